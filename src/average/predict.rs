@@ -1,0 +1,237 @@
+//! The posterior predictive distribution of some variables given others.
+
+use rustc_hash::FxHashMap;
+
+use super::Ensemble;
+use super::program::{Networks, Program, Results};
+use crate::dataset::{MISSING, Variable, find_variable};
+use crate::error::{Error, Result};
+use crate::math::{argmax, mix, stream};
+use crate::network::Splitter;
+
+/// The networks with drawn tables from which an interval is read.
+const INTERVAL_DRAWS: usize = 1000;
+/// The sizes at which a worker drops its programs and its remembered rows.
+const MOST_PROGRAM_SIZE: usize = 1 << 21;
+const MOST_REMEMBERED_CELLS: usize = 1 << 21;
+
+/// How to predict.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PredictOptions {
+    /// Also give each probability's central 95% interval.
+    pub intervals: bool,
+    /// The most networks to average. The default is 6,000 divided by the number of variables, and at least 128.
+    pub networks: Option<usize>,
+}
+
+/// The prediction of one target.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Forecast<'a> {
+    /// The target.
+    pub variable: &'a Variable,
+    /// The probability of each of its states.
+    pub probabilities: Vec<f64>,
+    /// The 95% interval of each probability, if asked for.
+    pub intervals: Vec<(f64, f64)>,
+}
+
+impl<'a> Forecast<'a> {
+    /// The most probable state.
+    pub fn most_probable(&self) -> &'a str {
+        &self.variable.states[argmax(self.probabilities.iter().copied())]
+    }
+}
+
+/// Predicts chosen targets from any evidence. The evidence reweights the networks.
+pub struct Predictor<'a> {
+    pub(crate) variables: &'a [Variable],
+    pub(crate) targets: Vec<usize>,
+    arities: Vec<usize>,
+    /// For each variable that is a target, where its probabilities start in a result.
+    starts: Vec<Option<usize>>,
+    means: Networks,
+    drawn: Option<Networks>,
+    seed: u64,
+}
+
+/// Every target's probabilities in a row, and their intervals.
+#[derive(Clone, Default)]
+pub(crate) struct Probabilities {
+    pub means: Vec<f64>,
+    pub intervals: Vec<(f64, f64)>,
+}
+
+/// One thread's compiled programs for one set of networks.
+#[derive(Default)]
+struct Programs {
+    /// A pattern's program is kept only once the pattern has come twice.
+    known: FxHashMap<u64, Option<Program>>,
+    size: usize,
+    fresh: Program,
+}
+
+/// What one thread keeps between rows.
+#[derive(Default)]
+pub(crate) struct Worker {
+    splitter: Splitter,
+    programs: [Programs; 2],
+    results: Results,
+    remembered: FxHashMap<Vec<u16>, Probabilities>,
+    latest: Probabilities,
+}
+
+impl Worker {
+    /// A bound on the standard error from sampling, if some network was too wide for exact inference.
+    pub fn inference_error(&self) -> f64 {
+        self.results.error
+    }
+}
+
+impl Programs {
+    fn get(
+        &mut self,
+        networks: &Networks,
+        row: &[u16],
+        wanted: impl Fn(usize) -> bool,
+        splitter: &mut Splitter,
+    ) -> &Program {
+        if self.size > MOST_PROGRAM_SIZE {
+            (self.known, self.size) = Default::default();
+        }
+        let pattern = row
+            .iter()
+            .enumerate()
+            .filter(|cell| *cell.1 == MISSING)
+            .fold(0u64, |hash, cell| hash.wrapping_add(mix(cell.0 as u64)));
+        let seen_before = self.known.contains_key(&pattern);
+        let slot = self.known.entry(pattern).or_default();
+        if slot.is_none() {
+            self.fresh.compile(networks, row, wanted, splitter);
+            self.size += if seen_before { self.fresh.size() } else { 20 };
+            *slot = seen_before.then(|| std::mem::take(&mut self.fresh));
+        }
+        slot.as_ref().unwrap_or(&self.fresh)
+    }
+}
+
+impl<'a> Ensemble<'a> {
+    /// Prepares to predict these variables. An entry may be a list with commas.
+    pub fn predictor(&self, targets: &[impl AsRef<str>], options: &PredictOptions) -> Result<Predictor<'a>> {
+        let (mut nodes, mut starts, mut cells) = (Vec::new(), vec![None; self.variables.len()], 0);
+        let is_name = |entry: &str| find_variable(self.variables, entry).is_ok();
+        for name in targets
+            .iter()
+            .map(AsRef::as_ref)
+            .flat_map(|entry| entry.splitn(if is_name(entry) { 1 } else { usize::MAX }, ','))
+        {
+            let node = find_variable(self.variables, name.trim()).map_err(|error| error.at("--target"))?;
+            if starts[node].is_none() {
+                starts[node] = Some(cells);
+                cells += self.arities[node];
+                nodes.push(node);
+            }
+        }
+        let means = self
+            .with_mean_tables(options.networks.unwrap_or((6000 / self.variables.len()).max(128)).max(1))?
+            .with_logs();
+        let drawn =
+            options.intervals.then(|| self.with_drawn_tables(INTERVAL_DRAWS)).transpose()?.map(Networks::with_logs);
+        Ok(Predictor {
+            variables: self.variables,
+            targets: nodes,
+            arities: self.arities.clone(),
+            starts,
+            means,
+            drawn,
+            seed: self.seed,
+        })
+    }
+}
+
+fn interval(mut draws: Vec<(f64, f64)>) -> (f64, f64) {
+    draws.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let total: f64 = draws.iter().map(|draw| draw.1).sum();
+    let tail_end = |draws: &mut dyn Iterator<Item = &(f64, f64)>| {
+        let mut passed = 0.0;
+        let is_past_tail = |draw: &&(f64, f64)| {
+            passed += draw.1;
+            passed >= 0.025 * total
+        };
+        draws.filter(is_past_tail).map(|draw| draw.0).next().unwrap_or(f64::NAN)
+    };
+    (tail_end(&mut draws.iter()), tail_end(&mut draws.iter().rev()))
+}
+
+impl<'a> Predictor<'a> {
+    /// Predicts the targets from (variable, state) pairs. A measurement may be given raw.
+    /// Variables left out are summed out, and a target's own value is ignored.
+    pub fn predict(&self, evidence: &[(&str, &str)]) -> Result<Vec<Forecast<'a>>> {
+        self.predict_many(&[evidence]).map(|mut rows| rows.swap_remove(0))
+    }
+
+    /// [`Predictor::predict`] for many rows, which share their compiled plans.
+    pub fn predict_many<'e>(&self, rows: &[impl AsRef<[(&'e str, &'e str)]>]) -> Result<Vec<Vec<Forecast<'a>>>> {
+        let mut worker = Worker::default();
+        let mut forecasts = |evidence: &[(&str, &str)]| {
+            let mut row = vec![MISSING; self.variables.len()];
+            for (name, label) in evidence {
+                let node = find_variable(self.variables, name)?;
+                row[node] = self.variables[node].state(label)? as u16;
+            }
+            let result = self
+                .predict_codes(&mut row, &mut worker)
+                .ok_or_else(|| Error::Query("the evidence is impossible; check its states".into()))?;
+            let forecast = |&node: &usize| {
+                let cells = self.cells(node);
+                Forecast {
+                    variable: &self.variables[node],
+                    probabilities: result.means[cells.clone()].to_vec(),
+                    intervals: result.intervals.get(cells).unwrap_or_default().to_vec(),
+                }
+            };
+            Ok(self.targets.iter().map(forecast).collect())
+        };
+        rows.iter().map(|evidence| forecasts(evidence.as_ref())).collect()
+    }
+
+    pub(crate) fn has_intervals(&self) -> bool {
+        self.drawn.is_some()
+    }
+
+    /// Where a target's probabilities lie in a result.
+    pub(crate) fn cells(&self, target: usize) -> std::ops::Range<usize> {
+        let start = self.starts[target].unwrap_or(0);
+        start..start + self.arities[target]
+    }
+
+    /// Blanks the row's targets and predicts them; `None` if the evidence is impossible.
+    pub(crate) fn predict_codes<'w>(&self, row: &mut [u16], worker: &'w mut Worker) -> Option<&'w Probabilities> {
+        self.targets.iter().for_each(|&target| row[target] = MISSING);
+        let Worker { splitter, programs, results, remembered, latest } = worker;
+        if remembered.contains_key(&*row) {
+            return remembered.get(&*row);
+        }
+        let random = || stream(self.seed, "particles", row.iter().fold(0, |hash, &code| mix(hash ^ u64::from(code))));
+        let is_target = |node: usize| self.starts[node].is_some();
+        let program = programs[0].get(&self.means, row, is_target, splitter);
+        program.run(&self.means, row, random, results);
+        program.weigh(&self.means, row, results).then_some(())?;
+        latest.means.clear();
+        latest.means.resize(self.targets.last().map_or(0, |&last| self.cells(last).end), 0.0);
+        program.average(&self.arities, |node| self.cells(node).start, results, &mut latest.means);
+        let mut size = program.size();
+        if let Some(drawn) = &self.drawn {
+            let program = programs[1].get(drawn, row, is_target, splitter);
+            program.run(drawn, row, random, results);
+            program.weigh(drawn, row, results);
+            let states = self.targets.iter().flat_map(|&node| (0..self.arities[node]).map(move |state| (node, state)));
+            latest.intervals = states.map(|(node, state)| interval(program.by_network(node, state, results))).collect();
+            size += program.size();
+        }
+        if size > 500 && remembered.len() * (row.len() + 12 * latest.means.len() + 40) < MOST_REMEMBERED_CELLS {
+            remembered.insert(row.to_vec(), latest.clone());
+        }
+        Some(latest)
+    }
+}

@@ -1,0 +1,48 @@
+//! The command line: one file to a subcommand, using only the library's public API.
+
+mod flags;
+mod impute;
+mod inspect;
+mod learn;
+mod predict;
+mod query;
+mod score;
+mod show;
+mod simulate;
+mod terminal;
+
+use manydags::Result;
+pub use terminal::notice;
+
+/// Learns which Bayesian networks could have produced a table, and averages answers over them.
+#[derive(clap::Parser)]
+#[command(
+    version,
+    max_term_width = 110,
+    after_help = "Start with:\n  manydags learn table.csv -o table.run\n  manydags query table.run 'P(y=yes | x=1)'"
+)]
+pub enum Command {
+    Learn(learn::Learn),
+    Show(show::Show),
+    Inspect(inspect::Inspect),
+    Score(score::Score),
+    Query(query::Query),
+    Predict(predict::Predict),
+    Impute(impute::Impute),
+    Simulate(simulate::Simulate),
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Learn(command) => command.run(),
+            Self::Show(command) => command.run(),
+            Self::Inspect(command) => command.run(),
+            Self::Score(command) => command.run(),
+            Self::Query(command) => command.run(),
+            Self::Predict(command) => command.run(),
+            Self::Impute(command) => command.run(),
+            Self::Simulate(command) => command.run(),
+        }
+    }
+}

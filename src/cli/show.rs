@@ -1,0 +1,36 @@
+//! `manydags show`
+
+use std::path::PathBuf;
+
+use manydags::{Format, Result, Results, Run, Study};
+
+use super::flags::{ResultFlags, Threads};
+use super::terminal::{notice, print, use_threads};
+
+/// Print a saved run again, with another window, more models or new quantities
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  manydags show table.run --window 100 --top 30")]
+pub struct Show {
+    /// A file saved by `learn -o`
+    run: PathBuf,
+    #[command(flatten)]
+    threads: Threads,
+    #[command(flatten)]
+    results: ResultFlags,
+}
+
+/// Formats that have no room for a warning get it on standard error.
+pub fn print_results(run: &Run, results: &Results, format: Format) -> Result<()> {
+    if let Some(warning) = run.posterior.warning().filter(|_| !matches!(format, Format::Text | Format::Markdown)) {
+        notice(&warning);
+    }
+    print(&results.to_format(format))
+}
+
+impl Show {
+    pub fn run(self) -> Result<()> {
+        use_threads(self.threads.threads)?;
+        let (run, (view, format)) = (Run::read(self.run)?, self.results.view(&Study::default()));
+        print_results(&run, &Results::new(&run, &view)?, format)
+    }
+}

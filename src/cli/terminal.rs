@@ -1,0 +1,79 @@
+//! Standard output and error, the progress bar, Ctrl-C and the thread pool.
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use manydags::{Error, Monitor, Output, Posterior, Result, Settings, Table, learn_with, printable};
+
+pub fn notice(text: &str) {
+    let lines: Vec<String> = text.lines().map(printable).collect();
+    // With standard error closed there is nobody left to tell.
+    _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
+}
+
+pub fn print(text: &str) -> Result<()> {
+    let mut output = Output::create(None, &[] as &[&Path])?;
+    output.put(text)?;
+    output.finish()
+}
+
+pub fn use_threads(threads: Option<usize>) -> Result<()> {
+    match threads {
+        None => Ok(()),
+        Some(threads @ 1..=1024) => rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .use_current_thread()
+            .build_global()
+            .map_err(|error| Error::Settings(format!("--threads: {error}"))),
+        Some(_) => Err(Error::Settings("--threads must be from 1 to 1024".into())),
+    }
+}
+
+struct Terminal {
+    bar: ProgressBar,
+    interrupted: Arc<AtomicBool>,
+}
+
+impl Monitor for Terminal {
+    fn progress(&self, stage: &str, fraction: f64) {
+        self.bar.set_message(stage.to_owned());
+        self.bar.set_position((fraction * 1000.0) as u64);
+    }
+
+    fn notice(&self, text: &str) {
+        self.bar.suspend(|| notice(text));
+    }
+
+    fn interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+}
+
+/// Learns with a progress bar. Ctrl-C stops the sampling, and a second one ends the program.
+/// A time limit counts from `started`, so that it covers reading the table too.
+pub fn learn_watched(table: &Table, settings: &Settings, started: Instant) -> Result<Posterior> {
+    let style = ProgressStyle::with_template("{msg} [{bar:30}] {elapsed}  (Ctrl-C stops early)")
+        .expect("the template is valid")
+        .progress_chars("=> ");
+    let terminal = Terminal { bar: ProgressBar::new(1000).with_style(style), interrupted: Arc::default() };
+    if !terminal.bar.is_hidden() {
+        terminal.bar.enable_steady_tick(Duration::from_millis(200));
+    }
+    let interrupted = terminal.interrupted.clone();
+    // Without a handler Ctrl-C ends the program as usual, which is no reason to refuse the job.
+    _ = ctrlc::set_handler(move || {
+        if interrupted.swap(true, Ordering::Relaxed) {
+            std::process::exit(130);
+        }
+    });
+    settings.check()?;
+    let reserve = if settings.quantities.is_empty() { 1.0 } else { 0.85 };
+    let seconds = settings.seconds.map(|seconds| (reserve * seconds - started.elapsed().as_secs_f64()).max(1e-3));
+    let posterior = learn_with(table.dataset(), &Settings { seconds, ..settings.clone() }, &terminal);
+    terminal.bar.finish_and_clear();
+    posterior.map_err(|error| table.explain(error))
+}

@@ -1,0 +1,94 @@
+//! The one error type, and suggestions for mistyped names.
+
+use std::path::{Path, PathBuf};
+
+/// Why a job could not be done. Each message names the place and the mend.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A table, network, study or run file is malformed.
+    #[error("{0}")]
+    Input(String),
+    /// Settings are out of range, name something unknown, or contradict each other.
+    #[error("{0}")]
+    Settings(String),
+    /// A question has no answer, such as one with impossible evidence.
+    #[error("{0}")]
+    Query(String),
+    /// The priors give a row of the table probability zero in every model.
+    #[error(
+        "the row with {cells} is impossible under every model; correct the row, or relax a probability fixed at 0 or 1"
+    )]
+    #[non_exhaustive]
+    Impossible {
+        /// The row's values, as `a=yes, b=no`.
+        cells: String,
+        /// Its codes, by which a [`Table`](crate::Table) finds its line.
+        states: Vec<u16>,
+    },
+    /// The job is past a stated limit.
+    #[error("{0}")]
+    TooLarge(String),
+    /// The [`Monitor`](crate::Monitor) asked to stop before there was anything to report.
+    #[error("stopped before there was a result")]
+    Interrupted,
+    /// A file could not be read or written.
+    #[error("{}: {source}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: std::io::Error,
+    },
+}
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
+        move |source| Self::Io { path: path.to_owned(), source }
+    }
+
+    /// Puts a place, such as a flag or a file, in front of the message.
+    #[must_use]
+    pub fn at(mut self, place: impl std::fmt::Display) -> Self {
+        if let Self::Input(message) | Self::Settings(message) | Self::Query(message) | Self::TooLarge(message) =
+            &mut self
+        {
+            *message = format!("{place}: {message}");
+        }
+        self
+    }
+}
+
+/// Finds a name: exactly, or else ignoring case and surrounding spaces if that is unambiguous.
+pub(crate) fn find_name<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
+    names.clone().position(|name| name == wanted).or_else(|| {
+        let wanted = wanted.trim().to_lowercase();
+        let mut matches = names.enumerate().filter(|(_, name)| name.trim().to_lowercase() == wanted);
+        matches.next().filter(|_| matches.next().is_none()).map(|(index, _)| index)
+    })
+}
+
+/// The end of a message about an unknown name: the nearest known one, and the choices if few.
+pub(crate) fn suggestion<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 12;
+    let names: Vec<&str> = names.collect();
+    let wanted: String = wanted.to_lowercase().chars().take(200).collect();
+    let likeness = |name: &str| strsim::jaro_winkler(&wanted, &name.to_lowercase());
+    let Some(nearest) = names.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) else {
+        return "there are none".into();
+    };
+    let choices = quoted_list(&names, MOST_LISTED);
+    if likeness(nearest) >= 0.7 { format!("did you mean '{nearest}'?") } else { format!("choose from {choices}") }
+}
+
+/// `'a', 'b' and 3 more`.
+pub(crate) fn quoted_list(names: &[impl AsRef<str>], most: usize) -> String {
+    let shown: Vec<String> = names.iter().take(most).map(|name| format!("'{}'", name.as_ref())).collect();
+    match names.len().saturating_sub(most) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

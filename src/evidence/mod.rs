@@ -1,0 +1,319 @@
+//! The marginal likelihood of the observed cells under one graph, and draws of its imputed counts.
+//!
+//! Chains alternate a Gibbs step with an independent proposal from a mixture that is refitted
+//! during warm-up. The same draws and proposals then give a bridge estimate.
+
+mod bridge;
+mod labels;
+mod logit_beta;
+mod observed;
+mod proposal;
+
+use labels::Labels;
+use logit_beta::draw_logit;
+use observed::{Cells, Observed, Scratch};
+use proposal::{Point, Proposal};
+use rand::RngExt;
+use rayon::prelude::*;
+
+use crate::counts::Counts;
+use crate::dataset::Dataset;
+use crate::diagnostics::r_hat;
+use crate::error::Result;
+use crate::graph::NodeSet;
+use crate::math::{Random, argmax, log_sum_exp, stream};
+use crate::monitor::Clock;
+use crate::score::Likelihood;
+
+const CHAINS: usize = 8;
+const MOST_REFITS: usize = 14;
+/// One in this many steps leaves its imputed counts.
+const THINNING: usize = 8;
+
+/// For each latent variable, rows' memberships that every model's labels should agree with.
+pub(crate) type Reference = Vec<Vec<Vec<f64>>>;
+
+struct Walker {
+    random: Random,
+    logits: Vec<f64>,
+    scratch: Scratch,
+}
+
+/// What one walker saw in a stage.
+#[derive(Default)]
+struct Trace {
+    points: Vec<Point>,
+    /// Log ratios of posterior to proposal density, at the walker's states and at its proposals.
+    visited: Vec<f64>,
+    proposed: Vec<f64>,
+    accepted: usize,
+    positions: Vec<f64>,
+    imputed: Vec<Cells>,
+    log_multiplicities: Vec<f64>,
+}
+
+pub(crate) struct Evidence<'a> {
+    observed: Observed<'a>,
+    labels: Vec<Labels>,
+    /// The counts of the best start, which fix the meaning of the latent labels.
+    pivot: Cells,
+    walkers: Vec<Walker>,
+    proposal: Option<Proposal>,
+    traces: Vec<Trace>,
+    imputed: Vec<Cells>,
+    pub log_marginal_likelihood: f64,
+    pub error: f64,
+    pub r_hat: f64,
+    /// The steps of each chain since warm-up.
+    pub steps: usize,
+    /// Roughly the nanoseconds spent.
+    pub work: f64,
+}
+
+impl<'a> Evidence<'a> {
+    /// Finds the posterior's mode. Fails with the number of a row that the model makes impossible.
+    pub fn new(
+        data: &'a Dataset,
+        dag: &[NodeSet],
+        likelihood: &Likelihood,
+        seed: u64,
+        index: usize,
+        clock: Clock,
+    ) -> Result<Result<Self, usize>> {
+        Ok(Observed::new(data, dag, likelihood)?.map(|observed| {
+            let is_latent = |node: usize| data.variables[node].latent;
+            let labels = (0..dag.len())
+                .filter(|&node| is_latent(node))
+                .map(|latent| Labels::new(&observed, latent, is_latent))
+                .collect();
+            let start = |chain| {
+                let mut walker = Walker {
+                    random: stream(seed, "evidence", (index * CHAINS + chain) as u64),
+                    logits: Vec::new(),
+                    scratch: Scratch::default(),
+                };
+                walker.anneal(&observed, data.row_count(), clock);
+                walker
+            };
+            let walkers = (0..CHAINS).into_par_iter().map(start).collect();
+            let (pivot, traces, imputed) = Default::default();
+            Self {
+                observed,
+                labels,
+                pivot,
+                walkers,
+                proposal: None,
+                traces,
+                imputed,
+                log_marginal_likelihood: 0.0,
+                error: 0.0,
+                r_hat: 1.0,
+                steps: 0,
+                work: 0.0,
+            }
+        }))
+    }
+
+    /// Fixes the latent labels: as the priors prefer, then to agree with `reference`. Where that
+    /// is empty the commonest state comes first, and this model fills it in.
+    pub fn anchor(&mut self, reference: &mut Reference) {
+        let observed = &self.observed;
+        let fit = |walker: &mut Walker| {
+            let log_density = observed.set_tables(&walker.logits, &mut walker.scratch);
+            let (log_likelihood, counts) = observed.expected_counts(&mut walker.scratch);
+            (log_likelihood + log_density, counts, walker.scratch.tables.clone())
+        };
+        let mut fits: Vec<(f64, Cells, Cells)> = self.walkers.iter_mut().map(fit).collect();
+        let best = fits[argmax(fits.iter().map(|fit| fit.0))].clone();
+        let scratch = &mut self.walkers[0].scratch;
+        (self.pivot, scratch.tables) = (best.1.clone(), best.2.clone());
+        reference.resize(self.labels.len(), Vec::new());
+        for (labels, reference) in self.labels.iter().zip(reference) {
+            let (memberships, states) =
+                (observed.memberships(labels.latent, scratch), 0..observed.arity(labels.latent));
+            let wanted = |row: usize, label: usize| {
+                reference
+                    .get(row)
+                    .map_or_else(|| -(label as f64) * memberships[row].iter().sum::<f64>(), |shares| shares[label])
+            };
+            let tie = |state: usize, label: usize| {
+                memberships.iter().enumerate().map(|(row, shares)| shares[state] * wanted(row, label)).sum()
+            };
+            let ties: Vec<Vec<f64>> =
+                states.clone().map(|state| states.clone().map(|label| tie(state, label)).collect()).collect();
+            let preferred = labels.preferred(&scratch.tables, &observed.prior, &ties);
+            labels.relabel(&mut self.pivot, &preferred);
+            labels.relabel(&mut scratch.tables, &preferred);
+            if reference.is_empty() {
+                *reference = observed.memberships(labels.latent, scratch);
+            }
+        }
+        self.labels.retain(Labels::can_switch);
+        // A start far below the best is in a minor mode, and is replaced.
+        let floor = best.0 - 15.0 - 2.0 * observed.dimension() as f64;
+        for (walker, fit) in self.walkers.iter_mut().zip(&mut fits) {
+            let (_, mut counts, tables) = if fit.0 > floor { std::mem::take(fit) } else { best.clone() };
+            self.labels.iter().for_each(|labels| labels.relabel(&mut counts, &labels.nearest(&tables, &self.pivot)));
+            walker.logits =
+                observed.shapes(|cell| observed.base[cell] + counts[cell]).map(|(a, b)| (a / b).ln()).collect();
+        }
+    }
+
+    /// Roughly the nanoseconds of one step of every chain.
+    pub fn step_cost(&self) -> f64 {
+        CHAINS as f64 * (4.0 * self.observed.cost() + 2.0 * self.proposal.as_ref().map_or(0.0, Proposal::cost))
+    }
+
+    /// Whether the marginal likelihood is known without sampling.
+    pub fn is_closed(&self) -> bool {
+        self.observed.dimension() == 0
+    }
+
+    /// Refits the proposal until it stops improving, or the model proves to be below `log_hopeless`.
+    pub fn warm_up(&mut self, log_hopeless: f64, clock: Clock) {
+        let dimension = self.observed.dimension();
+        let length = ((2e8 / self.step_cost()) as usize).clamp(40, 100 + 6 * dimension);
+        let (mut traces, mut rate_before) = (self.stage(if self.is_closed() { 4 } else { length }, true, clock), 0.0);
+        for refit in 0..MOST_REFITS {
+            let points: Vec<Point> = traces
+                .iter_mut()
+                .flat_map(|trace| trace.points.split_off(trace.points.len() / if refit == 0 { 3 } else { 8 }))
+                .collect();
+            self.proposal = Some(Proposal::fit(&points));
+            let before = self.log_marginal_likelihood;
+            traces = self.stage(if self.is_closed() { 4 } else { length + refit * length / 4 }, true, clock);
+            self.estimate(&traces);
+            let rate = traces.iter().map(|trace| trace.accepted as f64 / trace.visited.len() as f64).sum::<f64>()
+                / CHAINS as f64;
+            let steady = (self.log_marginal_likelihood - before).abs() < 3.0 * self.error
+                && rate < 1.1 * rate_before
+                && self.r_hat < 1.03;
+            let hopeless = refit > 0 && self.log_marginal_likelihood + 5.0 * self.error < log_hopeless;
+            if steady || hopeless || rate > 0.85 || clock.expired() || self.work > 3e9 {
+                break;
+            }
+            rate_before = rate;
+        }
+    }
+
+    /// Runs each chain for this many more steps, and updates the estimate.
+    pub fn extend(&mut self, steps: usize, clock: Clock) {
+        let mut fresh = self.stage(if self.is_closed() { 4 } else { steps }, false, clock);
+        // Thinning in order along the main axis keeps most of the precision of the full sample.
+        let mut draws: Vec<(f64, Cells)> = fresh
+            .iter_mut()
+            .flat_map(|trace| trace.positions.iter().copied().zip(std::mem::take(&mut trace.imputed)))
+            .collect();
+        draws.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let first = self.walkers[0].random.random_range(0..THINNING);
+        self.imputed.extend(draws.into_iter().skip(first).step_by(THINNING).map(|draw| draw.1));
+        let mut traces = std::mem::take(&mut self.traces);
+        traces.resize_with(CHAINS, Trace::default);
+        for (trace, more) in traces.iter_mut().zip(fresh) {
+            trace.visited.extend(more.visited);
+            trace.proposed.extend(more.proposed);
+            trace.positions.extend(more.positions);
+            trace.log_multiplicities.extend(more.log_multiplicities);
+        }
+        self.estimate(&traces);
+        (self.steps, self.traces) = (traces[0].visited.len(), traces);
+    }
+
+    /// At most `most` draws of every family's completed counts.
+    pub fn draws(&self, most: usize) -> impl Iterator<Item = Vec<Counts>> {
+        self.imputed.iter().step_by(self.imputed.len().div_ceil(most)).map(|imputed| self.observed.completed(imputed))
+    }
+
+    fn estimate(&mut self, traces: &[Trace]) {
+        let length = traces.iter().map(|trace| trace.visited.len()).min().unwrap_or(0);
+        let visited: Vec<Vec<f64>> = traces.iter().map(|trace| trace.visited[..length].to_vec()).collect();
+        let (log_constant, error) = bridge::bridge(
+            &visited,
+            &traces.iter().flat_map(|trace| trace.proposed.iter().copied()).collect::<Vec<_>>(),
+        );
+        let multiplicities = traces.iter().flat_map(|trace| trace.log_multiplicities.iter().copied());
+        let log_multiplicity = log_sum_exp(multiplicities.clone()) - (multiplicities.count() as f64).ln();
+        (self.log_marginal_likelihood, self.error) =
+            (self.observed.log_closed + log_constant + log_multiplicity, error);
+        self.r_hat = r_hat(
+            &traces
+                .iter()
+                .map(|trace| trace.positions[..length].iter().copied().step_by(length.div_ceil(250)).collect())
+                .collect::<Vec<_>>(),
+        );
+    }
+
+    fn stage(&mut self, steps: usize, is_warm_up: bool, clock: Clock) -> Vec<Trace> {
+        self.work += steps as f64 * self.step_cost();
+        let mut walkers = std::mem::take(&mut self.walkers);
+        let Self { observed, labels, pivot, proposal, .. } = &*self;
+        let is_inside =
+            |scratch: &Scratch| labels.iter().all(|labels| labels.nearest(&scratch.tables, pivot).is_sorted());
+        let walk = |Walker { random, logits, scratch }: &mut Walker| {
+            let mut trace = Trace::default();
+            for _ in (0..steps).take_while(|&step| step < 4 || !clock.expired()) {
+                observed.set_tables(logits, scratch);
+                let imputed = observed.draw_counts(scratch, random);
+                let shapes: Vec<(f64, f64)> = observed.shapes(|cell| observed.base[cell] + imputed[cell]).collect();
+                let redrawn: Vec<f64> = shapes.iter().map(|&shapes| draw_logit(random, shapes)).collect();
+                let mut log_density = observed.set_tables(&redrawn, scratch);
+                if is_inside(scratch) {
+                    *logits = redrawn;
+                } else {
+                    log_density = observed.set_tables(logits, scratch);
+                }
+                if is_warm_up {
+                    trace.points.push(Point { logits: logits.clone(), shapes });
+                } else {
+                    trace.imputed.push(imputed);
+                }
+                let Some(proposal) = proposal else { continue };
+                trace.positions.push(proposal.position(logits));
+                trace
+                    .log_multiplicities
+                    .push(labels.iter().map(|labels| labels.log_multiplicity(&scratch.tables, &observed.prior)).sum());
+                let here = log_density + observed.log_likelihood(scratch) - proposal.log_density(logits);
+                let offered = proposal.draw(random);
+                let log_density = observed.set_tables(&offered, scratch);
+                let there = if is_inside(scratch) {
+                    log_density + observed.log_likelihood(scratch) - proposal.log_density(&offered)
+                } else {
+                    f64::NEG_INFINITY
+                };
+                trace.visited.push(here);
+                trace.proposed.push(there);
+                if random.random::<f64>().ln() < there - here {
+                    (*logits, trace.accepted) = (offered, trace.accepted + 1);
+                }
+            }
+            trace
+        };
+        let traces = walkers.par_iter_mut().map(walk).collect();
+        self.walkers = walkers;
+        traces
+    }
+}
+
+impl Walker {
+    /// Stochastic EM on a growing fraction of the counts. The prior steers the early steps, and
+    /// their noise spreads the chains along whatever the data leave open.
+    fn anneal(&mut self, observed: &Observed, rows: u64, clock: Clock) {
+        const STEPS_AT_FULL_SIZE: usize = 40;
+        let (mut counts, mut fraction, mut steps_left) =
+            (vec![0.0; observed.base.len()], 5.0 / rows.max(5) as f64, STEPS_AT_FULL_SIZE);
+        loop {
+            // The extra half keeps a rare state from dying before the data can speak for it.
+            let count = |cell: usize| {
+                observed.prior[cell] + 0.5 + fraction * (observed.base[cell] - observed.prior[cell] + counts[cell])
+            };
+            self.logits = observed.shapes(count).map(|shapes| draw_logit(&mut self.random, shapes)).collect();
+            if steps_left == 0 || self.logits.is_empty() || clock.expired() {
+                return;
+            }
+            observed.set_tables(&self.logits, &mut self.scratch);
+            counts = observed.expected_counts(&mut self.scratch).1;
+            fraction = (fraction * 1.07).min(1.0);
+            steps_left -= usize::from(fraction == 1.0);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Exact posteriors by dynamic programming over subsets of the variables.
+
+mod draws;
+mod enumerate;
+mod recurrence;
+mod subsets;
+
+pub(crate) use enumerate::Enumerator;
+use ndarray::Array2;
+
+use crate::error::{Error, Result};
+use crate::graph::NodeSet;
+use crate::math::{Wide, bits};
+use crate::monitor::Clock;
+use crate::score::Scorer;
+
+/// The most variables for which exact answers are offered.
+pub const MOST_EXACT_VARIABLES: usize = 25;
+const DRAWS: usize = 50_000;
+
+/// A node's parent sets as (mask, log weight), heaviest first.
+type Choices = Vec<(u32, f64)>;
+
+pub(crate) struct Exact {
+    /// The log of the sum of all graphs' weights.
+    pub log_total: f64,
+    /// The probability of the arc from the row's variable to the column's.
+    pub arcs: Array2<f64>,
+    /// The largest departure from sums that should be 1, which measures rounding error.
+    pub rounding: f64,
+    /// Independent draws, merged into weights that add up to 1.
+    pub draws: Vec<(f64, Vec<NodeSet>)>,
+    pub enumerator: Enumerator,
+}
+
+fn graph_of(masks: &[u32]) -> Vec<NodeSet> {
+    masks.iter().map(|&mask| bits(mask as usize).collect()).collect()
+}
+
+/// The bytes needed for the tables of subsets, and for the scores of `sets` parent sets a node.
+pub(crate) fn bytes_needed(nodes: usize, sets: f64) -> f64 {
+    let nodes = nodes as f64;
+    nodes.exp2() * (8.0 * nodes + 64.0) + sets * (8.0 * nodes + 120.0)
+}
+
+/// Roughly the most nanoseconds that a run can take, if scoring makes this many passes.
+pub(crate) fn cost(scorer: &Scorer, passes: f64) -> f64 {
+    let nodes = scorer.nodes() as f64;
+    passes * (scorer.pass_cost() + 100.0 * nodes) + 4.0 * 3f64.powf(nodes)
+}
+
+pub(crate) fn solve(scorer: &Scorer, seed: u64, clock: Clock) -> Result<Exact> {
+    clock.monitor.progress("Scoring families", 0.0);
+    let note = |choices: &mut Choices, _, parents: &NodeSet, log_weight: f64| {
+        if log_weight.is_finite() {
+            choices.push((parents.iter().fold(0, |mask, parent| mask | 1 << parent), log_weight));
+        }
+    };
+    let mut choices = scorer.for_each_family(scorer.nodes(), clock, note).ok_or(Error::Interrupted)?;
+    // Scores are taken relative to each node's best, which keeps their digits in later sums.
+    let mut offset = 0.0;
+    for choices in &mut choices {
+        choices.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        let best = choices.first().map_or(0.0, |best| best.1);
+        choices.iter_mut().for_each(|choice| choice.1 -= best);
+        offset += best;
+    }
+    clock.monitor.progress("Summing over parent sets", 0.0);
+    let best = enumerate::best_completions(&choices);
+    if !best[0].is_finite() {
+        return Err(Error::Input(
+            "every allowed graph makes the table impossible; relax the probabilities fixed at 0 or 1".into(),
+        ));
+    }
+    let sums = subsets::Tables::of(&choices, Wide::ZERO, Wide::from_log, |a, b| a + b);
+    let completions = recurrence::Completions::of(&sums, best[0], clock)?;
+    let (arcs, rounding) = completions.arcs(clock)?;
+    clock.monitor.progress("Drawing graphs", 0.0);
+    draws::drop_negligible(&mut choices, &sums, best[0]);
+    let draws = draws::draw(&completions, &choices, DRAWS, seed);
+    Ok(Exact {
+        log_total: completions.total().log() + offset,
+        arcs,
+        rounding,
+        draws,
+        enumerator: Enumerator { choices, best, offset },
+    })
+}

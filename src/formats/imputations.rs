@@ -1,0 +1,205 @@
+//! Writes a table back with its gaps filled: once with the most probable values, or many times at random.
+
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::{Output, RowWriter};
+use crate::average::Ensemble;
+use crate::dataset::{MISSING, display_order};
+use crate::error::{Error, Result};
+use crate::input::{Decimal, Kind, Table, lone_number};
+use crate::math::{argmax, stream};
+
+const CHUNK: usize = 256;
+/// The most rows that multiple imputation writes, once counts are expanded.
+const MOST_ROWS_WRITTEN: f64 = 1e9;
+
+/// What [`write_imputations`] writes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ImputeOptions {
+    /// Add a column with the probability of each filled value.
+    pub probabilities: bool,
+    /// Write this many proper imputations after the original, in the long layout of R's mice.
+    pub draws: Option<usize>,
+}
+
+/// For each state of a column: its cells as (code, running weight), in order of value. A bin is filled
+/// with one of the measurements seen in it, so that the column stays numeric.
+struct Donors {
+    column: usize,
+    node: usize,
+    by_state: Vec<Vec<(usize, u64)>>,
+}
+
+struct Writer<'a> {
+    table: &'a Table,
+    donors: Vec<Donors>,
+}
+
+impl<'a> Writer<'a> {
+    fn new(table: &'a Table) -> Self {
+        let variables = &table.dataset().variables;
+        let donors = |(node, (column, states)): (usize, &(usize, Vec<u16>))| {
+            let (raw, mut by_state) = (&table.raw.columns[*column], vec![Vec::new(); variables[node].states.len()]);
+            let totals = raw.totals(&table.weights);
+            let value = |code: usize| {
+                lone_number(raw.label(code), None)
+                    .unwrap_or_else(|_| Decimal::Point.read(raw.label(code)))
+                    .unwrap_or(0.0)
+            };
+            let mut cells: Vec<(f64, usize)> =
+                (0..states.len()).filter(|&code| states[code] != MISSING).map(|code| (value(code), code)).collect();
+            cells.sort_by(|a, b| a.0.total_cmp(&b.0).then(raw.cells[a.1].cmp(&raw.cells[b.1])));
+            for (_, code) in cells {
+                let donors: &mut Vec<(usize, u64)> = &mut by_state[usize::from(states[code])];
+                donors.push((code, donors.last().map_or(0, |last| last.1) + totals[code]));
+            }
+            Donors { column: *column, node, by_state }
+        };
+        let with_gaps = display_order(variables)
+            .into_iter()
+            .zip(&table.codings)
+            .filter(|(node, _)| table.dataset().missing_in(*node) > 0);
+        Self { table, donors: with_gaps.map(donors).collect() }
+    }
+
+    /// Writes a line's cells. `fill` gives a gap's state and a point in [0, 1) among that state's donors.
+    fn cells(
+        &self,
+        writer: &mut RowWriter,
+        row: usize,
+        states: &[u16],
+        is_expanded: bool,
+        mut fill: impl FnMut(usize) -> Option<(usize, f64)>,
+    ) {
+        let mut donors = self.donors.iter().peekable();
+        for (index, (column, described)) in
+            self.table.raw.columns.iter().zip(&self.table.description().columns).enumerate()
+        {
+            let gap = donors
+                .next_if(|donors| donors.column == index)
+                .filter(|donors| states[donors.node] == MISSING && self.table.weights[row] > 0);
+            let Some(Donors { node, by_state, .. }) = gap else {
+                writer.typed(if is_expanded && described.kind == Kind::Count {
+                    b"1"
+                } else {
+                    column.cells[column.code(row)].as_bytes()
+                });
+                continue;
+            };
+            match fill(*node).map(|(state, point)| (state, &by_state[state], point)) {
+                None => writer.label("NA"),
+                Some((state, donors, _)) if donors.is_empty() => {
+                    writer.label(&self.table.dataset().variables[*node].states[state])
+                }
+                Some((_, donors, point)) => {
+                    let wanted = (point * donors[donors.len() - 1].1 as f64) as u64;
+                    writer.typed(
+                        column.cells[donors[donors.partition_point(|donor| donor.1 <= wanted).min(donors.len() - 1)].0]
+                            .as_bytes(),
+                    );
+                }
+            }
+        }
+    }
+
+    fn names(&self) -> impl Iterator<Item = String> {
+        self.table.raw.columns.iter().map(|column| column.name.clone())
+    }
+
+    fn most_probable(&self, ensemble: &Ensemble, with_probabilities: bool, output: &mut Output) -> Result<()> {
+        let table = self.table;
+        let extra = self
+            .donors
+            .iter()
+            .filter(|_| with_probabilities)
+            .map(|donors| format!("{}_probability", ensemble.variables[donors.node].name));
+        if table.has_header || with_probabilities {
+            output.put(RowWriter::row(self.names().chain(extra).collect::<Vec<_>>().iter().map(String::as_str)))?;
+        }
+        let lines_with_gaps = (0..table.raw.rows)
+            .filter(|&row| self.donors.iter().any(|donors| table.state(donors.node, row) == MISSING))
+            .count();
+        let drawn =
+            ensemble.drawn((20_000_000 / (ensemble.variables.len() * lines_with_gaps.max(500))).clamp(40, 4000))?;
+        let text = |rows: &[usize]| {
+            let (mut writer, mut filler) = (RowWriter::new(), drawn.filler());
+            for &row in rows {
+                let states = table.states(row);
+                let has_gaps =
+                    table.weights[row] > 0 && self.donors.iter().any(|donors| states[donors.node] == MISSING);
+                let marginals = if has_gaps { filler.marginals(&states) } else { vec![Vec::new(); states.len()] };
+                self.cells(&mut writer, row, &states, false, |node| {
+                    Some((argmax(marginals[node].iter().copied()), 0.5))
+                });
+                for donors in self.donors.iter().filter(|_| with_probabilities) {
+                    match marginals[donors.node].iter().copied().reduce(f64::max) {
+                        Some(probability) => writer.number((probability * 1e4).round() / 1e4),
+                        None => writer.label(""),
+                    }
+                }
+                writer.end_row();
+            }
+            writer.into_bytes()
+        };
+        let has_counts = table.description().columns.iter().any(|column| column.kind == Kind::Count);
+        let rows: Vec<usize> = (0..table.raw.rows)
+            .filter(|&row| table.weights[row] > 0 || (has_counts && table.raw.blank.binary_search(&row).is_err()))
+            .collect();
+        rows.chunks(64 * CHUNK).try_for_each(|rows| {
+            rows.par_chunks(CHUNK).map(text).collect::<Vec<_>>().into_iter().try_for_each(|bytes| output.put(bytes))
+        })
+    }
+
+    fn multiple(&self, ensemble: &Ensemble, draws: usize, seed: u64, output: &mut Output) -> Result<()> {
+        let table = self.table;
+        if draws == 0 || draws > 10_000 || (draws as f64 + 1.0) * table.dataset().row_count() as f64 > MOST_ROWS_WRITTEN
+        {
+            return Err(Error::TooLarge(format!(
+                "--draws must be from 1 to 10000, and write at most {MOST_ROWS_WRITTEN} rows in all"
+            )));
+        }
+        output.put(RowWriter::row(
+            [".imp", ".id"].into_iter().chain(self.names().collect::<Vec<_>>().iter().map(String::as_str)),
+        ))?;
+        let drawn = ensemble.drawn(draws)?;
+        let mut filler = drawn.filler();
+        for draw in 0..=draws {
+            let (mut random, mut writer) = (stream(seed, "imputations", draw as u64), RowWriter::new());
+            for (row, id) in
+                (0..table.raw.rows).flat_map(|row| std::iter::repeat_n(row, table.weights[row] as usize)).zip(1u64..)
+            {
+                let states = table.states(row);
+                let filled = draw.checked_sub(1).map(|draw| filler.complete(&states, draw, &mut random));
+                [draw as f64, id as f64].into_iter().for_each(|number| writer.number(number));
+                self.cells(&mut writer, row, &states, true, |node| {
+                    Some((filled.as_ref()?[node].into(), random.random()))
+                });
+                writer.end_row();
+                if id % 4096 == 0 {
+                    output.put(std::mem::replace(&mut writer, RowWriter::new()).into_bytes())?;
+                }
+            }
+            output.put(writer.into_bytes())?;
+        }
+        Ok(())
+    }
+}
+
+/// Writes the table that the `ensemble` was learned from as CSV, with its gaps filled and every other cell as it was typed.
+pub fn write_imputations(
+    table: &Table,
+    ensemble: &Ensemble,
+    options: &ImputeOptions,
+    mut output: Output,
+) -> Result<()> {
+    if ensemble.variables != table.dataset().variables {
+        return Err(Error::Settings("the networks were not learned from this table".into()));
+    }
+    let writer = Writer::new(table);
+    match options.draws {
+        Some(draws) => writer.multiple(ensemble, draws, ensemble.seed, &mut output)?,
+        None => writer.most_probable(ensemble, options.probabilities, &mut output)?,
+    }
+    output.finish()
+}

@@ -1,0 +1,160 @@
+//! Completing the rows that have gaps: the state that a chain carries beside its graph.
+
+mod completion;
+mod sequential;
+
+use std::sync::Arc;
+
+pub(crate) use completion::Completion;
+use rand::RngExt;
+
+use crate::counts::Counts;
+use crate::dataset::{Dataset, MISSING, Rows};
+use crate::error::{Error, Result};
+use crate::graph::{Family, NodeSet};
+use crate::math::stream;
+use crate::prior::StructurePrior;
+use crate::score::{Likelihood, Memo};
+
+/// The most cells in the working copy of the rows that have gaps.
+const MOST_CELLS: usize = 1 << 30;
+
+/// Copies of one row that are imputed together.
+struct Unit {
+    pattern: usize,
+    /// Its rows in a completion: a single one for a single copy, and otherwise one for each
+    /// way to fill its gaps, among which the copies are shared by a multinomial draw.
+    rows: std::ops::Range<usize>,
+    copies: u64,
+}
+
+/// One value of one variable to impute: a single row, or the rows `stride` apart that differ only in it.
+#[derive(Clone, Copy)]
+struct Slot {
+    row: u32,
+    stride: u32,
+}
+
+/// A table split into its complete rows and those with gaps. All chains share it.
+pub(crate) struct Gaps<'a> {
+    pub data: &'a Dataset,
+    structure: &'a StructurePrior,
+    likelihood: &'a Likelihood,
+    complete: Rows,
+    complete_counts: Memo<Family, Arc<Counts>>,
+    /// The distinct rows with gaps, one after another.
+    patterns: Vec<u16>,
+    units: Vec<Unit>,
+    blank: Rows,
+    slots: Vec<Vec<Slot>>,
+    /// The share of each variable's cells that are missing.
+    pub shares: Vec<f64>,
+}
+
+impl<'a> Gaps<'a> {
+    pub fn new(data: &'a Dataset, structure: &'a StructurePrior, likelihood: &'a Likelihood) -> Result<Self> {
+        let (rows, nodes) = (&data.rows, data.variables.len());
+        let (gapped, complete): (Vec<usize>, Vec<usize>) =
+            (0..rows.len()).partition(|&row| rows.row(row).any(|code| code == MISSING));
+        // Sequential imputation learns as it goes. So a much repeated row comes in growing
+        // instalments, and the instalments of all rows are interleaved.
+        let mut random = stream(0, "instalments", 0);
+        let (mut instalments, mut size) = (Vec::new(), 0);
+        for (pattern, &row) in gapped.iter().enumerate() {
+            let ways = rows
+                .row(row)
+                .zip(&rows.arities)
+                .fold(1usize, |ways, (code, &arity)| ways.saturating_mul(if code == MISSING { arity } else { 1 }));
+            let mut placed = 0;
+            while placed < rows.weights[row] {
+                let left = rows.weights[row] - placed;
+                let copies = if ways as u64 <= left.min(4096) { (placed / 3).max(ways as u64).min(left) } else { 1 };
+                let length = if copies > 1 { ways } else { 1 };
+                instalments.push((
+                    (placed as f64 + random.random::<f64>() * copies as f64) / rows.weights[row] as f64,
+                    pattern,
+                    copies,
+                    length,
+                ));
+                (placed, size) = (placed + copies, size + length);
+                if size * nodes > MOST_CELLS {
+                    return Err(Error::TooLarge(format!(
+                        "the rows with gaps hold more than {MOST_CELLS} cells; leave out the emptiest columns with --drop"
+                    )));
+                }
+            }
+        }
+        instalments.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut blank = Rows {
+            arities: rows.arities.clone(),
+            columns: vec![Vec::with_capacity(size); nodes],
+            weights: vec![0; size],
+        };
+        let (mut units, mut slots) = (Vec::new(), vec![Vec::new(); nodes]);
+        for (_, pattern, copies, length) in instalments {
+            let (first, mut stride) = (blank.columns[0].len(), 1);
+            for (node, code) in rows.row(gapped[pattern]).enumerate() {
+                let arity = if code == MISSING && length > 1 { rows.arities[node] } else { 1 };
+                blank.columns[node]
+                    .extend((0..length).map(|way| if code == MISSING { (way / stride % arity) as u16 } else { code }));
+                if code == MISSING {
+                    let starts = (0..length).filter(|way| way / stride % arity == 0);
+                    slots[node].extend(starts.map(|way| Slot {
+                        row: (first + way) as u32,
+                        stride: if length > 1 { stride as u32 } else { 0 },
+                    }));
+                }
+                stride *= arity;
+            }
+            blank.weights[first] = copies;
+            units.push(Unit { pattern, rows: first..first + length, copies });
+        }
+        let shares = (0..nodes).map(|node| data.missing_in(node) as f64 / rows.total() as f64).collect();
+        let patterns = gapped.iter().flat_map(|&row| rows.row(row)).collect();
+        let complete_counts = Memo::new(100, 2000);
+        Ok(Self {
+            data,
+            structure,
+            likelihood,
+            complete: rows.select(&complete),
+            complete_counts,
+            patterns,
+            units,
+            blank,
+            slots,
+            shares,
+        })
+    }
+
+    fn pattern(&self, pattern: usize) -> &[u16] {
+        &self.patterns[pattern * self.slots.len()..][..self.slots.len()]
+    }
+
+    fn touches(&self, child: usize, parents: &NodeSet) -> bool {
+        parents.iter().chain([child]).any(|node| !self.slots[node].is_empty())
+    }
+
+    /// The complete rows, and each other row as one of the `completions` has it.
+    pub fn blend(&self, completions: &[&Completion]) -> Rows {
+        let mut rows = completions[0].rows.clone();
+        for (unit, completion) in self.units.iter().zip(completions.iter().cycle()) {
+            let span = unit.rows.clone();
+            rows.weights[span.clone()].copy_from_slice(&completion.rows.weights[span.clone()]);
+            rows.columns
+                .iter_mut()
+                .zip(&completion.rows.columns)
+                .for_each(|(column, from)| column[span.clone()].copy_from_slice(&from[span.clone()]));
+        }
+        rows.append(&self.complete);
+        rows.merged()
+    }
+}
+
+/// The error for a row that has probability zero.
+pub(crate) fn impossible_row(data: &Dataset, row: &[u16]) -> Error {
+    let cells = crate::dataset::display_order(&data.variables).into_iter().filter(|&node| row[node] != MISSING);
+    let cells: Vec<String> = cells
+        .map(|node| format!("{}={}", data.variables[node].name, data.variables[node].states[usize::from(row[node])]))
+        .collect();
+    Error::Impossible { cells: cells.join(", "), states: row.to_vec() }
+}

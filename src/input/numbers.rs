@@ -1,0 +1,88 @@
+//! Numbers as people write them: decimal commas, grouped thousands, units of money or percent.
+
+use serde::Deserialize;
+
+use crate::dataset::parse_number;
+
+/// The character between a number's whole part and its fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decimal {
+    /// `1,234.5`
+    Point,
+    /// `1.234,5`
+    Comma,
+}
+
+impl Decimal {
+    /// The value of a label under this convention.
+    pub(crate) fn read(self, label: &str) -> Option<f64> {
+        // More digits than a double holds make a code, not a number.
+        let is_code = label.len() > 15 && label.bytes().all(|byte| byte.is_ascii_digit());
+        if let Some(value) = parse_number(label).filter(|_| self == Self::Point || !label.contains('.')) {
+            return Some(value).filter(|_| !is_code);
+        }
+        let (mark, grouping) = if self == Self::Point { ('.', ',') } else { (',', '.') };
+        let (sign, text) = label.strip_prefix(['-', '−']).map_or((1.0, label), |rest| (-1.0, rest));
+        let text = text.trim_start_matches(['$', '€', '£']).trim_end_matches(['%', '€']).trim();
+        let (whole, fraction) = text.split_once(mark).unwrap_or((text, "0"));
+        let groups: Vec<&str> = whole.split([grouping, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
+        let is_grouped = (1..=3).contains(&groups[0].len())
+            && !groups[0].starts_with('0')
+            && groups[1..].iter().all(|group| group.len() == 3);
+        let are_digits = !whole.is_empty()
+            && !fraction.is_empty()
+            && groups.iter().all(|group| group.bytes().all(|byte| byte.is_ascii_digit()));
+        (are_digits && (groups.len() == 1 || is_grouped))
+            .then(|| parse_number(&format!("{}.{fraction}", groups.concat())))?
+            .map(|value| sign * value + 0.0)
+    }
+}
+
+/// The convention of a column's labels, or else the position of a label that could be read two ways.
+/// `doubts_points` is for columns in which `1.234` may well be a thousand and more.
+pub(super) fn convention<'a>(labels: impl Iterator<Item = &'a str>, doubts_points: bool) -> Result<Decimal, usize> {
+    let (mut votes, mut doubtful) = ([0, 0], None);
+    for (index, label) in labels.enumerate().filter(|(_, label)| label.contains([',', '.'])) {
+        match (Decimal::Point.read(label), Decimal::Comma.read(label)) {
+            (Some(_), None) => votes[0] += 1,
+            (None, Some(_)) => votes[1] += 1,
+            (Some(point), Some(comma)) if point != comma && (doubts_points || label.contains(',')) => {
+                doubtful = doubtful.or(Some(index))
+            }
+            _ => {}
+        }
+    }
+    match (votes, doubtful) {
+        ([0, 0], Some(index)) => Err(index),
+        ([points, commas], _) => Ok(if commas > points { Decimal::Comma } else { Decimal::Point }),
+    }
+}
+
+/// The value of one label on its own: `Err` if it could be read two ways.
+pub(crate) fn lone_number(label: &str, decimal: Option<Decimal>) -> Result<Option<f64>, String> {
+    let decimal = decimal.map_or_else(|| convention([label].into_iter(), false), Ok).map_err(|_| two_ways(label))?;
+    Ok(decimal.read(label))
+}
+
+pub(super) fn two_ways(label: &str) -> String {
+    let [point, comma] = [Decimal::Point, Decimal::Comma].map(|decimal| decimal.read(label).unwrap_or(f64::NAN));
+    format!("'{label}' could be {point} or {comma}; say which with --decimal point or --decimal comma")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_clear_label_settles_a_column() {
+        let of = |labels: &[&str]| convention(labels.iter().copied(), false);
+        assert_eq!(of(&["7", "1,234"]), Err(1));
+        assert_eq!(of(&["1,234", "0,5"]), Ok(Decimal::Comma));
+        assert_eq!(of(&["1,234", "1,234,567"]), Ok(Decimal::Point));
+        assert_eq!(of(&["1.234", "7"]), Ok(Decimal::Point));
+        assert_eq!(Decimal::Comma.read("-1.234,5 €"), Some(-1234.5));
+        assert_eq!(Decimal::Point.read("$12 500"), Some(12500.0));
+        assert_eq!(Decimal::Point.read("5-9"), None);
+    }
+}

@@ -1,0 +1,112 @@
+//! What a user can say about how to read a table.
+
+use super::numbers::Decimal;
+use crate::dataset::{MOST_STATES, Variable, parse_number};
+use crate::error::{Error, Result};
+
+/// How to cut a measurement.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Bins {
+    /// This many bins of about equal weight.
+    Count(usize),
+    /// A bin starts at each of these increasing values.
+    Cuts(Vec<f64>),
+}
+
+impl Bins {
+    /// Reads `4` for every measurement, `age=5` for one column, or cut points as `age=18,65` or `age=18.0`.
+    /// The result's name is `None` for every measurement.
+    pub fn parse(text: &str) -> Result<(Option<String>, Self)> {
+        let (name, spec) =
+            text.rsplit_once('=').map_or((None, text), |(name, spec)| (Some(name.trim().to_owned()), spec));
+        let cuts = || {
+            spec.trim()
+                .trim_matches(['[', ']'])
+                .split([',', ':'])
+                .map(str::trim)
+                .filter(|cut| !cut.is_empty())
+                .map(parse_number)
+                .collect::<Option<_>>()
+        };
+        match spec.trim().parse().ok().map(Self::Count).or_else(|| cuts().filter(|_| name.is_some()).map(Self::Cuts)) {
+            Some(bins) => bins.check().map(|()| (name, bins)),
+            None => Err(Error::Settings(
+                "write a number of bins, as in '4' or 'age=4', or cut points, as in 'age=18,65'".into(),
+            )),
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        match self {
+            Self::Count(bins) if !(2..=MOST_STATES).contains(bins) => {
+                Err(Error::Settings(format!("the number of bins must be from 2 to {MOST_STATES}")))
+            }
+            Self::Cuts(cuts)
+                if cuts.is_empty() || !cuts.is_sorted_by(|a, b| a < b) || !cuts.iter().all(|cut| cut.is_finite()) =>
+            {
+                Err(Error::Settings("cut points must be numbers that increase".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// How to read a table. By default everything is worked out from the file.
+#[derive(Clone, Debug, Default)]
+pub struct TableOptions {
+    /// The column that says how many times each row occurs.
+    pub count_column: Option<String>,
+    /// Columns to leave out. An entry may be a list with commas.
+    pub drop: Vec<String>,
+    /// Columns to use although they look like identifiers, text, dates, constants or counts.
+    pub keep: Vec<String>,
+    /// Whether the first row names the columns. Without a header they are V1, V2 and so on.
+    pub header: Option<bool>,
+    /// One character, or `tab`.
+    pub separator: Option<String>,
+    /// The text encoding, if it is not UTF-8 and there is no byte-order mark.
+    pub encoding: Option<String>,
+    /// The decimal mark.
+    pub decimal: Option<Decimal>,
+    /// More labels that mean a missing value: `99` in every column, or `age=99` in one.
+    pub missing: Vec<String>,
+    /// Bins for a named column or, without a name, the number for every measurement.
+    pub bins: Vec<(Option<String>, Bins)>,
+    /// A workbook's sheet, by name or by number from 1.
+    pub sheet: Option<String>,
+    /// Variables whose states are declared, including the latent ones.
+    pub declared: Vec<Variable>,
+}
+
+impl TableOptions {
+    pub(super) fn separator_byte(&self) -> Result<Option<u8>> {
+        let byte = |text: &String| match text.to_lowercase().as_bytes() {
+            b"tab" | b"\\t" => Ok(b'\t'),
+            b"comma" => Ok(b','),
+            b"semicolon" => Ok(b';'),
+            b"space" => Ok(b' '),
+            b"bar" | b"pipe" => Ok(b'|'),
+            &[byte] if !b"\"\r\n".contains(&byte) => Ok(text.as_bytes()[0]),
+            _ => Err(Error::Settings(format!("--separator '{text}' must be one ASCII character, or 'tab'"))),
+        };
+        self.separator.as_ref().map(byte).transpose()
+    }
+
+    /// The marks for a missing value that apply to one of the `names`.
+    pub(crate) fn missing_marks(&self, names: &[String], column: usize) -> Vec<String> {
+        let marks = |entry: &'_ String| -> Vec<String> {
+            let own = entry.split_once('=').and_then(|(name, marks)| {
+                Some((crate::error::find_name(name, names.iter().map(String::as_str))?, marks))
+            });
+            match own.unwrap_or((column, entry)) {
+                (owner, marks) if owner == column => marks
+                    .split(',')
+                    .chain(marks.contains(',').then_some(marks))
+                    .map(|mark| mark.trim().to_owned())
+                    .collect(),
+                _ => Vec::new(),
+            }
+        };
+        self.missing.iter().flat_map(marks).collect()
+    }
+}

@@ -1,0 +1,283 @@
+//! The rows of one table, from one file or many, each with exactly the header's cells.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use csv::ByteRecord;
+
+use super::records::{self, Records};
+use super::{TableOptions, cell, layout};
+use crate::dataset::{MOST_VARIABLES, natural_order};
+use crate::error::{Error, Result, find_name, quoted_list};
+
+/// The longest cell, in bytes.
+pub const MOST_CELL_BYTES: usize = 1 << 20;
+/// The layout is found from at most this many records, and about this many cells.
+const HEAD_RECORDS: usize = 500;
+const HEAD_CELLS: usize = 100_000;
+
+/// A file, and the columns that its folders' names give it, as in `year=2020/part-0.csv`.
+#[derive(Clone)]
+struct Part {
+    path: PathBuf,
+    constants: Vec<(String, String)>,
+}
+
+fn list_parts(path: &Path, constants: &[(String, String)], depth: usize, parts: &mut Vec<Part>) -> Result<()> {
+    if !path.is_dir() || depth > 16 {
+        parts.push(Part { path: path.to_owned(), constants: constants.to_vec() });
+        return Ok(());
+    }
+    let entries =
+        std::fs::read_dir(path).and_then(Iterator::collect::<std::io::Result<Vec<_>>>).map_err(Error::io(path))?;
+    let mut entries: Vec<(String, PathBuf)> =
+        entries.iter().map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path())).collect();
+    // Spark leaves markers such as `_SUCCESS`, checksums, and empty parts.
+    entries.retain(|(name, path)| {
+        !name.starts_with(['_', '.', '~']) && (path.is_dir() || path.metadata().is_ok_and(|file| file.len() > 0))
+    });
+    entries.sort_by(|a, b| natural_order(&a.0, &b.0));
+    for (name, path) in entries {
+        let own = name
+            .split_once('=')
+            .filter(|_| path.is_dir())
+            .map(|(column, value)| (column.to_owned(), partition_value(value)));
+        list_parts(&path, &[constants, own.as_slice()].concat(), depth + 1, parts)?;
+    }
+    Ok(())
+}
+
+fn partition_value(text: &str) -> String {
+    if text == "__HIVE_DEFAULT_PARTITION__" {
+        String::new()
+    } else {
+        percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
+    }
+}
+
+/// Where a row came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Place {
+    pub part: usize,
+    pub line: u64,
+}
+
+pub(crate) struct RowStream {
+    options: TableOptions,
+    expected: Vec<String>,
+    parts: Vec<Part>,
+    records: Box<dyn Records>,
+    head: VecDeque<(u64, ByteRecord)>,
+    /// The current file's own header, and where each column of the table is in its records.
+    own_header: ByteRecord,
+    order: Vec<usize>,
+    place: Place,
+    spare: ByteRecord,
+    pub header: Vec<String>,
+    pub has_header: bool,
+    pub notes: Vec<String>,
+}
+
+pub(crate) fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
+}
+
+impl RowStream {
+    /// `expected` are column names that help to recognise a header.
+    pub fn open(paths: &[impl AsRef<Path>], options: &TableOptions, expected: Vec<String>) -> Result<Self> {
+        let mut parts = Vec::new();
+        for path in paths.iter().map(AsRef::as_ref) {
+            let before = parts.len();
+            list_parts(path, &[], 0, &mut parts)?;
+            if parts.len() == before {
+                return Err(Error::Input(format!("{}: the folder holds no tables", path.display())));
+            }
+        }
+        let first = &parts.first().ok_or_else(|| Error::Input("no table was given".into()))?.path;
+        let records = records::open(first, options).map_err(|error| error.at(name_of(first)))?;
+        let (head, own_header, order, place, spare, header, notes) = Default::default();
+        let mut stream = Self {
+            options: options.clone(),
+            expected,
+            parts,
+            records,
+            head,
+            own_header,
+            order,
+            place,
+            spare,
+            header,
+            has_header: true,
+            notes,
+        };
+        stream.begin_part().map_err(|error| error.at(stream.file(0)))?;
+        Ok(stream)
+    }
+
+    pub fn file(&self, part: usize) -> String {
+        name_of(&self.parts[part].path)
+    }
+
+    pub fn files(&self) -> Vec<String> {
+        (0..self.parts.len()).map(|part| self.file(part)).collect()
+    }
+
+    pub fn separator(&self) -> Option<u8> {
+        self.records.separator()
+    }
+
+    fn read(&mut self, record: &mut ByteRecord) -> Result<Option<u64>> {
+        let Some(line) = self.records.next(record)? else { return Ok(None) };
+        let is_text = |cell: &[u8]| {
+            std::str::from_utf8(cell).is_ok_and(|text| self.options.encoding.is_none() || !text.contains('\u{fffd}'))
+        };
+        if !record.as_slice().is_ascii() && !record.iter().all(is_text) {
+            let encoding = self.options.encoding.as_deref().unwrap_or("UTF-8");
+            return Err(Error::Input(format!(
+                "line {line} is not valid {encoding}; give the file's encoding, such as --encoding windows-1252"
+            )));
+        } else if record.as_slice().len() > MOST_CELL_BYTES && record.iter().any(|cell| cell.len() > MOST_CELL_BYTES) {
+            return Err(Error::TooLarge(format!(
+                "line {line} has a cell longer than the limit of {MOST_CELL_BYTES} bytes; look for a quote that is never closed"
+            )));
+        } else if record.len() > 2 * MOST_VARIABLES
+            && record.iter().skip(2 * MOST_VARIABLES).any(|cell| !cell.is_empty())
+        {
+            return Err(Error::TooLarge(format!(
+                "line {line} has {} columns, and the limit is {}",
+                record.len(),
+                2 * MOST_VARIABLES
+            )));
+        }
+        Ok(Some(line))
+    }
+
+    fn begin_part(&mut self) -> Result<()> {
+        let (mut record, mut cells) = (ByteRecord::new(), 0);
+        while self.head.len() < HEAD_RECORDS
+            && (cells < HEAD_CELLS || self.head.len() < 40)
+            && let Some(line) = self.read(&mut record)?
+        {
+            cells += record.len();
+            self.head.push_back((line, record.clone()));
+        }
+        let labels: Vec<Vec<String>> = self
+            .head
+            .iter()
+            .map(|(_, record)| record.iter().map(|text| cell::label(as_text(text)).to_owned()).collect())
+            .collect();
+        let is_first = self.place.part == 0;
+        let layout = match self.records.has_schema() {
+            true => layout::Layout { titles: 0, header: labels.first().cloned(), width: labels[0].len() },
+            false => layout::find(
+                &labels,
+                &self.head.iter().map(|record| record.0).collect::<Vec<_>>(),
+                self.options.header.or((!is_first && !self.has_header).then_some(false)),
+                &self.expected,
+            )?,
+        };
+        if let Some(last) = (0..layout.titles).rfind(|&title| labels[title].iter().any(|cell| !cell.is_empty())) {
+            self.notes.push(format!("Skipped the title above the table, down to line {}.", self.head[last].0));
+        }
+        self.head.drain(..layout.titles);
+        self.place.line = self.head.front().map_or(0, |first| first.0 - u64::from(layout.header.is_none()));
+        self.own_header =
+            layout.header.as_ref().and_then(|_| self.head.pop_front()).map(|header| header.1).unwrap_or_default();
+        let constants = self.parts[self.place.part].constants.iter().map(|constant| constant.0.clone());
+        let has_header = layout.header.is_some();
+        let names: Vec<String> = layout
+            .header
+            .unwrap_or_else(|| (1..=layout.width).map(|number| format!("V{number}")).collect())
+            .into_iter()
+            .chain(constants)
+            .collect();
+        if is_first {
+            (self.has_header, self.header) = (has_header, names.clone());
+            self.expected.extend(names.iter().filter(|_| has_header).cloned());
+        }
+        let find = |name: &String| find_name(name, names.iter().map(String::as_str));
+        let order = if names == self.header || !has_header {
+            Some((0..names.len()).collect())
+        } else {
+            self.header.iter().map(find).collect()
+        };
+        self.order = order.filter(|_| names.len() == self.header.len()).ok_or_else(|| {
+            Error::Input(format!(
+                "its columns are {}, but those of {} are {}; files read together need the same columns",
+                quoted_list(&names, 8),
+                self.file(0),
+                quoted_list(&self.header, 8)
+            ))
+        })?;
+        Ok(())
+    }
+
+    /// Reads the next row. A row of empty cells is returned; an empty line is not, unless the table has one column.
+    pub fn next(&mut self, record: &mut ByteRecord) -> Result<Option<Place>> {
+        loop {
+            match self.next_in_part(record).map_err(|error| error.at(self.file(self.place.part)))? {
+                true => return Ok(Some(self.place)),
+                false if self.place.part + 1 == self.parts.len() => return Ok(None),
+                false => self.place.part += 1,
+            }
+            let opened =
+                records::open(&self.parts[self.place.part].path, &self.options).map(|records| self.records = records);
+            opened.and_then(|()| self.begin_part()).map_err(|error| error.at(self.file(self.place.part)))?;
+        }
+    }
+
+    fn next_in_part(&mut self, record: &mut ByteRecord) -> Result<bool> {
+        let width = self.order.len() - self.parts[self.place.part].constants.len();
+        loop {
+            let line = match self.head.pop_front() {
+                Some((line, saved)) => {
+                    *record = saved;
+                    line
+                }
+                None => match self.read(record)? {
+                    Some(line) => line,
+                    None => return Ok(false),
+                },
+            };
+            self.place.line += 1;
+            if width == 1 && line > self.place.line && self.records.separator().is_some() {
+                self.head.push_front((line, std::mem::replace(record, vec![""].into())));
+                return Ok(self.rearrange(record));
+            }
+            self.place.line =
+                line + if width == 1 { memchr::memchr_iter(b'\n', record.as_slice()).count() as u64 } else { 0 };
+            let is_blank = |cell: &[u8]| cell::label(as_text(cell)).is_empty();
+            if width > 1 && record.as_slice() == self.own_header.as_slice() && *record == self.own_header {
+                self.notes.push(format!("Skipped the repeated header on line {line}."));
+            } else if record.len() >= width && record.iter().skip(width).all(is_blank) {
+                record.truncate(width);
+                return Ok(self.rearrange(record));
+            } else if !record.iter().all(|cell| is_blank(cell) || cell == b"\x1a") {
+                let mend = if record.len() > width {
+                    "put quotes around any cell that holds the separator"
+                } else {
+                    "add the cells that are left out, or delete the line"
+                };
+                return Err(Error::Input(format!(
+                    "line {line} has {} cells, but the table has {width} columns; {mend}",
+                    record.len()
+                )));
+            }
+        }
+    }
+
+    fn rearrange(&mut self, record: &mut ByteRecord) -> bool {
+        self.parts[self.place.part].constants.iter().for_each(|constant| record.push_field(constant.1.as_bytes()));
+        if self.place.part > 0 && !self.order.is_sorted() {
+            self.spare.clear();
+            self.spare.extend(self.order.iter().map(|&column| &record[column]));
+            std::mem::swap(record, &mut self.spare);
+        }
+        true
+    }
+}
+
+/// A cell of a record that the stream has checked.
+pub(crate) fn as_text(cell: &[u8]) -> &str {
+    std::str::from_utf8(cell).unwrap_or_default()
+}

@@ -1,0 +1,99 @@
+//! The exact method, from its sums to ranked models.
+
+use super::{Outcome, SPARE_MODELS, SPARE_RATIO};
+use crate::error::{Error, Result};
+use crate::exact::{self, MOST_EXACT_VARIABLES};
+use crate::graph::Class;
+use crate::mcmc::ArcEstimate;
+use crate::monitor::Clock;
+use crate::posterior::{Builder, Classes, Convergence, Method, Settings};
+use crate::score::Scorer;
+
+const MOST_BYTES: f64 = 16e9;
+const MOST_MODELS: usize = 10_000;
+/// The most DAGs listed to prove that the window is complete.
+const MOST_LISTED: usize = 300_000;
+/// More rounding error than this would show in the sixth decimal.
+const MOST_ROUNDING: f64 = 1e-7;
+
+pub(super) fn size_text(bytes: f64) -> String {
+    match bytes {
+        ..1e9 => format!("{:.0} MB", (bytes / 1e6).ceil()),
+        ..1e15 => format!("{:.1} GB", bytes / 1e9),
+        ..1e100 => format!("{:.0e} GB", bytes / 1e9),
+        _ => "more than 1e90 GB".into(),
+    }
+}
+
+pub(super) fn check_size(nodes: usize, passes: f64) -> Result<()> {
+    let bytes = exact::bytes_needed(nodes, passes);
+    if nodes <= MOST_EXACT_VARIABLES && bytes <= MOST_BYTES {
+        return Ok(());
+    }
+    let mend = if nodes <= MOST_EXACT_VARIABLES { ", or set --max-parents" } else { "" };
+    Err(Error::TooLarge(format!(
+        "--method exact on {nodes} variables would need {} of memory, and its limits are {MOST_EXACT_VARIABLES} variables and {}; use --method mcmc{mend}",
+        size_text(bytes),
+        size_text(MOST_BYTES)
+    )))
+}
+
+pub(super) fn solve(scorer: &Scorer, settings: &Settings, clock: Clock) -> Result<Outcome> {
+    let solved = exact::solve(scorer, settings.seed, clock)?;
+    clock.monitor.progress("Collecting Occam's window", 0.0);
+    let (mut builder, mut classes) = (Builder::new(vec![scorer.rows.clone()]), Classes::new(scorer, settings.seed));
+    let draws =
+        solved.draws.iter().map(|(weight, dag)| (builder.graph(Class::of(dag).key(), dag, 0), *weight)).collect();
+    solved.enumerator.above(solved.enumerator.log_best(), &mut |dag| {
+        classes.add(&dag);
+        false
+    });
+    solved.draws.iter().filter(|draw| draw.0 > 5e-5).for_each(|draw| classes.add(&draw.1));
+    let mut complete_to = classes.explore(settings.window, 10 * MOST_MODELS, clock);
+    // A class in the window has a DAG no lighter than the window's floor divided by the class's size.
+    let mut size = 0.0;
+    while size < classes.largest && !clock.expired() {
+        size = classes.largest;
+        let mut listed = 0;
+        let finished = solved.enumerator.above(classes.log_best - (settings.window * size).ln(), &mut |dag| {
+            classes.add(&dag);
+            listed += 1;
+            listed < MOST_LISTED && classes.len() < 5 * MOST_MODELS && (listed % 1024 != 0 || !clock.expired())
+        });
+        if !finished {
+            break;
+        }
+        complete_to = settings.window;
+    }
+    complete_to = complete_to.max(classes.explore(SPARE_RATIO, 20 * SPARE_MODELS, clock));
+    let most = classes.count_within(settings.window).clamp(SPARE_MODELS, MOST_MODELS);
+    let (mut models, reach) = classes.ranked(settings.window.max(SPARE_RATIO), most, &mut builder);
+    for model in &mut models {
+        (model.probability, model.error) = (Some((model.log_weight - solved.log_total).exp().min(1.0)), Some(0.0));
+    }
+    let estimate = |((from, to), &probability)| ArcEstimate {
+        from,
+        to,
+        probability: if scorer.structure.required[to].contains(from) { 1.0 } else { probability },
+        error: 0.0,
+    };
+    Ok(Outcome {
+        method: Method::Exact,
+        convergence: Convergence {
+            converged: solved.rounding < MOST_ROUNDING,
+            largest_error: solved.rounding,
+            ..Convergence::finished()
+        },
+        log_normaliser: Some(solved.log_total),
+        arcs: solved
+            .arcs
+            .indexed_iter()
+            .map(estimate)
+            .filter(|arc| arc.probability > 0.0 && scorer.structure.may_link(arc.from, arc.to))
+            .collect(),
+        models,
+        complete_to: complete_to.min(reach),
+        draws,
+        builder,
+    })
+}

@@ -1,0 +1,170 @@
+//! The one entry point: from a table and settings to a posterior.
+
+mod by_model;
+mod exactly;
+mod sampling;
+mod score_dag;
+
+pub use score_dag::{DagScore, FamilyScore, score_dag, score_families};
+
+use crate::average::Query;
+use crate::dataset::Dataset;
+use crate::error::{Error, Result};
+use crate::exact::{self, MOST_EXACT_VARIABLES};
+use crate::impute::Gaps;
+use crate::mcmc::{ArcEstimate, Problem};
+use crate::monitor::{Clock, Monitor, Silent};
+use crate::posterior::{Builder, Convergence, Method, Posterior, Ranked, Settings, Stop, Weighted};
+use crate::prior::{CellLimit, StructurePrior};
+use crate::score::{Likelihood, Scorer};
+
+/// The most states of a latent variable. Anchoring its labels doubles in cost with each.
+pub const MOST_LATENT_STATES: usize = 12;
+/// `auto` is exact up to about this many nanoseconds on one core.
+const AUTO_EXACT_COST: f64 = 3e9;
+/// Beyond the window asked for, a run keeps a few hundred models down to this ratio, for a later look.
+const SPARE_RATIO: f64 = 1000.0;
+const SPARE_MODELS: usize = 300;
+
+/// What a method hands back.
+struct Outcome {
+    method: Method,
+    convergence: Convergence,
+    log_normaliser: Option<f64>,
+    arcs: Vec<ArcEstimate>,
+    models: Vec<Ranked>,
+    complete_to: f64,
+    draws: Weighted,
+    builder: Builder,
+}
+
+impl Convergence {
+    fn finished() -> Self {
+        Self {
+            converged: true,
+            stop: Stop::Done,
+            by_model: false,
+            largest_error: 0.0,
+            tolerance: 0.0,
+            r_hat: None,
+            sweeps: 0,
+        }
+    }
+}
+
+fn why_stopped(converged: bool, clock: Clock) -> Stop {
+    match (clock.monitor.interrupted(), converged, clock.expired()) {
+        (true, ..) => Stop::Interrupted,
+        (_, true, _) => Stop::Done,
+        (_, _, true) => Stop::Time,
+        _ => Stop::Budget,
+    }
+}
+
+fn priors(data: &Dataset, settings: &Settings) -> Result<(StructurePrior, Likelihood)> {
+    settings.check()?;
+    let most_cells = match settings.max_cells {
+        CellLimit::Rows => Some(data.row_count()),
+        CellLimit::Cells(cells) => Some(cells),
+        CellLimit::None => None,
+    };
+    let structure = StructurePrior::new(
+        &data.variables,
+        settings.graph_prior,
+        &settings.knowledge,
+        settings.max_parents,
+        most_cells,
+    )?;
+    Ok((structure, Likelihood::new(settings.parameter_prior(&data.variables, 0)?, data.rows.arities.clone())))
+}
+
+/// Learns the posterior over networks.
+///
+/// It uses the current rayon pool, and gives the same result with any number of threads.
+pub fn learn(data: &Dataset, settings: &Settings) -> Result<Posterior> {
+    learn_with(data, settings, &Silent)
+}
+
+/// [`learn`], with a monitor that hears of progress and may stop the sampling early.
+pub fn learn_with(data: &Dataset, settings: &Settings, monitor: &dyn Monitor) -> Result<Posterior> {
+    let (structure, likelihood) = priors(data, settings)?;
+    for quantity in &settings.quantities {
+        Query::parse(&quantity.query, &data.variables)?;
+    }
+    if let Some(latent) =
+        data.variables.iter().find(|variable| variable.latent && variable.states.len() > MOST_LATENT_STATES)
+    {
+        return Err(Error::TooLarge(format!(
+            "the latent variable '{}' has more than the limit of {MOST_LATENT_STATES} states",
+            latent.name
+        )));
+    }
+    let outcome = dispatch(
+        Problem { data, structure: &structure, likelihood: &likelihood, gaps: None },
+        settings,
+        Clock::new(monitor, settings.seconds),
+    )?;
+    let Outcome { method, convergence, log_normaliser, arcs, models, complete_to, draws, builder } = outcome;
+    let (graphs, families) = builder.finish();
+    let (variables, settings, rows, missing_cells) =
+        (data.variables.clone(), settings.clone(), data.row_count(), data.missing_cells());
+    Ok(Posterior {
+        variables,
+        settings,
+        rows,
+        missing_cells,
+        method,
+        convergence,
+        log_normaliser,
+        arcs,
+        models,
+        complete_to,
+        draws,
+        graphs,
+        families,
+    })
+}
+
+fn dispatch(problem: Problem, settings: &Settings, clock: Clock) -> Result<Outcome> {
+    let (data, is_complete) = (problem.data, problem.data.is_complete());
+    if settings.method == Method::Exact && !is_complete {
+        return Err(Error::Settings("--method exact needs a table with no missing cells or latent variables; use --method mcmc, which keeps every row".into()));
+    }
+    if let Some(entries) = by_model::entries(problem, settings)? {
+        return by_model::weigh(problem, settings, entries, clock);
+    }
+    if is_complete {
+        by_model::check_possible(problem)?;
+    }
+    let gaps = if is_complete { None } else { Some(Gaps::new(data, problem.structure, problem.likelihood)?) };
+    let problem = Problem { gaps: gaps.as_ref(), ..problem };
+    let nodes = data.variables.len();
+    if settings.method == Method::Exact
+        || (settings.method == Method::Auto && is_complete && nodes <= MOST_EXACT_VARIABLES)
+    {
+        exactly::check_size(nodes, 0.0)?;
+        let scorer = Scorer::new(data.rows.clone(), problem.structure, problem.likelihood);
+        let passes = scorer.passes_to_enumerate(nodes, f64::INFINITY).unwrap_or(f64::INFINITY);
+        let affordable = AUTO_EXACT_COST.min(settings.seconds.map_or(f64::INFINITY, |seconds| 5e8 * seconds));
+        if settings.method == Method::Exact {
+            exactly::check_size(nodes, passes)?;
+            clock.monitor.notice(&format!(
+                "The exact method needs about {} of memory.",
+                exactly::size_text(exact::bytes_needed(nodes, passes))
+            ));
+        }
+        if settings.method == Method::Exact || exact::cost(&scorer, passes) <= affordable {
+            return exactly::solve(&scorer, settings, clock).map_err(|error| match error {
+                Error::Interrupted if !clock.monitor.interrupted() => Error::TooLarge(
+                    "the exact method did not finish within --seconds; allow more time, or use --method mcmc".into(),
+                ),
+                error => error,
+            });
+        }
+    }
+    if settings.method == Method::Best {
+        sampling::best(problem, settings, clock)
+    } else {
+        sampling::sample(problem, settings, clock)
+    }
+}

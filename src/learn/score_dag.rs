@@ -1,0 +1,100 @@
+//! The score of one graph, family by family.
+
+use serde::Serialize;
+
+use super::priors;
+use crate::counts::Counts;
+use crate::dataset::{Dataset, display_order};
+use crate::error::{Error, Result};
+use crate::evidence::{Evidence, Reference};
+use crate::monitor::{Clock, Silent};
+use crate::posterior::Settings;
+use crate::prior::graph_of;
+use crate::score::Scorer;
+
+/// The natural-log score of one family.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FamilyScore {
+    /// The child.
+    pub variable: String,
+    /// Its parents.
+    pub parents: Vec<String>,
+    /// Of the child's column given its parents' columns. With missing cells there is only the total.
+    pub log_marginal_likelihood: Option<f64>,
+    /// The log of the graph prior's weight for these parents.
+    pub log_prior: f64,
+}
+
+/// The natural-log score of one graph.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DagScore {
+    /// Of the observed cells, in the order given.
+    pub log_marginal_likelihood: f64,
+    /// Its Monte Carlo standard error, which is 0 for a complete table.
+    pub error: f64,
+    /// The log of the graph prior's weight, which is not normalised.
+    pub log_prior: f64,
+    /// The families, in the order of the columns.
+    pub families: Vec<FamilyScore>,
+}
+
+/// Scores the graph with these arcs, written as `"a->b, b->c"`. Limits on families do not apply.
+pub fn score_dag(data: &Dataset, arcs: &str, settings: &Settings) -> Result<DagScore> {
+    let (structure, likelihood) = priors(data, settings)?;
+    let dag = graph_of(&[arcs], &data.variables).map_err(|error| error.at("--dag"))?;
+    structure.check_size(&dag, &data.variables)?;
+    let (order, is_complete) = (display_order(&data.variables), data.is_complete());
+    let family = |&child: &usize| FamilyScore {
+        variable: data.variables[child].name.clone(),
+        parents: order
+            .iter()
+            .filter(|&&node| dag[child].contains(node))
+            .map(|&node| data.variables[node].name.clone())
+            .collect(),
+        log_marginal_likelihood: is_complete
+            .then(|| likelihood.of(child, &dag[child], &Counts::of(&data.rows, child, &dag[child]))),
+        log_prior: structure.log_weight(child, &dag[child]),
+    };
+    let families: Vec<FamilyScore> = order.iter().map(family).collect();
+    // Sums run in the order of the names, so that the order of the columns changes no digit.
+    let by_name = || data.variables.iter().map(|variable| &families[variable.position]);
+    let (log_marginal_likelihood, error) =
+        match by_name().map(|family| family.log_marginal_likelihood).sum::<Option<f64>>() {
+            Some(total) if total.is_finite() => (total, 0.0),
+            _ => {
+                let clock = Clock::new(&Silent, None);
+                let impossible = |row| crate::impute::impossible_row(data, &data.rows.row(row).collect::<Vec<_>>());
+                let mut evidence =
+                    Evidence::new(data, &dag, &likelihood, settings.seed, 0, clock)?.map_err(impossible)?;
+                evidence.anchor(&mut Reference::new());
+                evidence.warm_up(f64::NEG_INFINITY, clock);
+                evidence.extend(((2e9 / evidence.step_cost()) as usize).clamp(50, 3000), clock);
+                (evidence.log_marginal_likelihood, evidence.error)
+            }
+        };
+    Ok(DagScore { log_marginal_likelihood, error, log_prior: by_name().map(|family| family.log_prior).sum(), families })
+}
+
+/// Scores every family that the settings allow on a complete table. For each variable, in the
+/// order of the columns, it returns the number of its parent sets and the best log score.
+pub fn score_families(data: &Dataset, settings: &Settings) -> Result<Vec<(u64, f64)>> {
+    const MOST_PASSES: f64 = 2e7;
+    let (structure, likelihood) = priors(data, settings)?;
+    if !data.is_complete() {
+        return Err(Error::Settings("families have separate scores only on a table with no missing cells".into()));
+    }
+    let scorer = Scorer::new(data.rows.clone(), &structure, &likelihood);
+    scorer
+        .passes_to_enumerate(scorer.nodes(), MOST_PASSES)
+        .ok_or_else(|| Error::TooLarge("there are too many families to score; set --max-parents".into()))?;
+    let note = |(count, best): &mut (u64, Option<f64>), _, _: &_, score: f64| {
+        (*count, *best) = (*count + 1, Some(best.map_or(score, |best| best.max(score))))
+    };
+    let scores = scorer.for_each_family(scorer.nodes(), Clock::new(&Silent, None), note).ok_or(Error::Interrupted)?;
+    Ok(display_order(&data.variables)
+        .into_iter()
+        .map(|child| (scores[child].0, scores[child].1.unwrap_or(f64::NEG_INFINITY)))
+        .collect())
+}

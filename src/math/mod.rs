@@ -1,0 +1,62 @@
+//! Arithmetic that cannot underflow, and seeded random streams.
+
+mod assignment;
+mod random;
+mod rising;
+mod wide;
+
+pub(crate) use assignment::{best_assignment, log_permanent};
+pub(crate) use random::{Random, dirichlet, log_gamma_draw, multinomial, pick, stream, thin};
+pub(crate) use rising::{Rising, log_rising};
+pub(crate) use wide::Wide;
+
+/// `ln Σ exp(x)`, which is −∞ for no terms.
+pub(crate) fn log_sum_exp(terms: impl Iterator<Item = f64> + Clone) -> f64 {
+    let largest = terms.clone().fold(f64::NEG_INFINITY, f64::max);
+    if !largest.is_finite() {
+        return largest;
+    }
+    largest + terms.map(|term| (term - largest).exp()).sum::<f64>().ln()
+}
+
+/// Turns log weights into probabilities, and returns the log of their total.
+pub(crate) fn normalise_logs(weights: &mut [f64]) -> f64 {
+    let total = log_sum_exp(weights.iter().copied());
+    weights.iter_mut().for_each(|weight| *weight = (*weight - total).exp());
+    total
+}
+
+/// The SplitMix64 finaliser. Sums of mixed values make hashes that ignore order.
+pub(crate) fn mix(value: u64) -> u64 {
+    let mut bits = value.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
+}
+
+/// The positions of the set bits, lowest first.
+pub(crate) fn bits(mut mask: usize) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lowest
+    })
+}
+
+/// The mean and the unbiased variance.
+pub(crate) fn mean_and_variance(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
+    let (count, sum) = values.clone().fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
+    let mean = sum / count;
+    (mean, values.map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0f64).max(1.0))
+}
+
+/// The position of the largest value, the first of equals.
+pub(crate) fn argmax(values: impl IntoIterator<Item = f64>) -> usize {
+    let mut best = (0, f64::NEG_INFINITY);
+    for (index, value) in values.into_iter().enumerate() {
+        if value > best.1 {
+            best = (index, value);
+        }
+    }
+    best.0
+}

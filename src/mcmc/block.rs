@@ -1,0 +1,152 @@
+//! Draws new parent sets for several linked nodes at once.
+//!
+//! With the block's own parents removed, each listed parent set is labelled by the members
+//! that it descends from. The graph is acyclic exactly when the small graph of labels is.
+//! That graph is drawn by dynamic programming over the members' orders, which counts it once
+//! for each order that it fits; a Metropolis step on that number removes the bias.
+
+use rand::RngExt;
+use smallvec::SmallVec;
+
+use super::chain::Chain;
+use super::guide::Guide;
+use crate::math::{Wide, bits, pick};
+use crate::score::Scorer;
+
+pub(super) const LARGEST_BLOCK: usize = 10;
+pub(super) type Block = SmallVec<[usize; LARGEST_BLOCK]>;
+
+/// A list is read until it falls this far below a set that is always allowed. The cut depends
+/// only on what the move leaves unchanged, so the chain stays exact if it never crosses it.
+const DEPTH: f64 = 7.0;
+
+#[derive(Default)]
+pub(super) struct Workspace {
+    /// The label of each entry read, for each member.
+    labels: [Vec<u16>; LARGEST_BLOCK],
+    /// For each member and each set of members, the weight of its labels inside that set.
+    within: Vec<Wide>,
+    /// The weight of all orders of each set of members.
+    orders: Vec<Wide>,
+    counts: Vec<u32>,
+}
+
+/// The number of orders that put each member after those in its label.
+fn count_orders(labels: &[usize], counts: &mut Vec<u32>) -> u32 {
+    let everyone = (1 << labels.len()) - 1;
+    counts.clear();
+    counts.resize(everyone + 1, 0);
+    counts[0] = 1;
+    for placed in 0..everyone {
+        if counts[placed] > 0 {
+            bits(everyone ^ placed)
+                .filter(|&next| labels[next] & !placed == 0)
+                .for_each(|next| counts[placed | 1 << next] += counts[placed]);
+        }
+    }
+    counts[everyone]
+}
+
+impl Chain<'_> {
+    pub(super) fn resample_block(&mut self, scorer: &Scorer, guide: &Guide, block: &[usize]) {
+        // A node whose set is unlisted could not return to it, so it stays out.
+        let listed = block.iter().filter_map(|&node| Some((node, guide.lists[node].find(&self.graph[node])?)));
+        let (block, current): (Block, Block) = listed.unzip();
+        if block.len() < 2 || !self.label_lists(guide, &block, &current) {
+            return;
+        }
+        let Workspace { labels, within, orders, counts } = &mut self.workspace;
+        let sets = 1 << block.len();
+        orders.clear();
+        orders.push(Wide::ONE);
+        let last_of = |orders: &[Wide], set: usize, last: usize| {
+            orders[set ^ 1 << last] * within[last * sets + (set ^ 1 << last)]
+        };
+        for set in 1..sets {
+            orders.push(bits(set).fold(Wide::ZERO, |sum, last| sum + last_of(orders, set, last)));
+        }
+        let (mut chosen, mut set) = (current.clone(), sets - 1);
+        while set != 0 {
+            let last = pick(
+                &mut self.random,
+                1.0,
+                (0..block.len())
+                    .map(|last| if set >> last & 1 == 1 { last_of(orders, set, last).ratio(orders[set]) } else { 0.0 }),
+            );
+            set ^= 1 << last;
+            let scale = within[last * sets + set].reciprocal();
+            let entries = labels[last].iter().zip(&guide.lists[block[last]].entries);
+            chosen[last] = pick(
+                &mut self.random,
+                1.0,
+                entries.map(
+                    |(&label, entry)| {
+                        if usize::from(label) & !set == 0 { (entry.weight * scale).to_f64() } else { 0.0 }
+                    },
+                ),
+            );
+        }
+        let labels_of = |entries: &Block| {
+            entries.iter().zip(&*labels).map(|(&entry, labels)| usize::from(labels[entry])).collect::<Block>()
+        };
+        let (old, new) = (labels_of(&current), labels_of(&chosen));
+        if old != new && self.random.random_range(0..count_orders(&new, counts)) >= count_orders(&old, counts) {
+            return;
+        }
+        let changed = (0..block.len()).filter(|&member| chosen[member] != current[member]);
+        let changes: SmallVec<[_; LARGEST_BLOCK]> = changed
+            .map(|member| {
+                (
+                    block[member],
+                    self.notebook.number(block[member], guide.lists[block[member]].sets[chosen[member]].clone()),
+                )
+            })
+            .collect();
+        self.offer(scorer, &changes);
+    }
+
+    /// Labels each member's list and totals the weights. Fails if a current set lies past the cut.
+    fn label_lists(&mut self, guide: &Guide, block: &[usize], current: &[usize]) -> bool {
+        let sets = 1 << block.len();
+        self.lineage.choose(block);
+        self.workspace.within.clear();
+        self.workspace.within.resize(block.len() * sets, Wide::ZERO);
+        for (member, within) in self.workspace.within.chunks_exact_mut(sets).enumerate() {
+            let (list, labels) = (&guide.lists[block[member]], &mut self.workspace.labels[member]);
+            labels.clear();
+            let mut floor = f64::NEG_INFINITY;
+            for (entry, set) in list.entries.iter().zip(&list.sets) {
+                if entry.log_weight < floor {
+                    break;
+                }
+                let mut label =
+                    entry.first.iter().fold(0, |label, &node| label | self.lineage.of(&self.graph, usize::from(node)));
+                if entry.has_more {
+                    label = set.iter().fold(label, |label, node| label | self.lineage.of(&self.graph, node));
+                }
+                labels.push(label);
+                within[usize::from(label)] += entry.weight;
+                floor = if label == 0 { floor.max(entry.log_weight - DEPTH) } else { floor };
+            }
+            self.work += 5 * labels.len() as u64 + 12 * sets as u64;
+            if current[member] >= labels.len() {
+                return false;
+            }
+            // Only sets without the member are read later, so a label that holds it is never counted.
+            let used = labels.iter().fold(0, |used, &label| used | usize::from(label)) & !(1 << member);
+            for bit in bits(used) {
+                let rest = used ^ 1 << bit;
+                let mut set = rest;
+                loop {
+                    within[set | 1 << bit] = within[set | 1 << bit] + within[set];
+                    if set == 0 {
+                        break;
+                    }
+                    set = (set - 1) & rest;
+                }
+            }
+            (0..sets).for_each(|set| within[set] = within[set & used]);
+        }
+        true
+    }
+}

@@ -1,0 +1,113 @@
+//! What the chains have learned about where to propose: lists of parent sets, which nodes
+//! belong in a block together, and which nodes need most attention. It is frozen between
+//! revisions and ignores a chain's current graph, so it needs no Hastings correction.
+
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::block::{Block, LARGEST_BLOCK};
+use super::lists::List;
+use crate::graph::{Family, NodeSet};
+use crate::math::Random;
+use crate::monitor::Clock;
+use crate::score::Scorer;
+
+/// The most nodes from which a list grows new parents.
+const MOST_CANDIDATES: usize = 20;
+/// The most visited sets that a list takes in.
+const MOST_SEEDS: usize = 400;
+
+pub(super) struct Guide {
+    pub lists: Vec<List>,
+    /// Each node's likely neighbours, and all the nodes, each repeated in proportion to its chance.
+    neighbours: Vec<Vec<u16>>,
+    nodes: Vec<u16>,
+    attention: Vec<f64>,
+}
+
+impl Guide {
+    /// `visits` weighs the families seen so far, and `need` is from 0 to 1 for each node.
+    /// Each list may make `passes` passes over the table.
+    pub fn new(scorer: &Scorer, visits: &FxHashMap<Family, f32>, need: &[f64], passes: usize, clock: Clock) -> Self {
+        let count = scorer.nodes();
+        let mut visits: Vec<(&Family, f32)> = visits.iter().map(|(family, &weight)| (family, weight)).collect();
+        visits.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
+        let mut totals = vec![0.0; count];
+        visits.iter().for_each(|(family, weight)| totals[family.0] += f64::from(*weight));
+        let mut seeds = vec![Vec::new(); count];
+        let mut affinity: Vec<FxHashMap<usize, f64>> = vec![FxHashMap::default(); count];
+        for ((child, parents), weight) in visits {
+            let share = f64::from(weight) / totals[*child];
+            seeds[*child].push(parents.clone());
+            for parent in parents.iter() {
+                *affinity[*child].entry(parent).or_default() += share;
+                *affinity[parent].entry(*child).or_default() += share;
+                parents
+                    .iter()
+                    .filter(|&other| other != parent)
+                    .for_each(|other| *affinity[parent].entry(other).or_default() += 0.1 * share);
+            }
+        }
+        let ranked = |affinity: FxHashMap<usize, f64>| {
+            let mut ranked: Vec<(usize, f64)> = affinity.into_iter().collect();
+            ranked.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+            ranked
+        };
+        let affinity: Vec<Vec<(usize, f64)>> = affinity.into_iter().map(ranked).collect();
+        let list = |(child, mut seeds): (usize, Vec<NodeSet>)| {
+            seeds.truncate(if clock.expired() { 0 } else { MOST_SEEDS });
+            let candidates = affinity[child].iter().take(MOST_CANDIDATES).map(|other| other.0).collect();
+            List::grow(scorer, child, &seeds, &candidates, passes)
+        };
+        let repeated = |node: usize, times: f64| std::iter::repeat_n(node as u16, times.round() as usize);
+        let attention: Vec<f64> = need.iter().map(|need| (1.0 + 15.0 * need).round()).collect();
+        let neighbours = |links: &Vec<(usize, f64)>| {
+            links
+                .iter()
+                .flat_map(|&(other, affinity)| repeated(other, (6.0 + attention[other]) * affinity.min(1.0).sqrt()))
+                .collect()
+        };
+        Self {
+            lists: seeds.into_par_iter().enumerate().map(list).collect(),
+            neighbours: affinity.iter().map(neighbours).collect(),
+            nodes: attention.iter().enumerate().flat_map(|(node, &times)| repeated(node, times)).collect(),
+            attention,
+        }
+    }
+
+    #[inline]
+    pub fn pick_node(&self, random: &mut Random) -> usize {
+        usize::from(self.nodes[random.random_range(0..self.nodes.len())])
+    }
+
+    /// A node's chance of being picked, up to a constant.
+    #[inline]
+    pub fn attention(&self, node: usize) -> f64 {
+        self.attention[node]
+    }
+
+    /// Usually a likely neighbour, and sometimes any other node.
+    pub fn pick_neighbour(&self, random: &mut Random, node: usize) -> usize {
+        match self.neighbours[node].choose(random) {
+            Some(&other) if random.random_bool(0.8) => usize::from(other),
+            _ => (node + random.random_range(1..self.lists.len())) % self.lists.len(),
+        }
+    }
+
+    pub fn pick_block(&self, random: &mut Random) -> Block {
+        const SIZES: [usize; 16] = [2, 3, 3, 3, 4, 4, 4, 4, 5, 5, 5, 6, 6, 6, 7, 8];
+        let size = SIZES[random.random_range(0..SIZES.len())].min(LARGEST_BLOCK);
+        let mut block = Block::from_slice(&[self.pick_node(random)]);
+        for _ in 0..3 * size {
+            let member = block[random.random_range(0..block.len())];
+            let next = self.neighbours[member].choose(random).map(|&next| usize::from(next));
+            block.extend(next.filter(|next| !block.contains(next)));
+            if block.len() == size {
+                break;
+            }
+        }
+        block
+    }
+}

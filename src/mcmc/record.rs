@@ -1,0 +1,97 @@
+//! What is kept of the chains: batch means of every arc, and a thinned sample of graphs.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::counts::Counts;
+use crate::diagnostics::{r_hat, standard_error};
+
+/// When there are this many batches, neighbours merge and later batches are twice as long.
+pub(super) const MOST_BATCHES: usize = 48;
+
+/// An arc's posterior probability.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub(crate) struct ArcEstimate {
+    pub from: usize,
+    pub to: usize,
+    pub probability: f64,
+    /// The Monte Carlo standard error.
+    pub error: f64,
+}
+
+/// One chain's state at the end of a sweep.
+pub(super) struct Snapshot {
+    pub sweep: u64,
+    pub log_weight: f64,
+    pub families: Vec<u32>,
+    /// Each family's completed counts, on a table with gaps.
+    pub counts: Vec<Counts>,
+}
+
+/// Each arc's mean in each batch of each chain.
+pub(super) struct Batches {
+    chains: usize,
+    pub count: usize,
+    means: FxHashMap<(u16, u16), Vec<f32>>,
+}
+
+impl Batches {
+    pub fn new(chains: usize) -> Self {
+        Self { chains, count: 0, means: FxHashMap::default() }
+    }
+
+    pub fn push(&mut self, reports: Vec<FxHashMap<(u16, u16), f64>>) {
+        for (chain, report) in reports.into_iter().enumerate() {
+            for (arc, mean) in report {
+                self.means.entry(arc).or_insert_with(|| vec![0.0; self.chains * MOST_BATCHES])
+                    [chain * MOST_BATCHES + self.count] = mean as f32;
+            }
+        }
+        self.count += 1;
+    }
+
+    pub fn merge_neighbours(&mut self) {
+        for means in self.means.values_mut().flat_map(|means| means.chunks_exact_mut(MOST_BATCHES)) {
+            (0..MOST_BATCHES).for_each(|batch| {
+                means[batch] = means.get(2 * batch..2 * batch + 2).map_or(0.0, |pair| (pair[0] + pair[1]) / 2.0)
+            });
+        }
+        self.count /= 2;
+    }
+
+    /// The batches that are discarded as warm-up.
+    pub fn warm_up(&self) -> usize {
+        self.count.div_ceil(6).min(self.count - 1)
+    }
+
+    /// The arcs that have been seen, in order. Those below `least` are left out.
+    pub fn estimates(&self, least: f64) -> Vec<ArcEstimate> {
+        let estimate = |(&(from, to), means): (&(u16, u16), &Vec<f32>)| {
+            let kept = || {
+                means
+                    .chunks_exact(MOST_BATCHES)
+                    .map(|means| means[self.warm_up()..self.count].iter().map(|&mean| f64::from(mean)))
+            };
+            let probability = kept().flatten().sum::<f64>() / (self.chains * (self.count - self.warm_up())) as f64;
+            let error = || standard_error(&kept().map(Iterator::collect).collect::<Vec<_>>());
+            (probability > least).then(|| ArcEstimate { from: from.into(), to: to.into(), probability, error: error() })
+        };
+        let mut arcs: Vec<ArcEstimate> = self.means.par_iter().filter_map(estimate).collect();
+        arcs.sort_by_key(|arc| (arc.from, arc.to));
+        arcs
+    }
+}
+
+/// R-hat of the graphs' log weights, on at most a few hundred snapshots of each chain.
+pub(super) fn score_r_hat(chains: &[&[Snapshot]]) -> f64 {
+    let length = chains.iter().map(|chain| chain.len()).min().unwrap_or(0);
+    // Rounding makes equivalent graphs tie, as they would in exact arithmetic.
+    let trace = |chain: &&[Snapshot]| {
+        chain[..length]
+            .iter()
+            .step_by(length.div_ceil(500).max(1))
+            .map(|snapshot| (snapshot.log_weight * 10.0).round())
+            .collect()
+    };
+    r_hat(&chains.iter().map(trace).collect::<Vec<_>>())
+}

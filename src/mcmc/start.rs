@@ -1,0 +1,99 @@
+//! Good and different networks for the chains to start from.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::Problem;
+use crate::error::Result;
+use crate::graph::{Class, Family, NodeSet};
+use crate::impute::{Completion, Gaps};
+use crate::math::{Random, stream};
+use crate::monitor::Clock;
+use crate::score::Scorer;
+use crate::search::{Effort, Found, interactions, search};
+
+/// The work spent looking for parents that matter only together.
+const INTERACTION_WORK: f64 = 6e8;
+
+pub(crate) struct Start<'a> {
+    pub found: Found,
+    pub completion: Option<Completion<'a>>,
+}
+
+/// The scorer for a table: its own rows, or else a blend of the chains' completions.
+pub(crate) fn scorer_for<'a, 'c>(
+    problem: Problem<'a>,
+    completions: impl Iterator<Item = &'c Completion<'c>>,
+) -> Scorer<'a> {
+    let rows = problem
+        .gaps
+        .map_or_else(|| problem.data.rows.clone(), |gaps| Arc::new(gaps.blend(&completions.collect::<Vec<_>>())));
+    Scorer::new(rows, problem.structure, problem.likelihood)
+}
+
+/// Runs `count` independent searches, and returns them with a scorer.
+pub(crate) fn starts<'a>(
+    problem: Problem<'a>,
+    count: usize,
+    effort: Effort,
+    seed: u64,
+    clock: Clock,
+) -> Result<(Scorer<'a>, Vec<Start<'a>>)> {
+    clock.monitor.progress("Searching for good networks", 0.0);
+    let random = |index: usize| stream(seed, "search", index as u64);
+    let Some(gaps) = problem.gaps else {
+        let scorer = scorer_for(problem, std::iter::empty());
+        let hints = hints(&scorer, effort, clock);
+        let start =
+            |index| Start { found: search(&scorer, None, &hints, effort, &mut random(index), clock), completion: None };
+        let starts = (0..count).into_par_iter().map(start).collect();
+        return Ok((scorer, starts));
+    };
+    let starts: Vec<Start> = (0..count)
+        .into_par_iter()
+        .map(|index| alternate(problem, gaps, effort, &mut random(index), clock))
+        .collect::<Result<_>>()?;
+    Ok((scorer_for(problem, starts.iter().flat_map(|start| &start.completion)), starts))
+}
+
+fn hints(scorer: &Scorer, effort: Effort, clock: Clock) -> Vec<Family> {
+    let work = INTERACTION_WORK.min(effort.interactions * scorer.pass_cost() * scorer.nodes() as f64);
+    interactions(scorer, work, clock.share(0.3))
+}
+
+/// Alternates imputing with searching the completed table (stochastic structural EM).
+fn alternate<'a>(
+    problem: Problem<'a>,
+    gaps: &'a Gaps<'a>,
+    effort: Effort,
+    random: &mut Random,
+    clock: Clock,
+) -> Result<Start<'a>> {
+    let mut graph: Vec<NodeSet> = problem.structure.required.clone();
+    let mut completion = Completion::new(gaps, &graph, random)?;
+    let emptiest = gaps.shares.iter().copied().fold(0.0, f64::max);
+    let rounds = 1 + (25.0 * emptiest.sqrt()).min(8.0) as usize;
+    let effort = Effort { patience: effort.patience / 2.0, work: effort.work / rounds as f64, ..effort };
+    let mut known = Vec::new();
+    for round in 1.. {
+        for _ in 0..2 + (20.0 * emptiest) as usize {
+            completion.redraw(&graph, random)?;
+            if clock.expired() {
+                break;
+            }
+        }
+        let scorer = scorer_for(problem, [&completion].into_iter());
+        if round == 1 {
+            known = hints(&scorer, Effort { interactions: effort.interactions / 4.0, ..effort }, clock);
+        }
+        let found = search(&scorer, (round > 1).then_some(&graph), &known, effort, random, clock);
+        let settled = Class::of(&found.graph) == Class::of(&graph) && round > 1;
+        graph.clone_from(&found.graph);
+        if settled || round == rounds || clock.expired() {
+            completion.redraw(&graph, random)?;
+            return Ok(Start { found, completion: Some(completion) });
+        }
+    }
+    unreachable!("the last round returns")
+}

@@ -1,0 +1,106 @@
+//! One network with fixed probabilities: exact inference, and simulation.
+
+mod pieces;
+mod plan;
+mod wiring;
+
+use ndarray::{Array2, ArrayView2};
+pub(crate) use pieces::{Piece, Splitter};
+pub(crate) use plan::{Plan, Work};
+pub(crate) use wiring::Wiring;
+
+use crate::counts::Counts;
+use crate::dataset::{Variable, display_order, find_variable};
+use crate::error::{Error, Result};
+use crate::graph::{Dag, NodeSet, topological_order};
+use crate::math::{Random, dirichlet};
+use crate::prior::FamilyPrior;
+
+/// The most cells of a probability table that is held in full.
+pub const MOST_TABLE_CELLS: usize = 1 << 24;
+
+/// The number of cells in a family's table, or a refusal that names the child.
+pub(crate) fn table_cells(variables: &[Variable], child: usize, parents: &NodeSet) -> Result<usize> {
+    let cells: f64 = parents.iter().chain([child]).map(|node| variables[node].states.len() as f64).product();
+    if cells > MOST_TABLE_CELLS as f64 {
+        let name = &variables[child].name;
+        return Err(Error::TooLarge(format!(
+            "the table of '{name}' has {cells} cells, and the limit is {MOST_TABLE_CELLS}; give it fewer parents or states"
+        )));
+    }
+    Ok(cells as usize)
+}
+
+/// The Dirichlet posterior of a table: prior counts plus counts, with the child changing fastest.
+#[derive(Clone)]
+pub(crate) struct Dirichlets {
+    pub states: usize,
+    pub counts: Vec<f64>,
+}
+
+impl Dirichlets {
+    pub fn new(prior: &FamilyPrior, seen: &Counts, states: usize, cells: usize) -> Self {
+        let mut counts = Vec::with_capacity(cells);
+        (0..cells / states).for_each(|row| counts.extend(prior.row(row as u64)));
+        seen.0.iter().for_each(|&(cell, count)| counts[cell as usize] += count as f64);
+        Self { states, counts }
+    }
+
+    pub fn mean(mut self) -> Vec<f64> {
+        for row in self.counts.chunks_exact_mut(self.states) {
+            let total: f64 = row.iter().sum();
+            row.iter_mut().for_each(|count| *count /= total);
+        }
+        self.counts
+    }
+
+    pub fn draw(&self, random: &mut Random, table: &mut Vec<f64>) {
+        table.clone_from(&self.counts);
+        table.chunks_exact_mut(self.states).for_each(|row| dirichlet(random, row));
+    }
+}
+
+/// A Bayesian network with fixed probabilities.
+#[derive(Clone, Debug)]
+pub struct Network {
+    pub(crate) variables: Vec<Variable>,
+    pub(crate) graph: Vec<NodeSet>,
+    /// One row for each combination of parents, the last parent changing fastest.
+    pub(crate) tables: Vec<Array2<f64>>,
+}
+
+impl Network {
+    pub(crate) fn new(variables: Vec<Variable>, graph: Vec<NodeSet>, tables: Vec<Vec<f64>>) -> Result<Self> {
+        Variable::check_all(&variables)?;
+        if let Err(cycle) = topological_order(&graph) {
+            return Err(Error::Input(format!("the arcs form a cycle through '{}'", variables[cycle[0]].name)));
+        }
+        let shaped = |(table, variable): (Vec<f64>, &Variable)| {
+            Array2::from_shape_vec((table.len() / variable.states.len(), variable.states.len()), table)
+                .expect("tables have whole rows")
+        };
+        let tables = tables.into_iter().zip(&variables).map(shaped).collect();
+        Ok(Self { variables, graph, tables })
+    }
+
+    /// The variables, in the order in which they were given.
+    pub fn variables(&self) -> Vec<&Variable> {
+        display_order(&self.variables).into_iter().map(|index| &self.variables[index]).collect()
+    }
+
+    /// The graph.
+    pub fn dag(&self) -> Dag {
+        Dag::new(self.variables.iter().map(|variable| variable.name.as_str()), &self.graph)
+    }
+
+    /// A variable's parents and its table, which has a column for each state and a row
+    /// for each combination of parents, the last parent changing fastest.
+    pub fn table(&self, variable: &str) -> Result<(Vec<&Variable>, ArrayView2<'_, f64>)> {
+        let child = find_variable(&self.variables, variable)?;
+        Ok((self.graph[child].iter().map(|parent| &self.variables[parent]).collect(), self.tables[child].view()))
+    }
+
+    pub(crate) fn values(&self, child: usize) -> &[f64] {
+        self.tables[child].as_slice().expect("tables are in standard layout")
+    }
+}

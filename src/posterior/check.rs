@@ -1,0 +1,71 @@
+//! Checks a posterior that came from a file, so that nothing later can index out of range.
+
+use super::{Posterior, Weighted};
+use crate::dataset::{MOST_ROWS, Variable, display_order};
+use crate::error::{Error, Result};
+use crate::graph::topological_order;
+
+impl Posterior {
+    pub(crate) fn check(&self) -> Result<()> {
+        Variable::check_all(&self.variables)?;
+        self.settings.check()?;
+        let nodes = self.variables.len();
+        let need =
+            |holds: bool, part: &str| if holds { Ok(()) } else { Err(Error::Input(format!("its {part} are damaged"))) };
+        need(
+            display_order(&self.variables)
+                .iter()
+                .enumerate()
+                .all(|(place, &node)| self.variables[node].position == place),
+            "variables",
+        )?;
+        for family in &self.families {
+            let members = family.parents.as_slice();
+            need(
+                family.child < nodes
+                    && members.is_sorted_by(|a, b| a < b)
+                    && family.parents.iter().all(|parent| parent < nodes),
+                "families",
+            )?;
+            let cells: f64 = family
+                .parents
+                .iter()
+                .chain([family.child])
+                .map(|node| self.variables[node].states.len() as f64)
+                .product();
+            let in_range = family.counts.0.iter().all(|&(cell, count)| (cell as f64) < cells && count <= MOST_ROWS);
+            need(
+                in_range
+                    && family.counts.0.is_sorted_by(|a, b| a.0 < b.0)
+                    && family.prior <= self.settings.models.len(),
+                "counts",
+            )?;
+        }
+        for (index, graph) in self.graphs.iter().enumerate() {
+            let own = |(child, &family): (usize, &u32)| {
+                self.families.get(family as usize).is_some_and(|family| family.child == child)
+            };
+            need(
+                graph.families.len() == nodes
+                    && graph.families.iter().enumerate().all(own)
+                    && topological_order(&self.parents(index as u32)).is_ok(),
+                "graphs",
+            )?;
+        }
+        let is_sound = |graphs: &Weighted| {
+            let in_range = graphs.iter().all(|&(graph, weight)| (graph as usize) < self.graphs.len() && weight >= 0.0);
+            in_range && (graphs.iter().map(|graph| graph.1).sum::<f64>() - 1.0).abs() < 1e-3
+        };
+        need(is_sound(&self.draws), "draws")?;
+        need(self.arcs.iter().all(|arc| arc.from < nodes && arc.to < nodes), "arcs")?;
+        let in_order = !self.models.is_empty() && self.models.is_sorted_by(|a, b| a.log_weight >= b.log_weight);
+        need(
+            in_order
+                && self
+                    .models
+                    .iter()
+                    .all(|model| is_sound(&model.members) && (model.best as usize) < self.graphs.len()),
+            "models",
+        )
+    }
+}

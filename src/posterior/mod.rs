@@ -1,0 +1,208 @@
+//! The posterior over networks: what every method produces and every answer reads.
+
+mod builder;
+mod check;
+mod classes;
+mod settings;
+mod window;
+
+pub(crate) use builder::Builder;
+pub(crate) use classes::Classes;
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+pub use settings::{Candidate, Method, NamedQuantity, Settings};
+pub use window::{Average, Model, Selection, Window};
+
+use crate::counts::Counts;
+use crate::dataset::{Variable, display_order, find_variable};
+use crate::error::Result;
+use crate::graph::NodeSet;
+use crate::mcmc::ArcEstimate;
+
+/// A family with the counts from which its table's posterior follows.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Fitted {
+    pub child: usize,
+    pub parents: NodeSet,
+    /// With missing cells, these are the counts of one completion.
+    pub counts: Counts,
+    /// The number of its prior; see [`Settings::parameter_prior`].
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub prior: usize,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
+}
+
+/// One DAG with its counts.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Graph {
+    /// Graphs of the same model share this number.
+    pub group: u32,
+    /// Each variable's family, by its place in [`Posterior::families`].
+    pub families: Vec<u32>,
+}
+
+/// Places in [`Posterior::graphs`], with weights that add up to 1.
+pub(crate) type Weighted = Vec<(u32, f64)>;
+
+/// A row of the ranked table.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Ranked {
+    pub name: Option<String>,
+    /// Its log posterior probability, up to a constant shared by all models.
+    pub log_weight: f64,
+    pub probability: Option<f64>,
+    pub error: Option<f64>,
+    pub dags: f64,
+    pub log_marginal_likelihood: Option<f64>,
+    /// Its best DAG, and the arcs of that DAG which some other member turns round.
+    pub best: u32,
+    pub reversible: Vec<(usize, usize)>,
+    pub members: Weighted,
+}
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stop {
+    /// It reached its goal.
+    Done,
+    /// Its work budget ran out.
+    Budget,
+    /// Its time limit ran out.
+    Time,
+    /// The monitor interrupted it.
+    Interrupted,
+}
+
+/// Whether to trust a run's numbers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Convergence {
+    /// Whether the chains agree and every standard error is within the tolerance.
+    pub converged: bool,
+    /// Why the run ended.
+    pub stop: Stop,
+    /// Whether models were weighed one by one, so that errors are those of models, not arcs.
+    pub by_model: bool,
+    /// The largest Monte Carlo standard error, or an exact run's rounding error.
+    pub largest_error: f64,
+    /// The standard error aimed at.
+    pub tolerance: f64,
+    /// R-hat of the chains' scores, which is near 1 when they agree.
+    pub r_hat: Option<f64>,
+    /// The sweeps made by each chain.
+    pub sweeps: u64,
+}
+
+/// The posterior probability of an arc.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ArcProbability<'a> {
+    /// The parent.
+    pub from: &'a str,
+    /// The child.
+    pub to: &'a str,
+    /// The share of the posterior that has this arc.
+    pub probability: f64,
+    /// The Monte Carlo standard error.
+    pub error: f64,
+}
+
+/// The result of [`learn`](crate::learn). It holds weighted graphs and their families'
+/// counts, and none of the table's rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Posterior {
+    pub(crate) variables: Vec<Variable>,
+    pub(crate) settings: Settings,
+    pub(crate) rows: u64,
+    pub(crate) missing_cells: u64,
+    pub(crate) method: Method,
+    pub(crate) convergence: Convergence,
+    /// The log of the sum over graphs of prior weight × marginal likelihood, where that is known.
+    pub(crate) log_normaliser: Option<f64>,
+    pub(crate) arcs: Vec<ArcEstimate>,
+    /// Most probable first. They include all those at least 1/`complete_to` as probable as the best.
+    pub(crate) models: Vec<Ranked>,
+    pub(crate) complete_to: f64,
+    /// A sample of the whole posterior.
+    pub(crate) draws: Weighted,
+    pub(crate) graphs: Vec<Graph>,
+    pub(crate) families: Vec<Fitted>,
+}
+
+impl Posterior {
+    /// The variables, in the order of the table's columns.
+    pub fn variables(&self) -> Vec<&Variable> {
+        display_order(&self.variables).into_iter().map(|index| &self.variables[index]).collect()
+    }
+
+    /// The settings of the run.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The rows of the table, with their counts summed.
+    pub fn row_count(&self) -> u64 {
+        self.rows
+    }
+
+    /// The table's missing cells.
+    pub fn missing_cells(&self) -> u64 {
+        self.missing_cells
+    }
+
+    /// The method that ran; never [`Method::Auto`].
+    pub fn method(&self) -> Method {
+        self.method
+    }
+
+    /// Whether to trust the run.
+    pub fn convergence(&self) -> &Convergence {
+        &self.convergence
+    }
+
+    /// The log of the sum over all allowed graphs of prior weight × marginal likelihood,
+    /// if the run could resolve it.
+    pub fn log_normalising_constant(&self) -> Option<f64> {
+        self.log_normaliser
+    }
+
+    /// The arcs of positive probability, in the order of the columns. There are none after [`Method::Best`].
+    pub fn arcs(&self) -> Vec<ArcProbability<'_>> {
+        let mut arcs: Vec<&ArcEstimate> = self.arcs.iter().collect();
+        arcs.sort_by_key(|arc| (self.variables[arc.from].position, self.variables[arc.to].position));
+        let named = |arc: &ArcEstimate| ArcProbability {
+            from: &self.variables[arc.from].name,
+            to: &self.variables[arc.to].name,
+            probability: arc.probability,
+            error: arc.error,
+        };
+        arcs.into_iter().map(named).collect()
+    }
+
+    /// The probability of one arc.
+    pub fn arc_probability(&self, from: &str, to: &str) -> Result<f64> {
+        let ends = (find_variable(&self.variables, from)?, find_variable(&self.variables, to)?);
+        Ok(self.arcs.iter().find(|arc| (arc.from, arc.to) == ends).map_or(0.0, |arc| arc.probability))
+    }
+
+    /// The probability of the arc from each row's variable to each column's, in the order of [`Posterior::variables`].
+    pub fn arc_matrix(&self) -> Array2<f64> {
+        let mut matrix = Array2::zeros((self.variables.len(), self.variables.len()));
+        self.arcs.iter().for_each(|arc| {
+            matrix[(self.variables[arc.from].position, self.variables[arc.to].position)] = arc.probability
+        });
+        matrix
+    }
+
+    pub(crate) fn parents(&self, graph: u32) -> Vec<NodeSet> {
+        self.graphs[graph as usize]
+            .families
+            .iter()
+            .map(|&family| self.families[family as usize].parents.clone())
+            .collect()
+    }
+}

@@ -1,0 +1,209 @@
+//! The answers to a query.
+
+use super::figures::{exact, probability, significant, to_spread};
+use super::page::{Block, Format, Grid, Page};
+use super::wording::identification;
+use crate::average::{Answer, QueryOptions};
+use crate::error::Result;
+use crate::formats::Saved;
+use crate::posterior::{Average, Selection};
+
+/// The answers to one query, with what a reader should know about them.
+pub struct Answers {
+    /// One answer, or one for each row of a table.
+    pub answers: Vec<Answer>,
+    /// Assumptions and warnings.
+    pub notes: Vec<String>,
+    above: Option<f64>,
+    is_fixed: bool,
+}
+
+pub(super) const NO_HIDDEN_CAUSE: &str =
+    "An answer with do() reads arcs as causes, and assumes that the variables have no hidden common cause.";
+
+impl Answer {
+    /// A figure of this answer, to the precision that its spread deserves.
+    pub(super) fn figure(&self, value: impl Into<Option<f64>>) -> String {
+        let spread = self.sd.unwrap_or(f64::MAX).min(self.upper - self.lower).max((self.upper - self.lower) / 6.0);
+        value.into().map_or("n/a".into(), |value| to_spread(value, spread))
+    }
+
+    pub(super) fn sentence(&self) -> String {
+        let moments = match (self.mean, self.sd) {
+            (Some(mean), Some(sd)) => format!("mean {} and sd {}", self.figure(mean), self.figure(sd)),
+            (mean, _) => format!(
+                "{} and no finite sd, as its denominator may be near 0",
+                mean.map_or("no finite mean".into(), |mean| format!("mean {}", self.figure(mean)))
+            ),
+        };
+        let mut text = format!(
+            "{} has median {}, {moments}; the 95% interval is {} to {}.",
+            self.name,
+            self.figure(self.median),
+            self.figure(self.lower),
+            self.figure(self.upper)
+        );
+        if let Some(share) = self.share_between() {
+            text += &format!(
+                " {:.0}% of its variance is disagreement between models, and the rest is uncertainty within them.",
+                100.0 * share
+            );
+        }
+        text + &self
+            .no_effect
+            .filter(|&chance| chance > 0.0)
+            .map(|chance| format!(" The probability of exactly no effect is {}.", probability(chance)))
+            .unwrap_or_default()
+    }
+
+    fn share_between(&self) -> Option<f64> {
+        let (within, between) = self.variance_within.zip(self.variance_between)?;
+        (within + between > 0.0).then(|| between / (within + between))
+    }
+}
+
+impl Answers {
+    /// Answers a query, or the name of one of a run's quantities.
+    pub fn new(
+        saved: &Saved,
+        query: &str,
+        selection: &Selection,
+        options: &QueryOptions,
+        seed: Option<u64>,
+    ) -> Result<Self> {
+        let posterior = if let Saved::Run(run) = saved { Some(&run.posterior) } else { None };
+        let named = posterior
+            .and_then(|posterior| posterior.settings.quantities.iter().find(|quantity| quantity.name == query.trim()));
+        let (query, scale) = named.map_or((query, options.scale), |named| (&named.query, options.scale * named.scale));
+        let ensemble = saved.ensemble(selection)?;
+        let seed = seed.unwrap_or(ensemble.seed);
+        let mut answers = ensemble.with_seed(seed).query(query, &QueryOptions { scale, ..*options })?;
+        if let (Some(named), [answer]) = (named, answers.as_mut_slice()) {
+            answer.name.clone_from(&named.name);
+        }
+        let mut notes: Vec<String> = posterior.and_then(|posterior| posterior.warning()).into_iter().collect();
+        notes.extend(answers[0].causal.then(|| NO_HIDDEN_CAUSE.into()));
+        let error = answers.iter().filter_map(|answer| answer.inference_error).reduce(f64::max);
+        notes.extend(error.map(|error| {
+            format!(
+                "The network is too wide for exact inference, so it was sampled, with a standard error of at most {}.",
+                significant(error, 2)
+            )
+        }));
+        if let Some(posterior) = posterior {
+            let window = posterior.window(selection)?;
+            let models =
+                &window.models[..window.models.len().min(if selection.average == Average::Best { 1 } else { 10 })];
+            notes.extend(identification(
+                models,
+                &[(named.map_or("this quantity", |named| &named.name), query)],
+                false,
+            )?);
+        }
+        Ok(Self { answers, notes, above: options.above, is_fixed: posterior.is_none() })
+    }
+
+    /// The answers as text, JSON, CSV or Markdown.
+    pub fn to_format(&self, format: Format) -> String {
+        self.render(format)
+    }
+}
+
+impl Page for Answers {
+    fn blocks(&self) -> Vec<Block> {
+        let mut grid = Grid::new(if self.is_fixed {
+            vec!["Quantity", "Value"]
+        } else {
+            vec!["Quantity", "Mode", "Median", "Mean", "SD", "2.5%", "97.5%", "Between models"]
+        });
+        grid.header.extend(self.above.map(|threshold| format!("P(> {threshold})")));
+        grid.header.extend(self.answers[0].no_effect.filter(|_| !self.is_fixed).map(|_| "P(no effect)".into()));
+        for answer in &self.answers {
+            let figures = [
+                Some(answer.mode),
+                Some(answer.median),
+                answer.mean,
+                answer.sd,
+                Some(answer.lower),
+                Some(answer.upper),
+            ]
+            .map(|value| answer.figure(value));
+            let between = answer.share_between().map_or("n/a".into(), |share| format!("{share:.2}"));
+            let mut row = if self.is_fixed {
+                vec![significant(answer.median, 7)]
+            } else {
+                [figures.as_slice(), &[between]].concat()
+            };
+            row.insert(0, answer.name.clone());
+            row.extend(answer.above.map(|chance| significant(chance, 4)));
+            row.extend(answer.no_effect.filter(|_| !self.is_fixed).map(probability));
+            grid.rows.push(row);
+        }
+        let key = "2.5% to 97.5% is the 95% interval. \"Between models\" is the share of the variance that is disagreement between models; the rest is uncertainty within them.";
+        let infinite = self
+            .answers
+            .iter()
+            .any(|answer| answer.sd.is_none())
+            .then_some(" A ratio has no finite mean or sd (n/a) where its denominator may be near 0.");
+        let key = (!self.is_fixed).then(|| format!("{key}{}", infinite.unwrap_or_default()));
+        [Block::Table(grid)]
+            .into_iter()
+            .chain(key.into_iter().chain(self.notes.clone()).map(Block::Paragraph))
+            .collect()
+    }
+
+    fn json(&self) -> serde_json::Value {
+        let mut json = match self.answers.as_slice() {
+            [answer] => serde_json::json!(answer),
+            table => serde_json::json!({ "table": table }),
+        };
+        json["notes"] = self.notes.clone().into();
+        json
+    }
+
+    fn csv(&self) -> Grid {
+        let mut grid = Grid::new([
+            "quantity",
+            "mode",
+            "median",
+            "mean",
+            "sd",
+            "lower",
+            "upper",
+            "above",
+            "no_effect",
+            "variance_within",
+            "variance_between",
+        ]);
+        let row = |answer: &Answer| {
+            let Answer {
+                mode,
+                median,
+                mean,
+                sd,
+                lower,
+                upper,
+                above,
+                no_effect,
+                variance_within,
+                variance_between,
+                ..
+            } = *answer;
+            let figures = [
+                Some(mode),
+                Some(median),
+                mean,
+                sd,
+                Some(lower),
+                Some(upper),
+                above,
+                no_effect,
+                variance_within,
+                variance_between,
+            ];
+            [answer.name.clone()].into_iter().chain(figures.map(exact)).collect()
+        };
+        grid.rows = self.answers.iter().map(row).collect();
+        grid
+    }
+}

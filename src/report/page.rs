@@ -1,0 +1,148 @@
+//! A page of paragraphs and tables, and its text, Markdown and CSV forms.
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::formats::RowWriter;
+
+const WIDTH: usize = 110;
+const NARROWEST_LAST_COLUMN: usize = 44;
+
+/// How results are written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Format {
+    /// For a terminal.
+    #[default]
+    Text,
+    /// For a script, with full precision.
+    Json,
+    /// The main table alone, with full precision.
+    Csv,
+    /// For a document.
+    Markdown,
+}
+
+pub(super) struct Grid {
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+pub(super) enum Block {
+    Heading(String),
+    Paragraph(String),
+    Table(Grid),
+}
+
+/// Users' text with its control characters made visible, so that it cannot steer a terminal or break a row.
+pub fn printable(text: &str) -> String {
+    text.chars()
+        .map(|letter| if letter.is_control() { letter.escape_default().to_string() } else { letter.to_string() })
+        .collect()
+}
+
+/// Breaks a line after one of the `gaps`, where it would pass `width`.
+fn wrapped(text: &str, gap: &str, width: usize) -> Vec<String> {
+    let mut lines = vec![String::new()];
+    for piece in text.split_inclusive(gap) {
+        match lines.last_mut().filter(|line| line.is_empty() || line.width() + piece.trim_end().width() <= width) {
+            Some(line) => line.push_str(piece),
+            None => lines.push(piece.to_owned()),
+        }
+    }
+    lines.iter().map(|line| line.trim_end().to_owned()).collect()
+}
+
+fn markdown_escaped(text: &str) -> String {
+    let text = printable(text).replace(" -> ", " → ").replace(" -- ", " — ");
+    text.chars()
+        .map(|letter| if "\\`*_[]<>|&~#$!".contains(letter) { format!("\\{letter}") } else { letter.to_string() })
+        .collect()
+}
+
+impl Grid {
+    pub fn new<'a>(header: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { header: header.into_iter().map(str::to_owned).collect(), rows: Vec::new() }
+    }
+
+    pub fn is_numeric(&self, column: usize) -> bool {
+        let is_figure = |cell: &str| {
+            cell.trim_start_matches(['<', '>']).replace(',', "").parse::<f64>().is_ok()
+                || ["", "?", "n/a", "All"].contains(&cell)
+        };
+        self.rows.iter().all(|row| is_figure(&row[column]))
+    }
+
+    fn text(&self) -> String {
+        let lines: Vec<Vec<String>> = std::iter::once(&self.header)
+            .chain(&self.rows)
+            .map(|row| row.iter().map(|cell| printable(cell)).collect())
+            .collect();
+        let last = self.header.len() - 1;
+        let columns: Vec<(usize, bool)> = (0..=last)
+            .map(|column| (lines.iter().map(|row| row[column].width()).max().unwrap_or(0), self.is_numeric(column)))
+            .collect();
+        let indent = 2 + columns[..last].iter().map(|column| column.0 + 2).sum::<usize>();
+        let line = |row: &Vec<String>| {
+            let padded = |(cell, &(width, is_numeric)): (&String, &(usize, bool))| {
+                let padding = " ".repeat(width - cell.width());
+                if is_numeric { format!("  {padding}{cell}") } else { format!("  {cell}{padding}") }
+            };
+            let mut cells: Vec<String> = row.iter().zip(&columns).map(padded).collect();
+            if !columns[last].1 {
+                cells[last] = format!(
+                    "  {}",
+                    wrapped(&row[last], ", ", WIDTH.saturating_sub(indent).max(NARROWEST_LAST_COLUMN))
+                        .join(&format!("\n{}", " ".repeat(indent)))
+                );
+            }
+            cells.concat().trim_end().to_owned()
+        };
+        lines.iter().map(line).collect::<Vec<_>>().join("\n")
+    }
+
+    fn markdown(&self) -> String {
+        let line = |row: &Vec<String>| {
+            format!("| {} |", row.iter().map(|cell| markdown_escaped(cell)).collect::<Vec<_>>().join(" | "))
+        };
+        let rule: Vec<&str> =
+            (0..self.header.len()).map(|column| if self.is_numeric(column) { "---:" } else { "---" }).collect();
+        [line(&self.header), format!("|{}|", rule.join("|"))]
+            .into_iter()
+            .chain(self.rows.iter().map(line))
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    pub fn csv(&self) -> String {
+        let rows = std::iter::once(&self.header)
+            .chain(&self.rows)
+            .flat_map(|row| RowWriter::row(row.iter().map(String::as_str)));
+        String::from_utf8_lossy(&rows.collect::<Vec<u8>>()).into_owned()
+    }
+}
+
+/// Something that can be written in every [`Format`].
+pub(super) trait Page {
+    fn blocks(&self) -> Vec<Block>;
+    fn json(&self) -> serde_json::Value;
+    fn csv(&self) -> Grid;
+
+    fn render(&self, format: Format) -> String {
+        let block = |block: &Block| match (block, format == Format::Markdown) {
+            (Block::Heading(text), true) => format!("## {}\n\n", markdown_escaped(text)),
+            (Block::Heading(text), false) => format!("{}\n", printable(text)),
+            (Block::Paragraph(text), true) => format!("{}\n\n", markdown_escaped(text)),
+            (Block::Paragraph(text), false) => format!("{}\n\n", wrapped(&printable(text), " ", WIDTH).join("\n")),
+            (Block::Table(grid), true) => format!("{}\n\n", grid.markdown()),
+            (Block::Table(grid), false) => format!("{}\n\n", grid.text()),
+        };
+        match format {
+            Format::Json => format!("{:#}\n", self.json()),
+            Format::Csv => self.csv().csv(),
+            Format::Text | Format::Markdown => {
+                format!("{}\n", self.blocks().iter().map(block).collect::<String>().trim_end())
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The score of one graph.
+
+use super::figures::exact;
+use super::page::{Block, Format, Grid, Page};
+use crate::learn::DagScore;
+
+impl DagScore {
+    /// The score, family by family.
+    pub fn to_format(&self, format: Format) -> String {
+        self.render(format)
+    }
+
+    fn grid(&self, header: [&str; 4], figure: impl Fn(Option<f64>) -> String) -> Grid {
+        let mut grid = Grid::new(header);
+        let families = self.families.iter().map(|family| {
+            vec![
+                family.variable.clone(),
+                figure(family.log_marginal_likelihood),
+                figure(Some(family.log_prior)),
+                family.parents.join(", "),
+            ]
+        });
+        grid.rows = families
+            .chain([vec![
+                "Total".into(),
+                figure(Some(self.log_marginal_likelihood)),
+                figure(Some(self.log_prior)),
+                String::new(),
+            ]])
+            .collect();
+        grid
+    }
+}
+
+impl Page for DagScore {
+    fn blocks(&self) -> Vec<Block> {
+        let grid = self.grid(["Variable", "Log marginal likelihood", "Log prior", "Parents"], |value| {
+            value.map(|value| format!("{value:.6}")).unwrap_or_default()
+        });
+        let note = format!(
+            "The missing cells are summed out by Monte Carlo, with a standard error of {:.3} in the total.",
+            self.error
+        );
+        [Block::Table(grid)].into_iter().chain((self.error > 0.0).then_some(Block::Paragraph(note))).collect()
+    }
+
+    fn json(&self) -> serde_json::Value {
+        serde_json::json!(self)
+    }
+
+    fn csv(&self) -> Grid {
+        self.grid(["variable", "log_marginal_likelihood", "log_prior", "parents"], exact)
+    }
+}

@@ -1,0 +1,58 @@
+//! The Dirichlet marginal likelihood of a family's counts.
+
+use std::sync::Arc;
+
+use super::Memo;
+use crate::counts::Counts;
+use crate::graph::NodeSet;
+use crate::math::{Rising, log_rising};
+use crate::prior::ParameterPrior;
+
+pub(crate) struct Likelihood {
+    pub prior: ParameterPrior,
+    pub arities: Vec<usize>,
+    tables: Memo<u64, Arc<Rising>>,
+}
+
+impl Likelihood {
+    pub fn new(prior: ParameterPrior, arities: Vec<usize>) -> Self {
+        Self { prior, arities, tables: Memo::new(40, 8192) }
+    }
+
+    /// The log marginal likelihood of a child's column given its parents' columns.
+    pub fn of(&self, child: usize, parents: &NodeSet, counts: &Counts) -> f64 {
+        let states = self.arities[child];
+        let total = |cells: &[(u64, u64)]| cells.iter().map(|cell| cell.1).sum();
+        if self.prior.is_default(child) {
+            let combinations: f64 = parents.iter().map(|parent| self.arities[parent] as f64).product();
+            let (of_cell, of_row) = (self.rising(combinations * states as f64, 1), self.rising(combinations, states));
+            return counts
+                .by_row(states)
+                .map(|cells| cells.iter().map(|cell| of_cell.at(cell.1)).sum::<f64>() - of_row.at(total(cells)))
+                .sum();
+        }
+        let prior = self.prior.family(&self.arities, child, parents);
+        let of_row = |cells: &[(u64, u64)]| {
+            let row = prior.row(cells[0].0 / states as u64);
+            cells.iter().map(|cell| log_rising(row[(cell.0 % states as u64) as usize], cell.1)).sum::<f64>()
+                - log_rising(row.iter().sum(), total(cells))
+        };
+        counts.by_row(states).map(of_row).sum()
+    }
+
+    /// The terms for one of `groups` groups of `states` cells, under the default prior.
+    pub(super) fn rising(&self, groups: f64, states: usize) -> Arc<Rising> {
+        let prior_count = self.prior.default_count(groups, states);
+        self.tables.get(&prior_count.to_bits(), || Arc::new(Rising::new(prior_count)))
+    }
+
+    pub(super) fn cell_sum(&self, totals: &[u64], groups: f64, states: usize) -> f64 {
+        let rising = self.rising(groups, states);
+        totals.iter().map(|&total| rising.at(total)).sum()
+    }
+
+    /// Under BDeu a set's sum does not depend on the child, so all children share it.
+    pub(super) fn kind_of_sum(&self, states: usize) -> usize {
+        if self.prior.is_score_equivalent() { 1 } else { states }
+    }
+}
