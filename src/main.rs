@@ -8,6 +8,10 @@ use std::process::ExitCode;
 use clap::Parser;
 use manydags::Error;
 
+/// Inference makes many small allocations, which the system allocator serves slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     match cli::Command::parse().run() {
         Ok(()) => ExitCode::SUCCESS,

@@ -19,6 +19,8 @@ pub(super) struct Entry {
     pub wiring: Wiring,
     /// The place of each variable's table.
     pub tables: Vec<u32>,
+    /// For each variable, a hash of the tables that involve it.
+    blankets: Vec<u64>,
 }
 
 /// Weighted networks over one store of tables.
@@ -41,7 +43,14 @@ impl Networks {
         for (child, &table) in tables.iter().enumerate() {
             self.owners[table as usize] = (self.entries.len() as u32, child as u16, self.owners[table as usize].2 + 1);
         }
-        self.entries.push(Entry { weight, wiring: Wiring::new(graph, arities), tables });
+        let wiring = Wiring::new(graph, arities);
+        let blanket = |node: usize| {
+            wiring.children[node]
+                .iter()
+                .chain([node])
+                .fold(node as u64, |key, child| mix(key) ^ u64::from(tables[child]))
+        };
+        self.entries.push(Entry { weight, blankets: (0..graph.len()).map(blanket).collect(), wiring, tables });
     }
 
     /// Prepares for [`Program::weigh`].
@@ -141,19 +150,25 @@ impl Program {
         self.ends.clear();
         self.marginal_cells = 0;
         let missing: Vec<usize> = (0..row.len()).filter(|&node| row[node] == MISSING).collect();
+        let sketch = Wiring::sketch(missing.iter().copied());
         let (mut places, mut piece) =
             (FxHashMap::with_capacity_and_hasher(2 * networks.entries.len(), Default::default()), Piece::default());
-        for (index, Entry { wiring, tables, .. }) in networks.entries.iter().enumerate() {
+        for (index, Entry { wiring, tables, blankets, .. }) in networks.entries.iter().enumerate() {
             splitter.begin(row.len());
             for &node in &missing {
-                if !splitter.piece_around(wiring, row, &wanted, node, &mut piece) {
+                // A gap with no missing neighbour is known by its blanket, without a walk through the graph.
+                let lone_key = wiring.is_alone(node, sketch).then(|| blankets[node]);
+                if let Some(&place) = lone_key.and_then(|key| places.get(&key)) {
+                    self.uses.push(place);
+                    continue;
+                } else if !splitter.piece_around(wiring, row, &wanted, node, &mut piece) {
                     continue;
                 }
                 let key = piece
                     .families
                     .iter()
                     .fold(piece.key, |key, &child| key.wrapping_add(mix(tables[usize::from(child)].into())));
-                let place = *places.entry(key).or_insert(self.parts.len() as u32);
+                let place = *places.entry(lone_key.unwrap_or(key)).or_insert(self.parts.len() as u32);
                 self.uses.push(place);
                 if place as usize == self.parts.len() {
                     let mut keep = |&node: &u16| {

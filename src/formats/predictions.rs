@@ -4,13 +4,12 @@ use std::path::Path;
 
 use csv::ByteRecord;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
 use super::{Output, RowWriter};
 use crate::average::{Predictor, Worker};
 use crate::dataset::{MISSING, Variable, display_order, is_missing_label};
 use crate::error::{Error, Result, find_name, quoted_list};
-use crate::input::{Decimal, Place, RowStream, TableOptions, as_text, cell, is_marked, lone_number};
+use crate::input::{CellMap, Decimal, Place, RowStream, TableOptions, as_text, cell, is_marked, lone_number};
 use crate::math::argmax;
 
 /// The rows that a thread takes at a time, and the distinct cells that it remembers for each column.
@@ -82,7 +81,7 @@ struct Lane {
     records: Vec<(Place, ByteRecord)>,
     filled: usize,
     worker: Worker,
-    codes: Vec<FxHashMap<Box<[u8]>, u16>>,
+    codes: Vec<CellMap<u16>>,
     unknown_cells: u64,
 }
 
@@ -117,12 +116,12 @@ impl Job<'_> {
         row.fill(MISSING);
         for (source, known) in self.sources.iter().zip(&mut lane.codes) {
             let text = &record[source.column];
-            if let Some(&code) = known.get(text) {
+            if let Some(code) = known.get(text) {
                 row[source.node] = code;
                 continue;
             }
             row[source.node] = match source.code(text) {
-                Ok(code) if known.len() < MOST_REMEMBERED => *known.entry(text.into()).or_insert(code),
+                Ok(code) if known.len() < MOST_REMEMBERED => known.insert(text, code),
                 Ok(code) => code,
                 Err(_)
                     if self.unknown_as_missing && lone_number(cell::label(as_text(text)), source.decimal).is_ok() =>
@@ -151,7 +150,7 @@ impl Job<'_> {
         let Predictor { variables, targets, .. } = self.predictor;
         let (mut writer, mut sums) = (RowWriter::new(), vec![[0.0; 3]; targets.len()]);
         let (mut row, mut truths) = (vec![MISSING; variables.len()], Vec::new());
-        lane.codes.resize_with(self.sources.len(), FxHashMap::default);
+        lane.codes.resize_with(self.sources.len(), CellMap::default);
         for index in 0..lane.filled {
             self.read_row(lane, index, &mut row)?;
             truths.clear();

@@ -1,21 +1,23 @@
 //! One filling of the gaps: its counts and scores, and the Gibbs step that redraws it.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::{Gaps, Unit, impossible_row};
 use crate::counts::Counts;
-use crate::dataset::{MISSING, Rows};
+use crate::dataset::Rows;
 use crate::error::Result;
 use crate::graph::{Family, NodeSet};
 use crate::math::{Random, best_assignment, mix, multinomial, normalise_logs, pick};
-use crate::network::{Dirichlets, Piece, Splitter, Wiring, Work, table_cells};
+use crate::network::{Dirichlets, Piece, Plan, Splitter, Wiring, Work, table_cells};
 
 /// Remembered scores are dropped when there are this many.
 const MOST_SCORES: usize = 1 << 18;
 
 pub(crate) struct Completion<'a> {
     pub gaps: &'a Gaps<'a>,
-    pub(super) rows: Rows,
+    pub rows: Rows,
     /// A hash of each column's imputed values. With few gaps the same values recur, and so do scores.
     versions: Vec<u64>,
     scores: FxHashMap<(Family, u64), f64>,
@@ -110,6 +112,8 @@ impl<'a> Completion<'a> {
         let gaps = self.gaps;
         let wiring = Wiring::new(graph, &self.rows.arities);
         let (mut row, mut piece, mut work) = (vec![0; graph.len()], Piece::default(), Work::default());
+        // Most gaps have no missing neighbour, and then the piece is the same in every row.
+        let mut lone_pieces: Vec<Option<(Piece, Arc<Plan>)>> = vec![None; graph.len()];
         for unit in &gaps.units {
             let pattern = gaps.pattern(unit.pattern);
             if unit.rows.len() > 1 {
@@ -117,11 +121,22 @@ impl<'a> Completion<'a> {
                 continue;
             }
             self.splitter.begin(graph.len());
-            for node in (0..graph.len()).filter(|&node| pattern[node] == MISSING) {
-                if !self.splitter.piece_around(&wiring, pattern, &|_| true, node, &mut piece) {
-                    continue;
-                }
-                match self.splitter.plan(&wiring, pattern, &piece) {
+            let missing = &gaps.missing[unit.pattern];
+            let sketch = Wiring::sketch(missing.iter());
+            for node in missing.iter() {
+                let is_alone = wiring.is_alone(node, sketch);
+                let (piece, plan) = match &mut lone_pieces[node] {
+                    Some((piece, plan)) if is_alone => (&*piece, Some(&*plan)),
+                    _ if !self.splitter.piece_around(&wiring, pattern, &|_| true, node, &mut piece) => continue,
+                    lone => {
+                        let plan = self.splitter.plan(&wiring, pattern, &piece);
+                        if is_alone {
+                            *lone = plan.map(|plan| (piece.clone(), plan.clone()));
+                        }
+                        (&piece, plan)
+                    }
+                };
+                match plan {
                     Some(plan) => {
                         if piece
                             .run(plan, &piece.offsets(&wiring, pattern), |child| &tables[child], &mut work)
@@ -132,7 +147,7 @@ impl<'a> Completion<'a> {
                         plan.draw(&work, random, &mut row);
                         self.work += 100 + 2 * plan.entries() as u64;
                     }
-                    None => self.draw_singly(unit.rows.start, &piece, &wiring, tables, random, &mut row),
+                    None => self.draw_singly(unit.rows.start, piece, &wiring, tables, random, &mut row),
                 }
                 piece
                     .nodes

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::graph::{Family, NodeSet};
 use crate::math::stream;
 use crate::prior::StructurePrior;
-use crate::score::{Likelihood, Memo};
+use crate::score::{Likelihood, Memo, Scorer};
 
 /// The most cells in the working copy of the rows that have gaps.
 const MOST_CELLS: usize = 1 << 30;
@@ -40,10 +40,12 @@ pub(crate) struct Gaps<'a> {
     pub data: &'a Dataset,
     structure: &'a StructurePrior,
     likelihood: &'a Likelihood,
+    guiding: Likelihood,
     complete: Rows,
     complete_counts: Memo<Family, Arc<Counts>>,
     /// The distinct rows with gaps, one after another.
     patterns: Vec<u16>,
+    missing: Vec<NodeSet>,
     units: Vec<Unit>,
     blank: Rows,
     slots: Vec<Vec<Slot>>,
@@ -116,9 +118,14 @@ impl<'a> Gaps<'a> {
             data,
             structure,
             likelihood,
+            guiding: likelihood.averaging((6000 / size).clamp(1, 24)),
             complete: rows.select(&complete),
             complete_counts,
             patterns,
+            missing: gapped
+                .iter()
+                .map(|&row| (0..nodes).filter(|&node| rows.columns[node][row] == MISSING).collect())
+                .collect(),
             units,
             blank,
             slots,
@@ -130,23 +137,41 @@ impl<'a> Gaps<'a> {
         &self.patterns[pattern * self.slots.len()..][..self.slots.len()]
     }
 
+    /// The rounds of graph moves between two imputations, so that neither takes nearly all the time.
+    pub fn graph_rounds(&self) -> usize {
+        (self.slots.iter().map(Vec::len).sum::<usize>() / (20 * self.slots.len())).clamp(1, 6)
+    }
+
     fn touches(&self, child: usize, parents: &NodeSet) -> bool {
         parents.iter().chain([child]).any(|node| !self.slots[node].is_empty())
     }
 
-    /// The complete rows, and each other row as one of the `completions` has it.
-    pub fn blend(&self, completions: &[&Completion]) -> Rows {
-        let mut rows = completions[0].rows.clone();
-        for (unit, completion) in self.units.iter().zip(completions.iter().cycle()) {
-            let span = unit.rows.clone();
-            rows.weights[span.clone()].copy_from_slice(&completion.rows.weights[span.clone()]);
-            rows.columns
-                .iter_mut()
-                .zip(&completion.rows.columns)
-                .for_each(|(column, from)| column[span.clone()].copy_from_slice(&from[span.clone()]));
-        }
+    /// The table under one filling of its gaps.
+    pub fn completed(&self, filling: &Rows) -> Arc<Rows> {
+        let mut rows = filling.clone();
         rows.append(&self.complete);
-        rows.merged()
+        rows.merged().into()
+    }
+
+    /// A scorer that averages over several fillings, so that it favours no chain's graph.
+    pub fn guiding_scorer(&'a self, fillings: &[&Rows]) -> Scorer<'a> {
+        let (copies, mut rows) = (self.guiding.copies, self.complete.clone());
+        rows.weights.iter_mut().for_each(|weight| *weight *= copies as u64);
+        for copy in 0..copies {
+            // With fewer copies than fillings, each unit of a copy comes from another filling.
+            let mut blend = fillings[0].clone();
+            for (unit, from) in self.units.iter().zip(fillings.iter().cycle().skip(copy)) {
+                let span = unit.rows.clone();
+                blend.weights[span.clone()].copy_from_slice(&from.weights[span.clone()]);
+                blend
+                    .columns
+                    .iter_mut()
+                    .zip(&from.columns)
+                    .for_each(|(column, from)| column[span.clone()].copy_from_slice(&from[span.clone()]));
+            }
+            rows.append(&blend);
+        }
+        Scorer::new(rows.merged().into(), self.structure, &self.guiding)
     }
 }
 

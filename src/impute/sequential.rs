@@ -43,7 +43,7 @@ impl Completion<'_> {
         changed: &[(usize, NodeSet)],
         log_threshold: f64,
         random: &mut Random,
-    ) -> Result<bool> {
+    ) -> bool {
         let mut proposed = graph.to_vec();
         changed.iter().for_each(|(child, parents)| proposed[*child] = parents.clone());
         let involved: Vec<usize> = (0..graph.len())
@@ -52,16 +52,19 @@ impl Completion<'_> {
         let score = |this: &mut Self, graph: &[NodeSet]| {
             involved.iter().map(|&child| this.log_weight(child, &graph[child])).sum::<f64>()
         };
-        let before = score(self, graph) - self.pass(node, graph, None)?;
+        // A table too large to hold rules the move out, in both directions alike.
+        let Ok(before) = self.pass(node, graph, None).map(|replayed| score(self, graph) - replayed) else {
+            return false;
+        };
         let (column, weights) = (self.rows.columns[node].clone(), self.rows.weights.clone());
-        let log_proposal = self.pass(node, &proposed, Some(random))?;
+        let log_proposal = self.pass(node, &proposed, Some(random)).unwrap_or(f64::NEG_INFINITY);
         self.update_version(node);
         let accepted = log_proposal.is_finite() && score(self, &proposed) - log_proposal - before > log_threshold;
         if !accepted {
             (self.rows.columns[node], self.rows.weights) = (column, weights);
             self.update_version(node);
         }
-        Ok(accepted)
+        accepted
     }
 
     /// Goes through the variable's gaps, drawing each from the predictive given those before it or,

@@ -1,6 +1,7 @@
 //! Reads tables as people have them. One reader serves every command.
 
 pub(crate) mod cell;
+mod cell_map;
 mod delimited;
 mod kinds;
 mod layout;
@@ -15,6 +16,7 @@ mod weights;
 
 use std::path::Path;
 
+pub(crate) use cell_map::CellMap;
 pub(crate) use delimited::decoded;
 pub use kinds::Kind;
 use kinds::Wishes;

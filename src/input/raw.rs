@@ -1,9 +1,9 @@
 //! A table as typed, with each column's distinct cells stored once.
 
 use csv::ByteRecord;
-use rustc_hash::FxHashMap;
 
 use super::cell;
+use super::cell_map::CellMap;
 use super::stream::{Place, RowStream, as_text};
 use crate::error::{Error, Result};
 
@@ -84,12 +84,15 @@ impl Raw {
             jumps: Vec::new(),
             blank: Vec::new(),
         };
-        let mut known: Vec<FxHashMap<Box<[u8]>, u32>> = vec![FxHashMap::default(); raw.columns.len()];
+        let mut known: Vec<CellMap<u32>> = raw.columns.iter().map(|_| CellMap::default()).collect();
         let (mut record, mut expected) = (ByteRecord::new(), Place::default());
         while let Some(place) = stream.next(&mut record)? {
             for ((text, column), known) in record.iter().zip(&mut raw.columns).zip(&mut known) {
-                let next = known.len() as u32;
-                column.push(known.get(text).copied().unwrap_or_else(|| *known.entry(text.into()).or_insert(next)));
+                let code = known.get(text).unwrap_or_else(|| {
+                    column.cells.push(as_text(text).into());
+                    known.insert(text, column.cells.len() as u32 - 1)
+                });
+                column.push(code);
             }
             raw.blank.extend(record.as_slice().trim_ascii().is_empty().then_some(raw.rows));
             raw.jumps.extend((place != expected).then_some((raw.rows, place)));
@@ -100,10 +103,6 @@ impl Raw {
                     u32::MAX
                 )));
             }
-        }
-        for (column, known) in raw.columns.iter_mut().zip(known) {
-            column.cells.resize(known.len(), "".into());
-            known.into_iter().for_each(|(text, code)| column.cells[code as usize] = as_text(&text).into());
         }
         Ok(raw)
     }

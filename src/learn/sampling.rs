@@ -1,7 +1,5 @@
 //! The sampler and the best-network search, from their graphs to ranked models.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -32,9 +30,10 @@ fn resolved(keys: &[&[u64]], (share, error): (f64, f64)) -> bool {
 }
 
 /// The work allowed by default: about a minute on one core, and more for wide tables and tight tolerances.
+/// With very many gaps sweeps are so slow that a minute seldom settles what a third of one does not.
 fn budget(problem: Problem, settings: &Settings, tolerance: f64) -> f64 {
     let nodes = problem.structure.nodes() as f64;
-    let usual = if problem.gaps.is_some() { 1e10 + 1e6 * nodes * nodes } else { 3e10 + 3e8 * nodes };
+    let usual = if problem.data.missing_cells() > 10_000 { 1e10 + 1e6 * nodes * nodes } else { 3e10 + 3e8 * nodes };
     if settings.seconds.is_some() {
         f64::INFINITY
     } else {
@@ -205,9 +204,10 @@ pub(super) fn best(problem: Problem, settings: &Settings, clock: Clock) -> Resul
     let (start, mut tables) = (&mut starts[0], vec![scorer.rows.clone()]);
     if let Some(completion) = &mut start.completion {
         let mut random = stream(settings.seed, "best", 0);
+        tables = vec![completion.gaps.completed(&completion.rows)];
         for _ in (0..16).take_while(|_| !clock.expired()) {
             (0..3).try_for_each(|_| completion.redraw(&start.found.graph, &mut random))?;
-            tables.push(Arc::new(completion.gaps.blend(&[completion])));
+            tables.push(completion.gaps.completed(&completion.rows));
         }
     }
     let (mut builder, mut classes) = (Builder::new(tables), Classes::new(&scorer, settings.seed));

@@ -12,34 +12,35 @@ fn stirling(x: f64) -> f64 {
 }
 
 /// lnΓ(a + n) − lnΓ(a); −∞ if a cell whose prior count is zero has been seen.
-pub(crate) fn log_rising(prior_count: f64, count: u64) -> f64 {
-    match count {
-        0 => 0.0,
-        _ if prior_count == 0.0 => f64::NEG_INFINITY,
-        1..=6 => (0..count).map(|step| prior_count + step as f64).product::<f64>().ln(),
-        _ => ln_gamma(prior_count + count as f64) - ln_gamma(prior_count),
+pub(crate) fn log_rising(prior_count: f64, count: f64) -> f64 {
+    match (prior_count, count) {
+        (_, 0.0) => 0.0,
+        (0.0, _) => f64::NEG_INFINITY,
+        _ => ln_gamma(prior_count + count) - ln_gamma(prior_count),
     }
 }
 
-/// [`log_rising`] for one prior count, tabulated.
+/// [`log_rising`] for one prior count, tabulated. Counts may be those of several `copies` of a table.
 pub(crate) struct Rising {
     prior_count: f64,
+    unit: f64,
     log_gamma: f64,
     table: Box<[f64; STIRLING_FROM]>,
 }
 
 impl Rising {
-    pub fn new(prior_count: f64) -> Self {
-        let mut table = Box::new([0.0; STIRLING_FROM]);
-        let (mut sum, mut lost) = (0.0, 0.0);
-        for count in 1..STIRLING_FROM {
-            let term = (prior_count + (count - 1) as f64).ln() - lost;
-            let next = sum + term;
-            lost = (next - sum) - term;
-            sum = next;
-            table[count] = sum;
+    pub fn new(prior_count: f64, copies: usize) -> Self {
+        let (mut table, unit) = (Box::new([0.0; STIRLING_FROM]), 1.0 / copies as f64);
+        for first in 0..copies {
+            let (mut sum, mut lost) = (log_rising(prior_count, first as f64 * unit), 0.0);
+            for count in (first..STIRLING_FROM).step_by(copies) {
+                table[count] = sum;
+                let term = (prior_count + count as f64 * unit).ln() - lost;
+                sum += term;
+                lost = (sum - table[count]) - term;
+            }
         }
-        Self { prior_count, log_gamma: ln_gamma(prior_count), table }
+        Self { prior_count, unit, log_gamma: ln_gamma(prior_count), table }
     }
 
     #[inline(always)]
@@ -52,7 +53,7 @@ impl Rising {
 
     #[inline(never)]
     fn beyond_table(&self, count: u64) -> f64 {
-        stirling(self.prior_count + count as f64) - self.log_gamma
+        stirling(self.prior_count + count as f64 * self.unit) - self.log_gamma
     }
 }
 
@@ -63,12 +64,13 @@ mod tests {
     #[test]
     fn both_forms_agree_with_a_plain_sum_of_logs() {
         for prior_count in [1e-12, 0.125, 1.0, 37.5] {
-            let table = Rising::new(prior_count);
+            let table = Rising::new(prior_count, 1);
             for count in [0, 1, 6, 7, 1023, 1024, 50_000] {
                 let plain: f64 = (0..count).map(|step| (prior_count + step as f64).ln()).sum();
                 let slack = 1e-11 * plain.abs().max(1.0);
                 assert!((table.at(count) - plain).abs() < slack);
-                assert!((log_rising(prior_count, count) - plain).abs() < slack);
+                assert!((log_rising(prior_count, count as f64) - plain).abs() < slack);
+                assert!((Rising::new(prior_count, 8).at(8 * count) - plain).abs() < slack);
             }
         }
     }

@@ -61,6 +61,11 @@ impl Wide {
         Self { mantissa: self.mantissa * factor, exponent: self.exponent }
     }
 
+    /// The same number with an exponent that is a multiple of 64.
+    pub fn coarse(self) -> Self {
+        Self { mantissa: self.mantissa * power_of_two(self.exponent & 63), exponent: self.exponent & !63 }
+    }
+
     /// The same number with its mantissa in [1, 2); zero if it is not positive.
     #[inline(always)]
     pub fn normalised(self) -> Self {

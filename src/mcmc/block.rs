@@ -13,12 +13,12 @@ use super::guide::Guide;
 use crate::math::{Wide, bits, pick};
 use crate::score::Scorer;
 
-pub(super) const LARGEST_BLOCK: usize = 10;
+pub(super) const LARGEST_BLOCK: usize = 8;
 pub(super) type Block = SmallVec<[usize; LARGEST_BLOCK]>;
 
 /// A list is read until it falls this far below a set that is always allowed. The cut depends
 /// only on what the move leaves unchanged, so the chain stays exact if it never crosses it.
-const DEPTH: f64 = 7.0;
+const DEPTH: f64 = 6.0;
 
 #[derive(Default)]
 pub(super) struct Workspace {
@@ -102,7 +102,9 @@ impl Chain<'_> {
                 )
             })
             .collect();
-        self.offer(scorer, &changes);
+        if self.confirms_block(scorer, &changes) {
+            self.adopt(&changes);
+        }
     }
 
     /// Labels each member's list and totals the weights. Fails if a current set lies past the cut.
@@ -125,8 +127,15 @@ impl Chain<'_> {
                     label = set.iter().fold(label, |label, node| label | self.lineage.of(&self.graph, node));
                 }
                 labels.push(label);
-                within[usize::from(label)] += entry.weight;
-                floor = if label == 0 { floor.max(entry.log_weight - DEPTH) } else { floor };
+                let sum = &mut within[usize::from(label)];
+                if sum.exponent == entry.weight.exponent {
+                    sum.mantissa += entry.weight.mantissa;
+                } else {
+                    *sum += entry.weight;
+                }
+                if label == 0 && floor == f64::NEG_INFINITY {
+                    floor = entry.log_weight - DEPTH;
+                }
             }
             self.work += 5 * labels.len() as u64 + 12 * sets as u64;
             if current[member] >= labels.len() {

@@ -11,6 +11,9 @@ use crate::math::Random;
 use crate::score::{Notebook, Scorer};
 
 const UNKNOWN: u16 = u16::MAX;
+/// The reversals proposed for each node in a sweep, and the nodes for each block move.
+const REVERSALS: u64 = 6;
+const NODES_PER_BLOCK: usize = 3;
 
 /// Which of a few chosen nodes each node descends from, once the chosen have lost their parents.
 pub(super) struct Lineage(Vec<u16>);
@@ -79,26 +82,27 @@ impl<'a> Chain<'a> {
 
     /// A fixed number of each kind of move. A fixed number of accepted moves would be biased.
     pub fn sweep(&mut self, scorer: &Scorer, guide: &Guide) -> Result<()> {
-        for step in 0..self.graph.len() {
-            self.toggle_parents(scorer, step);
+        let rounds = self.completion.as_ref().map_or(1, |completion| completion.gaps.graph_rounds());
+        for step in 0..rounds * self.graph.len() {
+            self.toggle_parents(scorer, step % self.graph.len());
             self.ticks += 1;
             for _ in 0..REVERSALS {
                 self.reverse_arc(scorer, guide);
                 self.ticks += 1;
             }
-            if self.ticks % BLOCK_EVERY < 1 + REVERSALS {
+            if step % NODES_PER_BLOCK == 0 {
                 let block = guide.pick_block(&mut self.random);
                 self.resample_block(scorer, guide, &block);
             }
         }
-        self.work += 300 * self.graph.len() as u64;
+        self.work += 600 * (rounds * self.graph.len()) as u64;
         self.move_with_gaps(scorer, guide)
     }
 
     /// Takes families that a move has accepted by the scorer's weights. With missing cells those
     /// are only a guide, and the true weights have the last word (delayed acceptance).
     pub fn offer(&mut self, scorer: &Scorer, changes: &[(usize, u32)]) {
-        if self.completion.is_none() || self.confirms(scorer, changes) {
+        if self.confirms(scorer, changes, None) {
             self.adopt(changes);
         }
     }
@@ -141,6 +145,3 @@ impl<'a> Chain<'a> {
         arcs
     }
 }
-
-const REVERSALS: u64 = 6;
-const BLOCK_EVERY: u64 = 2 * (1 + REVERSALS);

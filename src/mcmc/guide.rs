@@ -97,8 +97,8 @@ impl Guide {
     }
 
     pub fn pick_block(&self, random: &mut Random) -> Block {
-        const SIZES: [usize; 16] = [2, 3, 3, 3, 4, 4, 4, 4, 5, 5, 5, 6, 6, 6, 7, 8];
-        let size = SIZES[random.random_range(0..SIZES.len())].min(LARGEST_BLOCK);
+        const SIZES: [usize; 16] = [2, 2, 2, 2, 3, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, LARGEST_BLOCK];
+        let size = SIZES[random.random_range(0..SIZES.len())];
         let mut block = Block::from_slice(&[self.pick_node(random)]);
         for _ in 0..3 * size {
             let member = block[random.random_range(0..block.len())];

@@ -8,11 +8,12 @@ use crate::math::Wide;
 use crate::score::Scorer;
 
 /// A set is listed if it is at most this far below the best subset known, in logs.
-const KEPT: f64 = -7.0;
+const KEPT: f64 = -6.0;
 /// A set's own neighbours are looked at if it is at most this far below its best subset.
 const EXPANDED: f64 = -2.0;
 
 pub(super) struct Entry {
+    /// Neighbouring entries mostly share an exponent, which makes them quick to add.
     pub weight: Wide,
     pub log_weight: f64,
     /// The first parents, padded with the number of nodes so that reading them needs no branch.
@@ -33,7 +34,7 @@ impl List {
         let mut weights: Vec<(NodeSet, f64)> = weights.into_iter().filter(|entry| entry.1.is_finite()).collect();
         weights.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
         let entry = |(set, log_weight): &(NodeSet, f64)| Entry {
-            weight: Wide::from_log(*log_weight),
+            weight: Wide::from_log(*log_weight).coarse(),
             log_weight: *log_weight,
             first: std::array::from_fn(|place| set.as_slice().get(place).copied().unwrap_or(nodes as u16)),
             has_more: set.len() > 3,

@@ -20,7 +20,6 @@ use rayon::prelude::*;
 pub(crate) use record::ArcEstimate;
 use record::{Batches, MOST_BATCHES, Snapshot, score_r_hat};
 use rustc_hash::FxHashMap;
-use start::scorer_for;
 pub(crate) use start::starts;
 
 use crate::counts::Counts;
@@ -189,12 +188,19 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
     let mut guide =
         Guide::new(&scorer, &visits, &vec![0.0; nodes], passes(2e5 * nodes as f64, &scorer), clock.share(0.3));
     let (mut batches, mut length) = (Batches::new(options.chains), 1);
+    let mut fillings: Vec<Rows> = Vec::new();
     loop {
         let run = |runner: &mut Runner| runner.batch(&scorer, &guide, &anchors, (length, most_snapshots), clock);
         let (finished, reports): (Vec<bool>, _) =
             runners.par_iter_mut().with_max_len(1).map(run).collect::<Result<_>>()?;
         if batches.count == 0 || !finished.contains(&false) {
             batches.push(reports);
+        }
+        if batches.count % 4 == 0 {
+            fillings.extend(
+                runners.iter().flat_map(|runner| &runner.chain.completion).map(|completion| completion.rows.clone()),
+            );
+            fillings.drain(..fillings.len().saturating_sub(options.chains.max(scorer.likelihood.copies)));
         }
         let (sweeps, work) =
             (batches.count as u64 * length, runners.iter().map(|runner| runner.work(&scorer)).sum::<f64>());
@@ -224,7 +230,7 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
             let completed = runners
                 .iter()
                 .flat_map(|runner| &runner.chain.completion)
-                .map(|completion| Arc::new(completion.gaps.blend(&[completion])));
+                .map(|completion| completion.gaps.completed(&completion.rows));
             let tables = if problem.gaps.is_some() { completed.collect() } else { vec![scorer.rows.clone()] };
             let samples = |runner: Runner| {
                 let first = runner.snapshots.len() - runner.kept(warm_up).len();
@@ -252,8 +258,8 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
             for runner in &mut runners {
                 runner.visits.drain().for_each(|(family, share)| *visits.entry(family).or_default() += share);
             }
-            if problem.gaps.is_some() {
-                scorer = scorer_for(problem, runners.iter().flat_map(|runner| &runner.chain.completion));
+            if let Some(gaps) = problem.gaps {
+                scorer = gaps.guiding_scorer(&std::mem::take(&mut fillings).iter().collect::<Vec<_>>());
                 runners.iter_mut().for_each(|runner| runner.chain.notebook.forget_scores());
             }
             guide = Guide::new(&scorer, &visits, &need(nodes, &arcs), passes(work / 4.0, &scorer), clock);

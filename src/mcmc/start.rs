@@ -1,7 +1,5 @@
 //! Good and different networks for the chains to start from.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 
 use super::Problem;
@@ -21,17 +19,6 @@ pub(crate) struct Start<'a> {
     pub completion: Option<Completion<'a>>,
 }
 
-/// The scorer for a table: its own rows, or else a blend of the chains' completions.
-pub(crate) fn scorer_for<'a, 'c>(
-    problem: Problem<'a>,
-    completions: impl Iterator<Item = &'c Completion<'c>>,
-) -> Scorer<'a> {
-    let rows = problem
-        .gaps
-        .map_or_else(|| problem.data.rows.clone(), |gaps| Arc::new(gaps.blend(&completions.collect::<Vec<_>>())));
-    Scorer::new(rows, problem.structure, problem.likelihood)
-}
-
 /// Runs `count` independent searches, and returns them with a scorer.
 pub(crate) fn starts<'a>(
     problem: Problem<'a>,
@@ -43,7 +30,7 @@ pub(crate) fn starts<'a>(
     clock.monitor.progress("Searching for good networks", 0.0);
     let random = |index: usize| stream(seed, "search", index as u64);
     let Some(gaps) = problem.gaps else {
-        let scorer = scorer_for(problem, std::iter::empty());
+        let scorer = Scorer::new(problem.data.rows.clone(), problem.structure, problem.likelihood);
         let hints = hints(&scorer, effort, clock);
         let start =
             |index| Start { found: search(&scorer, None, &hints, effort, &mut random(index), clock), completion: None };
@@ -54,7 +41,9 @@ pub(crate) fn starts<'a>(
         .into_par_iter()
         .map(|index| alternate(problem, gaps, effort, &mut random(index), clock))
         .collect::<Result<_>>()?;
-    Ok((scorer_for(problem, starts.iter().flat_map(|start| &start.completion)), starts))
+    let fillings: Vec<_> =
+        starts.iter().flat_map(|start| &start.completion).map(|completion| &completion.rows).collect();
+    Ok((gaps.guiding_scorer(&fillings), starts))
 }
 
 fn hints(scorer: &Scorer, effort: Effort, clock: Clock) -> Vec<Family> {
@@ -83,7 +72,7 @@ fn alternate<'a>(
                 break;
             }
         }
-        let scorer = scorer_for(problem, [&completion].into_iter());
+        let scorer = Scorer::new(gaps.completed(&completion.rows), problem.structure, problem.likelihood);
         if round == 1 {
             known = hints(&scorer, Effort { interactions: effort.interactions / 4.0, ..effort }, clock);
         }

@@ -17,6 +17,8 @@ pub(crate) struct Wiring {
     starts: Vec<u32>,
     /// A hash of each family.
     pub keys: Vec<u64>,
+    /// For each variable, a sketch of the others that share a table with it.
+    neighbours: Vec<u64>,
     pub children: Vec<NodeSet>,
     pub order: Vec<usize>,
 }
@@ -24,7 +26,10 @@ pub(crate) struct Wiring {
 impl Wiring {
     pub fn new(graph: &[NodeSet], arities: &[usize]) -> Self {
         let (mut axes, mut starts, mut keys) = (Vec::new(), vec![0], Vec::new());
+        let mut neighbours = vec![0; graph.len()];
         for (child, parents) in graph.iter().enumerate() {
+            let family = || parents.iter().chain([child]);
+            family().for_each(|node| neighbours[node] |= Self::sketch(family().filter(|&other| other != node)));
             let (mut stride, mut key) = (1u32, 0);
             for node in [child].into_iter().chain(parents.iter().rev()) {
                 axes.push(Axis { node: node as u16, arity: arities[node] as u16, stride });
@@ -38,9 +43,21 @@ impl Wiring {
             axes,
             starts,
             keys,
+            neighbours,
             children: children(graph),
             order: topological_order(graph).expect("graphs are kept acyclic"),
         }
+    }
+
+    /// A set of variables in one word. Sets whose sketches share no bit share no variable.
+    pub fn sketch(nodes: impl Iterator<Item = usize>) -> u64 {
+        nodes.fold(0, |bits, node| bits | 1 << (node % 64))
+    }
+
+    /// True only if none of the `missing` variables shares a table with this one.
+    #[inline]
+    pub fn is_alone(&self, node: usize, missing: u64) -> bool {
+        self.neighbours[node] & missing == 0
     }
 
     /// A family's variables, the child first.

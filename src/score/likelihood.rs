@@ -11,12 +11,18 @@ use crate::prior::ParameterPrior;
 pub(crate) struct Likelihood {
     pub prior: ParameterPrior,
     pub arities: Vec<usize>,
+    /// The counts are those of this many completions of a table, and are averaged.
+    pub copies: usize,
     tables: Memo<u64, Arc<Rising>>,
 }
 
 impl Likelihood {
     pub fn new(prior: ParameterPrior, arities: Vec<usize>) -> Self {
-        Self { prior, arities, tables: Memo::new(40, 8192) }
+        Self { prior, arities, copies: 1, tables: Memo::new(40, 8192) }
+    }
+
+    pub fn averaging(&self, copies: usize) -> Self {
+        Self { copies, ..Self::new(self.prior.clone(), self.arities.clone()) }
     }
 
     /// The log marginal likelihood of a child's column given its parents' columns.
@@ -32,10 +38,11 @@ impl Likelihood {
                 .sum();
         }
         let prior = self.prior.family(&self.arities, child, parents);
+        let mean = |count: u64| count as f64 / self.copies as f64;
         let of_row = |cells: &[(u64, u64)]| {
             let row = prior.row(cells[0].0 / states as u64);
-            cells.iter().map(|cell| log_rising(row[(cell.0 % states as u64) as usize], cell.1)).sum::<f64>()
-                - log_rising(row.iter().sum(), total(cells))
+            cells.iter().map(|cell| log_rising(row[(cell.0 % states as u64) as usize], mean(cell.1))).sum::<f64>()
+                - log_rising(row.iter().sum(), mean(total(cells)))
         };
         counts.by_row(states).map(of_row).sum()
     }
@@ -43,7 +50,7 @@ impl Likelihood {
     /// The terms for one of `groups` groups of `states` cells, under the default prior.
     pub(super) fn rising(&self, groups: f64, states: usize) -> Arc<Rising> {
         let prior_count = self.prior.default_count(groups, states);
-        self.tables.get(&prior_count.to_bits(), || Arc::new(Rising::new(prior_count)))
+        self.tables.get(&prior_count.to_bits(), || Arc::new(Rising::new(prior_count, self.copies)))
     }
 
     pub(super) fn cell_sum(&self, totals: &[u64], groups: f64, states: usize) -> f64 {

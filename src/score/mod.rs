@@ -7,6 +7,8 @@ mod enumerate;
 mod likelihood;
 mod memo;
 mod notebook;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

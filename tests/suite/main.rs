@@ -1,0 +1,16 @@
+//! Tests of the command and of the public API. One binary keeps the build short.
+
+mod common;
+mod exact;
+mod impute;
+mod inspect;
+mod knowledge;
+mod latent;
+mod mcmc;
+mod missing;
+mod parsers;
+mod predict;
+mod query;
+mod run_file;
+mod simulate;
+mod study;

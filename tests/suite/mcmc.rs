@@ -1,0 +1,129 @@
+use rand::RngExt;
+use rand::seq::SliceRandom;
+
+use crate::common::*;
+
+#[test]
+fn default_runs_match_the_references() {
+    let exact = ["coronary", "coronary-k2", "coronary-uniform", "sachs-500", "child-1000"].map(|name| (name, 0.03));
+    for (name, tolerance) in
+        exact.into_iter().chain(["alarm-1000", "insurance-1000", "hailfinder-1000"].map(|name| (name, 0.04)))
+    {
+        let run = Scratch::new().json(&format!("{} --method mcmc", learn_like(name)));
+        assert!(largest_gap(&run, &expected(name)) < tolerance && run["converged"] == true, "{name}");
+    }
+}
+
+#[test]
+fn the_window_is_ranked_by_exact_scores() {
+    crate::exact::assert_same_classes(
+        &Scratch::new().json("learn data/coronary.csv --method mcmc"),
+        &expected("coronary"),
+        0.01,
+    );
+}
+
+#[test]
+fn reported_errors_match_the_real_ones() {
+    let (truth, mut squares) = (arcs(&expected("sachs-500")), Vec::new());
+    for seed in 0..16 {
+        let run = Scratch::new().json(&format!("{} --method mcmc --seed {seed}", learn_like("sachs-500")));
+        for arc in list(&run["arcs"]) {
+            let truth = truth.get(&format!("{}->{}", arc["from"].as_str().unwrap(), arc["to"].as_str().unwrap()));
+            squares.extend(
+                truth
+                    .filter(|truth| (0.01..0.99).contains(*truth))
+                    .map(|truth| ((number(&arc["probability"]) - truth) / number(&arc["error"])).powi(2)),
+            );
+        }
+    }
+    let ratio = (squares.iter().sum::<f64>() / squares.len() as f64).sqrt();
+    assert!((0.7..1.3).contains(&ratio), "{ratio}");
+}
+
+#[test]
+fn threads_and_the_order_of_rows_and_columns_change_nothing() {
+    for (file, method) in [
+        ("data/coronary.csv", "exact"),
+        ("data/coronary.csv", "mcmc"),
+        ("data/coronary.csv", "best"),
+        ("tests/data/gaps-scattered.csv", "mcmc"),
+    ] {
+        let mut lines: Vec<String> =
+            text(file).lines().map(|line| line.rsplit(',').collect::<Vec<_>>().join(",")).collect();
+        lines[1..].shuffle(&mut random(1));
+        let scratch = Scratch::with("shuffled.csv", lines.join("\n"));
+        let one = scratch.json(&format!("learn {file} --method {method} --threads 1 -o one.run"));
+        assert_eq!(one, scratch.json(&format!("learn {file} --method {method} --threads 3 -o three.run")));
+        assert_eq!(scratch.read("one.run"), scratch.read("three.run"));
+        let shuffled = scratch.json(&format!("learn shuffled.csv --method {method}"));
+        assert_eq!((arcs(&one), &one["window_mass"]), (arcs(&shuffled), &shuffled["window_mass"]));
+        assert_eq!(one["models"][0]["log_marginal_likelihood"], shuffled["models"][0]["log_marginal_likelihood"]);
+    }
+}
+
+#[test]
+fn a_parity_family_is_found_among_noise() {
+    let row = |random: &mut rand::rngs::ChaCha8Rng| {
+        let mut row: Vec<bool> = (0..30).map(|_| random.random()).collect();
+        row[29] = row[3] ^ row[11] ^ row[20] ^ random.random_bool(0.05);
+        row
+    };
+    let scratch = Scratch::with("t.csv", table(&numbered(30), 600, row));
+    assert_eq!(list(&scratch.json("learn t.csv --method best")["models"][0]["directed"]).len(), 3);
+    // Any of the four may be the child, so each arc among them has probability 1/4.
+    let found = arcs(&scratch.json("learn t.csv"));
+    assert!(
+        ["x3->x29", "x29->x3", "x11->x20"].iter().all(|arc| (found.get(*arc).unwrap_or(&0.0) - 0.25).abs() < 0.04),
+        "{found:?}"
+    );
+}
+
+#[test]
+fn identical_columns_are_treated_alike() {
+    let twins = |random: &mut rand::rngs::ChaCha8Rng| {
+        let a: bool = random.random();
+        vec![a, a, a ^ random.random_bool(0.2), a]
+    };
+    let scratch = Scratch::with("t.csv", table("a,b,c,d", 500, twins));
+    let (exact, sampled) = (scratch.json("learn t.csv"), scratch.json("learn t.csv --method mcmc"));
+    assert!((arcs(&exact)["a->c"] - arcs(&exact)["b->c"]).abs() < 1e-9 && largest_gap(&exact, &sampled) < 0.03);
+    assert_eq!(sampled, scratch.json("learn t.csv --method mcmc"));
+}
+
+#[test]
+fn the_best_network_is_the_exact_optimum_and_claims_no_probability() {
+    let (scratch, learn) = (Scratch::new(), "learn tests/data/child-1000.csv.gz --graph-prior uniform --max-parents 3");
+    let (best, exact) =
+        (scratch.json(&format!("{learn} --method best")), scratch.json(&format!("{learn} --method exact")));
+    let optimum =
+        list(&exact["models"]).iter().map(|model| number(&model["log_marginal_likelihood"])).fold(f64::MIN, f64::max);
+    assert_near(&best["models"][0]["log_marginal_likelihood"], optimum, 1e-6);
+    assert!(
+        list(&best["models"]).len() == 1 && best["models"][0]["probability"].is_null() && best["window_mass"].is_null()
+    );
+}
+
+#[test]
+fn a_run_that_is_cut_short_says_so_above_its_results() {
+    let output = Scratch::new().run("learn tests/data/alarm-1000.csv.gz --tolerance 0.00001 --seconds 0.3");
+    assert!(output.find("NOT CONVERGED").unwrap() < output.find("Rank").unwrap());
+}
+
+#[test]
+fn an_interrupted_run_still_has_a_result() {
+    struct Impatient(std::sync::atomic::AtomicBool);
+    impl manydags::Monitor for Impatient {
+        fn progress(&self, stage: &str, _: f64) {
+            self.0.fetch_or(stage == "Sampling", std::sync::atomic::Ordering::Relaxed);
+        }
+        fn interrupted(&self) -> bool {
+            self.0.load(std::sync::atomic::Ordering::Relaxed)
+        }
+    }
+    let table = manydags::Table::read(&[project("data/coronary.csv")], &Default::default()).unwrap();
+    let settings = manydags::Settings { method: manydags::Method::Mcmc, tolerance: Some(1e-6), ..Default::default() };
+    let posterior = manydags::learn_with(table.dataset(), &settings, &Impatient(false.into())).unwrap();
+    assert!(posterior.convergence().stop == manydags::Stop::Interrupted && !posterior.convergence().converged);
+    assert!((posterior.arc_probability("physical_work", "smoking").unwrap() - 0.693).abs() < 0.15);
+}
