@@ -69,12 +69,14 @@ pub use dataset::{Dataset, MOST_ROWS, MOST_STATES, MOST_VARIABLES, Variable};
 pub use error::{Error, Result};
 pub use exact::MOST_EXACT_VARIABLES;
 pub use formats::{
-    FORMAT_VERSION, ImputeOptions, Output, PredictionSummary, Run, Saved, Study, TargetScore, write_imputations,
-    write_predictions, write_simulated,
+    ExportFormat, Exported, FORMAT_VERSION, ImputeOptions, Output, PredictionSummary, Run, Saved, Study, TargetScore,
+    write_imputations, write_predictions, write_simulated,
 };
 pub use graph::Dag;
 pub use input::{Bins, Column, Decimal, Description, Kind, MOST_CELL_BYTES, Table, TableOptions};
-pub use learn::{DagScore, FamilyScore, MOST_LATENT_STATES, learn, learn_with, score_dag, score_families};
+pub use learn::{
+    DagScore, FamilyScore, MOST_LATENT_STATES, learn, learn_with, score_dag, score_families, score_network,
+};
 pub use monitor::{Monitor, Silent};
 pub use network::{MOST_TABLE_CELLS, Network};
 pub use posterior::{
@@ -82,4 +84,4 @@ pub use posterior::{
     Stop, Window,
 };
 pub use prior::{ArcPrior, Belief, CellLimit, GraphPrior, Knowledge, Score, TablePrior};
-pub use report::{Answers, Format, Results, View, printable};
+pub use report::{Answers, Comparison, Format, Results, View, printable};

@@ -20,7 +20,7 @@ const MOST_REMEMBERED_CELLS: usize = 1 << 21;
 pub struct PredictOptions {
     /// Also give each probability's central 95% interval.
     pub intervals: bool,
-    /// The most networks to average. The default is 6,000 divided by the number of variables, and at least 128.
+    /// The most networks to average. The default is 4,000 divided by the number of variables, and at least 100.
     pub networks: Option<usize>,
 }
 
@@ -133,7 +133,7 @@ impl<'a> Ensemble<'a> {
             }
         }
         let means = self
-            .with_mean_tables(options.networks.unwrap_or((6000 / self.variables.len()).max(128)).max(1))?
+            .with_mean_tables(options.networks.unwrap_or((4000 / self.variables.len()).max(100)).max(1))?
             .with_logs();
         let drawn =
             options.intervals.then(|| self.with_drawn_tables(INTERVAL_DRAWS)).transpose()?.map(Networks::with_logs);

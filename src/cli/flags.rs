@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use manydags::{
-    Average, Bins, CellLimit, Decimal, Format, GraphPrior, Method, NamedQuantity, Result, Score, Selection, Study,
-    TableOptions, View,
+    Average, Bins, CellLimit, Decimal, Format, GraphPrior, Method, NamedQuantity, Network, Result, Score, Selection,
+    Study, TableOptions, View,
 };
 
 /// Parses one of an enum's names, which are the same as in a study file.
-fn one_of<T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static>(
+pub fn one_of<T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static>(
     names: &'static [&'static str],
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.to_lowercase().into()))
@@ -220,7 +220,7 @@ impl SelectionFlags {
 #[derive(Args)]
 pub struct FormatFlag {
     /// The format of the results [default: text]
-    #[arg(long, help_heading = "Results", value_parser = one_of::<Format>(&["text", "json", "csv", "markdown"]))]
+    #[arg(long, help_heading = "Results", value_parser = one_of::<Format>(&["text", "json", "csv", "markdown", "latex"]))]
     format: Option<Format>,
 }
 
@@ -232,27 +232,47 @@ impl FormatFlag {
 
 #[derive(Args)]
 #[command(next_help_heading = "Results")]
-pub struct ResultFlags {
+pub struct ViewFlags {
     #[command(flatten)]
     selection: SelectionFlags,
-    /// The most models to list [default: 10 in text, and otherwise all]
+    /// The most models to list [default: 10 in text and in a report, and otherwise all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     top: Option<u32>,
     /// A quantity to give for each model and averaged, such as 'P(y=yes | x=1)'
     #[arg(long)]
     query: Vec<String>,
+}
+
+impl ViewFlags {
+    pub fn over(&self, study: &Study) -> View {
+        let quantities = self.query.iter().map(|query| NamedQuantity::from(query.as_str())).collect();
+        View {
+            selection: self.selection.over(study.selection),
+            top: self.top.map(|top| top as usize).or(study.top),
+            quantities,
+            ..View::default()
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Results")]
+pub struct ResultFlags {
+    #[command(flatten)]
+    view: ViewFlags,
     #[command(flatten)]
     format: FormatFlag,
     /// With --format csv, list the arcs instead of the models
     #[arg(long)]
     arcs: bool,
+    /// Compare the best model with a known network: SHD, precision and recall
+    #[arg(long, value_name = "NETWORK")]
+    compare: Option<PathBuf>,
 }
 
 impl ResultFlags {
-    pub fn view(&self, study: &Study) -> (View, Format) {
-        let format = self.format.or(study.format);
-        let top = self.top.map(|top| top as usize).or(study.top).or((format == Format::Text).then_some(10));
-        let quantities = self.query.iter().map(|query| NamedQuantity::from(query.as_str())).collect();
-        (View { selection: self.selection.over(study.selection), top, quantities, arcs: self.arcs }, format)
+    pub fn view(&self, study: &Study) -> Result<(View, Format)> {
+        let compare = self.compare.as_ref().map(Network::read).transpose()?;
+        Ok((View { arcs: self.arcs, compare, ..self.view.over(study) }, self.format.or(study.format)))
     }
 }

@@ -1,11 +1,14 @@
 //! The command line: one file to a subcommand, using only the library's public API.
 
+mod completions;
+mod export;
 mod flags;
 mod impute;
 mod inspect;
 mod learn;
 mod predict;
 mod query;
+mod report;
 mod score;
 mod show;
 mod simulate;
@@ -30,6 +33,9 @@ pub enum Command {
     Predict(predict::Predict),
     Impute(impute::Impute),
     Simulate(simulate::Simulate),
+    Report(report::Report),
+    Export(export::Export),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -43,6 +49,9 @@ impl Command {
             Self::Predict(command) => command.run(),
             Self::Impute(command) => command.run(),
             Self::Simulate(command) => command.run(),
+            Self::Report(command) => command.run(),
+            Self::Export(command) => command.run(),
+            Self::Completions(command) => command.run(),
         }
     }
 }

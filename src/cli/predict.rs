@@ -28,7 +28,7 @@ pub struct Predict {
     /// Take a label that the model has never seen as a missing value
     #[arg(long)]
     unknown_as_missing: bool,
-    /// The most networks to average; more is slower and more precise [default: 6000 / variables, at least 128]
+    /// The most networks to average; more is slower and more precise [default: 4000 / variables, at least 100]
     #[arg(long, value_name = "N")]
     networks: Option<usize>,
     #[command(flatten)]

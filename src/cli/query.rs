@@ -49,7 +49,7 @@ impl Query {
             &options,
             self.seed,
         )?;
-        answers.notes.iter().filter(|_| format == Format::Csv).for_each(|note| notice(note));
+        answers.notes.iter().filter(|_| matches!(format, Format::Csv | Format::Latex)).for_each(|note| notice(note));
         print(&answers.to_format(format))
     }
 }

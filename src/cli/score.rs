@@ -1,6 +1,8 @@
 //! `manydags score`
 
-use manydags::{Result, score_dag};
+use std::path::Path;
+
+use manydags::{Network, Result, score_dag, score_network};
 
 use super::flags::{FormatFlag, ModelFlags, TableFlags, Threads};
 use super::terminal::{notice, print, use_threads};
@@ -9,8 +11,8 @@ use super::terminal::{notice, print, use_threads};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  manydags score table.csv --dag 'a->b, b->c'")]
 pub struct Score {
-    /// The graph's arcs, as 'a->b, b->c'; '' is the graph with none
-    #[arg(long, required = true, value_name = "ARCS")]
+    /// The graph's arcs, as 'a->b, b->c'; '' for none; or a BIF or XMLBIF file
+    #[arg(long, required = true, value_name = "ARCS|NETWORK")]
     dag: Vec<String>,
     #[command(flatten)]
     threads: Threads,
@@ -27,10 +29,15 @@ impl Score {
         use_threads(self.threads.threads)?;
         let (mut study, paths) = self.table.study()?;
         self.model.apply(&mut study);
+        let network = self.dag.iter().find(|dag| Path::new(dag).is_file()).map(Network::read).transpose()?;
+        study.table.keep.extend(network.iter().flat_map(Network::variables).map(|variable| variable.name.clone()));
         let table = study.read_table(&paths)?;
         notice(&table.description().summary());
-        let score =
-            score_dag(table.dataset(), &self.dag.join(", "), &study.settings).map_err(|error| table.explain(error))?;
+        let score = match network {
+            Some(network) => score_network(table.dataset(), &network, &study.settings),
+            None => score_dag(table.dataset(), &self.dag.join(", "), &study.settings),
+        };
+        let score = score.map_err(|error| table.explain(error))?;
         print(&score.to_format(self.format.or(study.format)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use manydags::{Format, Result, Results, Run, Study};
+use manydags::{Format, Result, Results, Run, Study, View};
 
 use super::flags::{ResultFlags, Threads};
 use super::terminal::{notice, print, use_threads};
@@ -20,17 +20,18 @@ pub struct Show {
 }
 
 /// Formats that have no room for a warning get it on standard error.
-pub fn print_results(run: &Run, results: &Results, format: Format) -> Result<()> {
+pub fn print_results(run: &Run, view: &View, format: Format) -> Result<()> {
     if let Some(warning) = run.posterior.warning().filter(|_| !matches!(format, Format::Text | Format::Markdown)) {
         notice(&warning);
     }
-    print(&results.to_format(format))
+    let top = view.top.or((format == Format::Text).then_some(10));
+    print(&Results::new(run, &View { top, ..view.clone() })?.to_format(format))
 }
 
 impl Show {
     pub fn run(self) -> Result<()> {
         use_threads(self.threads.threads)?;
-        let (run, (view, format)) = (Run::read(self.run)?, self.results.view(&Study::default()));
-        print_results(&run, &Results::new(&run, &view)?, format)
+        let (run, (view, format)) = (Run::read(self.run)?, self.results.view(&Study::default())?);
+        print_results(&run, &view, format)
     }
 }

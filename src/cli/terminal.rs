@@ -21,6 +21,23 @@ pub fn print(text: &str) -> Result<()> {
     output.finish()
 }
 
+/// This command as it could be typed again, without the flags that change no result.
+pub fn command_line() -> String {
+    const IDLE: [&str; 5] = ["-o", "--output", "--report", "--threads", "--format"];
+    let mut words = vec!["manydags".to_owned()];
+    let mut arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    while let Some(word) = arguments.next() {
+        let is_plain =
+            !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "-_./=,".contains(letter));
+        if IDLE.contains(&word.as_str()) {
+            arguments.next();
+        } else if !word.starts_with("-o") && !word.split_once('=').is_some_and(|(flag, _)| IDLE.contains(&flag)) {
+            words.push(if is_plain { word } else { format!("'{}'", word.replace('\'', "'\\''")) });
+        }
+    }
+    words.join(" ")
+}
+
 pub fn use_threads(threads: Option<usize>) -> Result<()> {
     match threads {
         None => Ok(()),

@@ -42,16 +42,20 @@ impl Cells {
     }
 
     pub fn totals(&self, weights: &[u64]) -> Vec<u64> {
-        // Neighbouring rows often share a cell; separate tallies keep their additions independent.
-        let mut tallies = vec![[0u64; LANES]; self.bound];
-        let ((cells, last_cells), (weights, last_weights)) =
-            (self.of_row.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
-        for (cells, weights) in cells.iter().zip(weights) {
-            (0..LANES).for_each(|lane| tallies[cells[lane] as usize][lane] += weights[lane]);
-        }
-        last_cells.iter().zip(last_weights).for_each(|(&cell, weight)| tallies[cell as usize][0] += weight);
-        tallies.iter().map(|lanes| lanes.iter().sum()).collect()
+        tally(&self.of_row, weights, self.bound)
     }
+}
+
+/// The summed weight of the rows in each cell below `bound`.
+pub(crate) fn tally<Cell: Copy + Into<u32>>(cells: &[Cell], weights: &[u64], bound: usize) -> Vec<u64> {
+    // Neighbouring rows often share a cell; separate tallies keep their additions independent.
+    let mut tallies = vec![[0u64; LANES]; bound];
+    let ((cells, last_cells), (weights, last_weights)) = (cells.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
+    for (cells, weights) in cells.iter().zip(weights) {
+        (0..LANES).for_each(|lane| tallies[cells[lane].into() as usize][lane] += weights[lane]);
+    }
+    last_cells.iter().zip(last_weights).for_each(|(&cell, weight)| tallies[cell.into() as usize][0] += weight);
+    tallies.iter().map(|lanes| lanes.iter().sum()).collect()
 }
 
 const LANES: usize = 4;
@@ -67,7 +71,7 @@ pub(crate) struct Groups {
 impl Groups {
     pub fn of(table: &Rows, set: &NodeSet) -> Self {
         let cells = Cells::of(table, set.iter());
-        // A counting sort over quarters of the table in step, for the same reason as in `Cells::totals`.
+        // A counting sort over quarters of the table in step, for the same reason as in `tally`.
         let quarter = table.len() / LANES;
         let quarters: [&[u32]; LANES] = std::array::from_fn(|lane| &cells.of_row[lane * quarter..][..quarter]);
         let leftover = || (LANES * quarter..table.len()).map(|row| (row, cells.of_row[row] as usize));

@@ -4,7 +4,7 @@ mod extend;
 mod groups;
 
 pub(crate) use extend::OneHot;
-pub(crate) use groups::Groups;
+pub(crate) use groups::{Groups, tally};
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Rows;

@@ -23,6 +23,13 @@ pub const MOST_STATES: usize = 10_000;
 /// The largest total count. Above it, rounding in the scores would move probabilities.
 pub const MOST_ROWS: u64 = 1_000_000_000_000;
 
+pub(crate) fn check_total(weights: &[u64]) -> Result<()> {
+    if weights.iter().fold(0u64, |sum, &weight| sum.saturating_add(weight)) > MOST_ROWS {
+        return Err(Error::TooLarge(format!("the counts add up to more than the limit of {MOST_ROWS}")));
+    }
+    Ok(())
+}
+
 /// Columns of state codes, and the weight of each row.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Rows {
@@ -150,9 +157,7 @@ impl Dataset {
         weights: &[u64],
     ) -> Result<Self> {
         Variable::check_all(&variables)?;
-        if weights.iter().fold(0u64, |sum, &weight| sum.saturating_add(weight)) > MOST_ROWS {
-            return Err(Error::TooLarge(format!("the counts add up to more than the limit of {MOST_ROWS}")));
-        }
+        check_total(weights)?;
         variables.iter_mut().enumerate().for_each(|(position, variable)| variable.position = position);
         variables.sort_by(|a, b| a.name.cmp(&b.name));
         let arities = variables.iter().map(|variable| variable.states.len()).collect();

@@ -52,6 +52,18 @@ struct Trace {
     log_multiplicities: Vec<f64>,
 }
 
+fn positions(traces: &[Trace]) -> Vec<Vec<f64>> {
+    let length = traces.iter().map(|trace| trace.positions.len()).min().unwrap_or(0);
+    let thinned = |trace: &Trace| {
+        trace.positions[..length]
+            .iter()
+            .step_by(length.div_ceil(250))
+            .map(|position| (position * 1e4).round() / 1e4)
+            .collect()
+    };
+    traces.iter().map(thinned).collect()
+}
+
 pub(crate) struct Evidence<'a> {
     observed: Observed<'a>,
     labels: Vec<Labels>,
@@ -224,6 +236,11 @@ impl<'a> Evidence<'a> {
         self.imputed.iter().step_by(self.imputed.len().div_ceil(most)).map(|imputed| self.observed.completed(imputed))
     }
 
+    /// Each chain's path along the direction in which the posterior varies most.
+    pub fn traces(&self) -> Vec<Vec<f64>> {
+        positions(&self.traces)
+    }
+
     fn estimate(&mut self, traces: &[Trace]) {
         let length = traces.iter().map(|trace| trace.visited.len()).min().unwrap_or(0);
         let visited: Vec<Vec<f64>> = traces.iter().map(|trace| trace.visited[..length].to_vec()).collect();
@@ -235,12 +252,7 @@ impl<'a> Evidence<'a> {
         let log_multiplicity = log_sum_exp(multiplicities.clone()) - (multiplicities.count() as f64).ln();
         (self.log_marginal_likelihood, self.error) =
             (self.observed.log_closed + log_constant + log_multiplicity, error);
-        self.r_hat = r_hat(
-            &traces
-                .iter()
-                .map(|trace| trace.positions[..length].iter().copied().step_by(length.div_ceil(250)).collect())
-                .collect::<Vec<_>>(),
-        );
+        self.r_hat = r_hat(&positions(traces));
     }
 
     fn stage(&mut self, steps: usize, is_warm_up: bool, clock: Clock) -> Vec<Trace> {

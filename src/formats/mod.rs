@@ -1,6 +1,7 @@
 //! The files that manydags reads and writes, apart from tables.
 
 mod bif;
+mod export;
 mod imputations;
 mod network_file;
 mod output;
@@ -8,10 +9,12 @@ mod predictions;
 mod rows;
 mod run;
 mod study;
+mod xmlbif;
 
 use std::io::Read;
 use std::path::Path;
 
+pub use export::{ExportFormat, Exported};
 pub use imputations::{ImputeOptions, write_imputations};
 pub use output::Output;
 pub use predictions::{PredictionSummary, TargetScore, write_predictions};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{bif, read_text};
+use super::{bif, read_text, xmlbif};
 use crate::dataset::Variable;
 use crate::error::{Error, Result};
 use crate::graph::NodeSet;
@@ -16,14 +16,14 @@ pub(super) struct Listed {
 }
 
 impl Network {
-    /// Reads a BIF network, gzipped or not.
+    /// Reads a BIF or XMLBIF network, gzipped or not.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_text(&read_text(path.as_ref())?).map_err(|error| error.at(name_of(path.as_ref())))
     }
 
-    /// Reads the text of a BIF network.
+    /// Reads the text of a BIF or XMLBIF network.
     pub fn from_text(text: &str) -> Result<Self> {
-        bif::parse(text)
+        if text.trim_start().starts_with('<') { xmlbif::parse(text) } else { bif::parse(text) }
     }
 }
 

@@ -9,7 +9,7 @@ use super::{Output, RowWriter};
 use crate::average::{Predictor, Worker};
 use crate::dataset::{MISSING, Variable, display_order, is_missing_label};
 use crate::error::{Error, Result, find_name, quoted_list};
-use crate::input::{CellMap, Decimal, Place, RowStream, TableOptions, as_text, cell, is_marked, lone_number};
+use crate::input::{Cell, CellMap, Decimal, Place, RowStream, TableOptions, as_text, cell, is_marked, lone_number};
 use crate::math::argmax;
 
 /// The rows that a thread takes at a time, and the distinct cells that it remembers for each column.
@@ -115,13 +115,13 @@ impl Job<'_> {
         let (place, record) = &lane.records[index];
         row.fill(MISSING);
         for (source, known) in self.sources.iter().zip(&mut lane.codes) {
-            let text = &record[source.column];
-            if let Some(code) = known.get(text) {
+            let cell @ Cell { text, .. } = Cell::of(record, source.column);
+            if let Some(code) = known.get(cell) {
                 row[source.node] = code;
                 continue;
             }
             row[source.node] = match source.code(text) {
-                Ok(code) if known.len() < MOST_REMEMBERED => known.insert(text, code),
+                Ok(code) if known.len() < MOST_REMEMBERED => known.insert(cell, code),
                 Ok(code) => code,
                 Err(_)
                     if self.unknown_as_missing && lone_number(cell::label(as_text(text)), source.decimal).is_ok() =>

@@ -16,6 +16,8 @@ pub const FORMAT_VERSION: u64 = 1;
 /// A posterior, and where it came from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
+    /// The command that made it, if one did.
+    pub command: Option<String>,
     /// How the table was read, if it came from files.
     pub table: Option<Description>,
     /// What was learned.
@@ -33,7 +35,7 @@ struct Envelope<Content> {
 
 impl From<Posterior> for Run {
     fn from(posterior: Posterior) -> Self {
-        Self { table: None, posterior }
+        Self { command: None, table: None, posterior }
     }
 }
 

@@ -1,37 +1,60 @@
 //! A map from a column's cells to codes. Reading spends most of its time here, and most
-//! cells are short, so a few of those are kept where a couple of word comparisons find them.
+//! cells are short, so a few of those are kept where one comparison finds them.
 
+use csv::ByteRecord;
 use rustc_hash::FxHashMap;
 
-const SLOTS: usize = 64;
+const SLOTS: usize = 128;
+/// The key of a cell too long to pack, and of an empty slot. They match nothing else, nor each other.
+const TOO_LONG: u128 = u128::MAX;
+const EMPTY: u128 = u128::MAX - 1;
 
-/// A cell of at most 16 bytes, as its length and its first and last bytes, which may overlap.
-#[inline]
-fn packed(text: &[u8]) -> Option<[u64; 3]> {
-    let length = text.len();
-    let [first, last] = match (text.first_chunk().zip(text.last_chunk()), text.first_chunk().zip(text.last_chunk())) {
-        (Some((first, last)), _) => [*first, *last].map(u64::from_le_bytes),
-        (_, Some((first, last))) => [*first, *last].map(|bytes| u32::from_le_bytes(bytes).into()),
-        _ if length == 0 => [0, 0],
-        _ => [u64::from(text[0]) << 8 | u64::from(text[length / 2]), text[length - 1].into()],
-    };
-    (length <= 16).then_some([first, last, length as u64])
+/// A cell of a record, with its bytes and length in one word if they fit.
+#[derive(Clone, Copy)]
+pub(crate) struct Cell<'a> {
+    pub text: &'a [u8],
+    key: u128,
 }
 
-#[inline]
-fn slot(key: [u64; 3]) -> usize {
-    ((key[0] ^ key[1].rotate_left(23)).wrapping_add(key[2]).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2()))
-        as usize
+impl<'a> Cell<'a> {
+    /// Loads a whole word and masks it, since a branch on the length is seldom predicted.
+    #[inline]
+    pub fn of(record: &'a ByteRecord, column: usize) -> Self {
+        const MASKS: [u128; 16] = {
+            let (mut masks, mut length) = ([0; 16], 0);
+            while length < 16 {
+                masks[length] = (1 << (8 * length)) - 1;
+                length += 1;
+            }
+            masks
+        };
+        let (bytes, range) = (record.as_slice(), record.range(column).unwrap_or_default());
+        let word = match (bytes[range.start..].first_chunk(), bytes.last_chunk()) {
+            (Some(word), _) => u128::from_le_bytes(*word),
+            (_, Some(last)) => u128::from_le_bytes(*last).unbounded_shr(8 * (range.start + 16 - bytes.len()) as u32),
+            _ => bytes[range.clone()].iter().rfold(0, |word, &byte| word << 8 | u128::from(byte)),
+        };
+        Self {
+            key: MASKS.get(range.len()).map_or(TOO_LONG, |mask| word & mask | (range.len() as u128) << 120),
+            text: &bytes[range],
+        }
+    }
+
+    #[inline]
+    fn slot(self) -> usize {
+        ((self.key as u64 ^ (self.key >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2()))
+            as usize
+    }
 }
 
 pub(crate) struct CellMap<T> {
-    short: Vec<Option<([u64; 3], T)>>,
+    short: Box<[(u128, T); SLOTS]>,
     all: FxHashMap<Box<[u8]>, T>,
 }
 
-impl<T: Copy> Default for CellMap<T> {
+impl<T: Copy + Default> Default for CellMap<T> {
     fn default() -> Self {
-        Self { short: vec![None; SLOTS], all: FxHashMap::default() }
+        Self { short: Box::new([(EMPTY, T::default()); SLOTS]), all: FxHashMap::default() }
     }
 }
 
@@ -41,18 +64,17 @@ impl<T: Copy> CellMap<T> {
     }
 
     #[inline]
-    pub fn get(&self, text: &[u8]) -> Option<T> {
-        let same = |key: [u64; 3]| {
-            self.short[slot(key)].filter(|(held, _)| (held[0] ^ key[0]) | (held[1] ^ key[1]) | (held[2] ^ key[2]) == 0)
-        };
-        packed(text).and_then(same).map(|entry| entry.1).or_else(|| self.all.get(text).copied())
+    pub fn get(&self, cell: Cell) -> Option<T> {
+        let (key, value) = self.short[cell.slot()];
+        if key == cell.key { Some(value) } else { self.all.get(cell.text).copied() }
     }
 
-    pub fn insert(&mut self, text: &[u8], value: T) -> T {
-        if let Some(key) = packed(text) {
-            self.short[slot(key)].get_or_insert((key, value));
+    #[cold]
+    pub fn insert(&mut self, cell: Cell, value: T) -> T {
+        if cell.key != TOO_LONG && self.short[cell.slot()].0 == EMPTY {
+            self.short[cell.slot()] = (cell.key, value);
         }
-        self.all.insert(text.into(), value);
+        self.all.insert(cell.text.into(), value);
         value
     }
 }

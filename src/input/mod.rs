@@ -16,7 +16,7 @@ mod weights;
 
 use std::path::Path;
 
-pub(crate) use cell_map::CellMap;
+pub(crate) use cell_map::{Cell, CellMap};
 pub(crate) use delimited::decoded;
 pub use kinds::Kind;
 use kinds::Wishes;

@@ -3,8 +3,9 @@
 use csv::ByteRecord;
 
 use super::cell;
-use super::cell_map::CellMap;
+use super::cell_map::{Cell, CellMap};
 use super::stream::{Place, RowStream, as_text};
+use crate::counts::tally;
 use crate::error::{Error, Result};
 
 /// One byte for each row until a column has more distinct cells than that holds.
@@ -53,13 +54,10 @@ impl RawColumn {
 
     /// The summed weight of the rows with each code.
     pub fn totals(&self, weights: &[u64]) -> Vec<u64> {
-        let mut totals = vec![0u64; self.cells.len()];
-        let mut add = |code: usize, weight: &u64| totals[code] = totals[code].saturating_add(*weight);
         match &self.codes {
-            Codes::Narrow(codes) => codes.iter().zip(weights).for_each(|(&code, weight)| add(code.into(), weight)),
-            Codes::Wide(codes) => codes.iter().zip(weights).for_each(|(&code, weight)| add(code as usize, weight)),
+            Codes::Narrow(codes) => tally(codes, weights, self.cells.len()),
+            Codes::Wide(codes) => tally(codes, weights, self.cells.len()),
         }
-        totals
     }
 }
 
@@ -87,10 +85,11 @@ impl Raw {
         let mut known: Vec<CellMap<u32>> = raw.columns.iter().map(|_| CellMap::default()).collect();
         let (mut record, mut expected) = (ByteRecord::new(), Place::default());
         while let Some(place) = stream.next(&mut record)? {
-            for ((text, column), known) in record.iter().zip(&mut raw.columns).zip(&mut known) {
-                let code = known.get(text).unwrap_or_else(|| {
-                    column.cells.push(as_text(text).into());
-                    known.insert(text, column.cells.len() as u32 - 1)
+            for (index, (column, known)) in raw.columns.iter_mut().zip(&mut known).enumerate() {
+                let cell = Cell::of(&record, index);
+                let code = known.get(cell).unwrap_or_else(|| {
+                    column.cells.push(as_text(cell.text).into());
+                    known.insert(cell, column.cells.len() as u32 - 1)
                 });
                 column.push(code);
             }

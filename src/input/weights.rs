@@ -2,7 +2,7 @@
 
 use super::numbers::{Decimal, convention, two_ways};
 use super::raw::{Raw, RawColumn};
-use crate::dataset::{MOST_ROWS, is_missing_label};
+use crate::dataset::{MOST_ROWS, check_total, is_missing_label};
 use crate::error::{Error, Result};
 use crate::math::mix;
 
@@ -52,7 +52,9 @@ pub(super) fn counts(raw: &Raw, column: &RawColumn, weights: &[u64], decimal: Op
         _ => Err(fail(code, format!("'{label}' is not a count; a count must be a whole number, 0 or more"))),
     };
     let by_code: Vec<u64> = labels().zip(column.totals(weights)).enumerate().map(count).collect::<Result<_>>()?;
-    Ok(column.mapped(&by_code).into_iter().zip(weights).map(|(count, weight)| count * weight).collect())
+    let counts: Vec<u64> =
+        column.mapped(&by_code).into_iter().zip(weights).map(|(count, weight)| count * weight).collect();
+    check_total(&counts).map(|()| counts).map_err(|error| error.at(&raw.files[0]))
 }
 
 fn is_total(label: &str) -> bool {
@@ -84,7 +86,7 @@ pub(super) fn check_totals(raw: &Raw, weights: &[u64], has_counts: bool) -> Resu
             raw.locate(row)
         )))
     };
-    let total = weights.iter().fold(0u64, |sum, &weight| sum.saturating_add(weight));
+    let total = weights.iter().sum::<u64>();
     for column in &raw.columns {
         for code in (0..column.cells.len()).filter(|&code| is_total(column.label(code))) {
             let mut rows = (0..raw.rows).filter(|&row| weights[row] > 0 && column.code(row) == code);

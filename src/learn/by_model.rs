@@ -12,7 +12,7 @@ use crate::evidence::{Evidence, Reference};
 use crate::graph::{Class, NodeSet, Orienter, arcs};
 use crate::impute::impossible_row;
 use crate::math::{argmax, log_sum_exp, normalise_logs};
-use crate::mcmc::{ArcEstimate, Problem};
+use crate::mcmc::{ArcEstimate, ChainRecord, Problem};
 use crate::monitor::Clock;
 use crate::posterior::{Builder, Candidate, Convergence, Method, Ranked, Settings, Weighted};
 use crate::score::Likelihood;
@@ -286,7 +286,10 @@ pub(super) fn weigh(problem: Problem, settings: &Settings, entries: Vec<Entry>, 
     };
     let (arcs, method) =
         (all_arcs.into_iter().map(estimate).collect(), if is_exact { Method::Exact } else { Method::Mcmc });
+    let traces = if is_exact { Vec::new() } else { weighed[argmax(shares.iter().copied())].1.traces() };
+    let chains = traces.into_iter().map(|trace| ChainRecord { trace, arcs: Vec::new() }).collect();
     let outcome = Outcome {
+        chains,
         method,
         convergence,
         log_normaliser: Some(log_total),

@@ -91,6 +91,7 @@ pub(super) fn solve(scorer: &Scorer, settings: &Settings, clock: Clock) -> Resul
             .map(estimate)
             .filter(|arc| arc.probability > 0.0 && scorer.structure.may_link(arc.from, arc.to))
             .collect(),
+        chains: Vec::new(),
         models,
         complete_to: complete_to.min(reach),
         draws,

@@ -5,14 +5,14 @@ mod exactly;
 mod sampling;
 mod score_dag;
 
-pub use score_dag::{DagScore, FamilyScore, score_dag, score_families};
+pub use score_dag::{DagScore, FamilyScore, score_dag, score_families, score_network};
 
 use crate::average::Query;
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::exact::{self, MOST_EXACT_VARIABLES};
 use crate::impute::Gaps;
-use crate::mcmc::{ArcEstimate, Problem};
+use crate::mcmc::{ArcEstimate, ChainRecord, Problem};
 use crate::monitor::{Clock, Monitor, Silent};
 use crate::posterior::{Builder, Convergence, Method, Posterior, Ranked, Settings, Stop, Weighted};
 use crate::prior::{CellLimit, StructurePrior};
@@ -32,6 +32,7 @@ struct Outcome {
     convergence: Convergence,
     log_normaliser: Option<f64>,
     arcs: Vec<ArcEstimate>,
+    chains: Vec<ChainRecord>,
     models: Vec<Ranked>,
     complete_to: f64,
     draws: Weighted,
@@ -104,7 +105,7 @@ pub fn learn_with(data: &Dataset, settings: &Settings, monitor: &dyn Monitor) ->
         settings,
         Clock::new(monitor, settings.seconds),
     )?;
-    let Outcome { method, convergence, log_normaliser, arcs, models, complete_to, draws, builder } = outcome;
+    let Outcome { method, convergence, log_normaliser, arcs, chains, models, complete_to, draws, builder } = outcome;
     let (graphs, families) = builder.finish();
     let (variables, settings, rows, missing_cells) =
         (data.variables.clone(), settings.clone(), data.row_count(), data.missing_cells());
@@ -117,6 +118,7 @@ pub fn learn_with(data: &Dataset, settings: &Settings, monitor: &dyn Monitor) ->
         convergence,
         log_normaliser,
         arcs,
+        chains,
         models,
         complete_to,
         draws,

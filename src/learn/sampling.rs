@@ -33,7 +33,7 @@ fn resolved(keys: &[&[u64]], (share, error): (f64, f64)) -> bool {
 /// With very many gaps sweeps are so slow that a minute seldom settles what a third of one does not.
 fn budget(problem: Problem, settings: &Settings, tolerance: f64) -> f64 {
     let nodes = problem.structure.nodes() as f64;
-    let usual = if problem.data.missing_cells() > 10_000 { 1e10 + 1e6 * nodes * nodes } else { 3e10 + 3e8 * nodes };
+    let usual = if problem.data.missing_cells() > 10_000 { 1e10 + 1e6 * nodes * nodes } else { 4e10 + 3e8 * nodes };
     if settings.seconds.is_some() {
         f64::INFINITY
     } else {
@@ -70,6 +70,7 @@ pub(super) fn sample(problem: Problem, settings: &Settings, clock: Clock) -> Res
         .map(|chain| chain.iter().map(|sample| Class::of(&sample.graph).key()).collect())
         .collect();
     let keys: Vec<&[u64]> = keys.iter().map(Vec::as_slice).collect();
+    let chains = std::mem::take(&mut sampled.records);
     let mut builder = Builder::new(sampled.tables.clone());
     let store = |(sample, &key): (&mut Sample, &u64)| match problem.gaps {
         Some(_) => (builder.counted_graph(key, &sample.graph, 0, std::mem::take(&mut sample.counts)), 1.0),
@@ -87,6 +88,7 @@ pub(super) fn sample(problem: Problem, settings: &Settings, clock: Clock) -> Res
         convergence,
         log_normaliser,
         arcs: sampled.arcs,
+        chains,
         models,
         complete_to,
         draws: Builder::merged(draws),
@@ -222,6 +224,7 @@ pub(super) fn best(problem: Problem, settings: &Settings, clock: Clock) -> Resul
         convergence,
         log_normaliser: None,
         arcs: Vec::new(),
+        chains: Vec::new(),
         draws: model.members.clone(),
         models,
         complete_to: 1.0,

@@ -4,10 +4,12 @@ use serde::Serialize;
 
 use super::priors;
 use crate::counts::Counts;
-use crate::dataset::{Dataset, display_order};
+use crate::dataset::{Dataset, display_order, find_variable};
 use crate::error::{Error, Result};
 use crate::evidence::{Evidence, Reference};
+use crate::graph::{NodeSet, arcs};
 use crate::monitor::{Clock, Silent};
+use crate::network::Network;
 use crate::posterior::Settings;
 use crate::prior::graph_of;
 use crate::score::Scorer;
@@ -42,8 +44,21 @@ pub struct DagScore {
 
 /// Scores the graph with these arcs, written as `"a->b, b->c"`. Limits on families do not apply.
 pub fn score_dag(data: &Dataset, arcs: &str, settings: &Settings) -> Result<DagScore> {
+    score(data, graph_of(&[arcs], &data.variables).map_err(|error| error.at("--dag"))?, settings)
+}
+
+/// Scores a network's graph. Its tables are not used.
+pub fn score_network(data: &Dataset, network: &Network, settings: &Settings) -> Result<DagScore> {
+    let place = |node: usize| find_variable(&data.variables, &network.variables[node].name);
+    let mut dag = vec![NodeSet::default(); data.variables.len()];
+    for (parent, child) in arcs(&network.graph) {
+        dag[place(child)?].insert(place(parent)?);
+    }
+    score(data, dag, settings)
+}
+
+fn score(data: &Dataset, dag: Vec<NodeSet>, settings: &Settings) -> Result<DagScore> {
     let (structure, likelihood) = priors(data, settings)?;
-    let dag = graph_of(&[arcs], &data.variables).map_err(|error| error.at("--dag"))?;
     structure.check_size(&dag, &data.variables)?;
     let (order, is_complete) = (display_order(&data.variables), data.is_complete());
     let family = |&child: &usize| FamilyScore {

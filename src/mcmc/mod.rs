@@ -17,13 +17,14 @@ use std::sync::Arc;
 use chain::Chain;
 use guide::Guide;
 use rayon::prelude::*;
-pub(crate) use record::ArcEstimate;
-use record::{Batches, MOST_BATCHES, Snapshot, score_r_hat};
+pub(crate) use record::{ArcEstimate, ChainRecord};
+use record::{Batches, MOST_BATCHES, Snapshot, score_traces};
 use rustc_hash::FxHashMap;
 pub(crate) use start::starts;
 
 use crate::counts::Counts;
 use crate::dataset::{Dataset, Rows};
+use crate::diagnostics::r_hat;
 use crate::error::Result;
 use crate::graph::{Family, NodeSet};
 use crate::impute::Gaps;
@@ -75,6 +76,7 @@ pub(crate) struct Sampled<'a> {
     pub arcs: Vec<ArcEstimate>,
     /// The same number of samples from each chain.
     pub chains: Vec<Vec<Sample>>,
+    pub records: Vec<ChainRecord>,
     pub sweeps: u64,
     pub r_hat: f64,
     pub converged: bool,
@@ -204,7 +206,8 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
         }
         let (sweeps, work) =
             (batches.count as u64 * length, runners.iter().map(|runner| runner.work(&scorer)).sum::<f64>());
-        let long_enough = sweeps * nodes as u64 >= LEAST_STEPS && sweeps >= 4 * MOST_BATCHES as u64;
+        let long_enough = sweeps * (nodes * problem.gaps.map_or(1, Gaps::graph_rounds)) as u64 >= LEAST_STEPS
+            && sweeps >= 4 * MOST_BATCHES as u64;
         let must_stop = clock.expired() || (work > options.budget && sweeps >= MOST_BATCHES as u64);
         if !must_stop && batches.count % 4 != 0 || (!long_enough && !must_stop && batches.count < MOST_BATCHES) {
             continue;
@@ -213,7 +216,8 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
         let error = arcs.iter().map(|arc| arc.error).fold(0.0, f64::max);
         let kept: Vec<&[Snapshot]> =
             runners.iter().map(|runner| runner.kept(batches.warm_up() as u64 * length)).collect();
-        let r_hat = score_r_hat(&kept);
+        let traces = score_traces(&kept);
+        let r_hat = r_hat(&traces);
         let converged = long_enough && error <= options.tolerance && r_hat <= LARGEST_R_HAT;
         clock.monitor.progress(
             "Sampling",
@@ -225,6 +229,8 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
         );
         if must_stop || (converged && !options.spend_all) {
             let arcs = batches.estimates(0.0);
+            let record = |(chain, trace)| ChainRecord { trace, arcs: batches.of_chain(chain, &arcs) };
+            let records = traces.into_iter().enumerate().map(record).collect();
             let (kept, warm_up) =
                 (kept.iter().map(|kept| kept.len()).min().unwrap_or(0), batches.warm_up() as u64 * length);
             let completed = runners
@@ -247,6 +253,7 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
                 starts: graphs,
                 arcs,
                 chains: runners.into_iter().map(samples).collect(),
+                records,
                 sweeps,
                 r_hat,
                 converged,

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::counts::Counts;
-use crate::diagnostics::{r_hat, standard_error};
+use crate::diagnostics::standard_error;
 
 /// When there are this many batches, neighbours merge and later batches are twice as long.
 pub(super) const MOST_BATCHES: usize = 48;
@@ -17,6 +17,14 @@ pub(crate) struct ArcEstimate {
     pub probability: f64,
     /// The Monte Carlo standard error.
     pub error: f64,
+}
+
+/// What a run keeps of one chain, for plots and for pooling runs.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub(crate) struct ChainRecord {
+    pub trace: Vec<f64>,
+    /// Its own estimate of each of the run's arcs.
+    pub arcs: Vec<f32>,
 }
 
 /// One chain's state at the end of a sweep.
@@ -64,6 +72,16 @@ impl Batches {
         self.count.div_ceil(6).min(self.count - 1)
     }
 
+    pub fn of_chain(&self, chain: usize, arcs: &[ArcEstimate]) -> Vec<f32> {
+        let kept = |arc: &ArcEstimate| {
+            &self.means[&(arc.from as u16, arc.to as u16)][chain * MOST_BATCHES..][self.warm_up()..self.count]
+        };
+        arcs.iter()
+            .map(kept)
+            .map(|means| (1e4 * means.iter().sum::<f32>() / means.len() as f32).round() / 1e4)
+            .collect()
+    }
+
     /// The arcs that have been seen, in order. Those below `least` are left out.
     pub fn estimates(&self, least: f64) -> Vec<ArcEstimate> {
         let estimate = |(&(from, to), means): (&(u16, u16), &Vec<f32>)| {
@@ -82,16 +100,13 @@ impl Batches {
     }
 }
 
-/// R-hat of the graphs' log weights, on at most a few hundred snapshots of each chain.
-pub(super) fn score_r_hat(chains: &[&[Snapshot]]) -> f64 {
+/// The log weights of at most a few hundred snapshots of each chain.
+pub(super) fn score_traces(chains: &[&[Snapshot]]) -> Vec<Vec<f64>> {
     let length = chains.iter().map(|chain| chain.len()).min().unwrap_or(0);
     // Rounding makes equivalent graphs tie, as they would in exact arithmetic.
-    let trace = |chain: &&[Snapshot]| {
-        chain[..length]
-            .iter()
-            .step_by(length.div_ceil(500).max(1))
-            .map(|snapshot| (snapshot.log_weight * 10.0).round())
-            .collect()
-    };
-    r_hat(&chains.iter().map(trace).collect::<Vec<_>>())
+    let rounded = |snapshot: &Snapshot| (snapshot.log_weight.max(-1e300) * 10.0).round() / 10.0;
+    chains
+        .iter()
+        .map(|chain| chain[..length].iter().step_by(length.div_ceil(500).max(1)).map(rounded).collect())
+        .collect()
 }

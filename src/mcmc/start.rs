@@ -11,8 +11,8 @@ use crate::monitor::Clock;
 use crate::score::Scorer;
 use crate::search::{Effort, Found, interactions, search};
 
-/// The work spent looking for parents that matter only together.
-const INTERACTION_WORK: f64 = 6e8;
+/// The least and the most work allowed for looking for parents that matter only together.
+const INTERACTION_WORK: (f64, f64) = (6e7, 6e8);
 
 pub(crate) struct Start<'a> {
     pub found: Found,
@@ -47,8 +47,9 @@ pub(crate) fn starts<'a>(
 }
 
 fn hints(scorer: &Scorer, effort: Effort, clock: Clock) -> Vec<Family> {
-    let work = INTERACTION_WORK.min(effort.interactions * scorer.pass_cost() * scorer.nodes() as f64);
-    interactions(scorer, work, clock.share(0.3))
+    let work = (effort.interactions * scorer.pass_cost() * scorer.nodes() as f64)
+        .clamp(INTERACTION_WORK.0, INTERACTION_WORK.1);
+    interactions(scorer, clock.seconds_left().map_or(work, |seconds| work.min(2e8 * seconds)), clock.share(0.5))
 }
 
 /// Alternates imputing with searching the completed table (stochastic structural EM).

@@ -25,8 +25,11 @@ pub(crate) struct Piece {
 
 impl Piece {
     /// Where the row's observed values lead in each family's table.
+    #[inline]
     pub fn offsets(&self, wiring: &Wiring, row: &[u16]) -> SmallVec<[usize; 16]> {
-        self.families.iter().map(|&child| wiring.offset(usize::from(child), row)).collect()
+        let mut offsets = SmallVec::new();
+        self.families.iter().for_each(|&child| offsets.push(wiring.offset(usize::from(child), row)));
+        offsets
     }
 
     /// The probability of the piece's families, summed over its variables.

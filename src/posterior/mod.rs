@@ -17,7 +17,7 @@ use crate::counts::Counts;
 use crate::dataset::{Variable, display_order, find_variable};
 use crate::error::Result;
 use crate::graph::NodeSet;
-use crate::mcmc::ArcEstimate;
+use crate::mcmc::{ArcEstimate, ChainRecord};
 
 /// A family with the counts from which its table's posterior follows.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -124,6 +124,7 @@ pub struct Posterior {
     /// The log of the sum over graphs of prior weight × marginal likelihood, where that is known.
     pub(crate) log_normaliser: Option<f64>,
     pub(crate) arcs: Vec<ArcEstimate>,
+    pub(crate) chains: Vec<ChainRecord>,
     /// Most probable first. They include all those at least 1/`complete_to` as probable as the best.
     pub(crate) models: Vec<Ranked>,
     pub(crate) complete_to: f64,

@@ -2,12 +2,19 @@
 
 mod answers;
 mod columns;
+mod compare;
 mod figures;
+mod html;
+mod layout;
 mod page;
+mod picture;
 mod results;
 mod scores;
 mod wording;
 
 pub use answers::Answers;
+pub use compare::Comparison;
+pub(crate) use page::escaped;
 pub use page::{Format, printable};
+pub(crate) use picture::{Edge, Picture};
 pub use results::{Results, View};

@@ -1,4 +1,4 @@
-//! A page of paragraphs and tables, and its text, Markdown and CSV forms.
+//! A page of paragraphs and tables, and its text, Markdown, CSV and LaTeX forms.
 
 use unicode_width::UnicodeWidthStr;
 
@@ -21,6 +21,8 @@ pub enum Format {
     Csv,
     /// For a document.
     Markdown,
+    /// The main table alone, as a `tabular`.
+    Latex,
 }
 
 pub(super) struct Grid {
@@ -39,6 +41,34 @@ pub fn printable(text: &str) -> String {
     text.chars()
         .map(|letter| if letter.is_control() { letter.escape_default().to_string() } else { letter.to_string() })
         .collect()
+}
+
+/// Users' text for HTML, SVG or XML, in content or in an attribute.
+pub(crate) fn escaped(text: &str) -> String {
+    let entities = [
+        ("&", "&amp;"),
+        ("<", "&lt;"),
+        (">", "&gt;"),
+        ("\"", "&quot;"),
+        ("'", "&#39;"),
+        ("\u{fffe}", ""),
+        ("\u{ffff}", ""),
+    ];
+    entities.iter().fold(printable(text), |text, (mark, entity)| text.replace(mark, entity))
+}
+
+fn latex_escaped(text: &str) -> String {
+    let escape = |letter: char| match letter {
+        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{letter}"),
+        '\\' => "\\textbackslash{}".into(),
+        '~' => "\\textasciitilde{}".into(),
+        '^' => "\\textasciicircum{}".into(),
+        '<' | '>' | '|' => format!("${letter}$"),
+        // After a line break these would be read as its options.
+        '[' | '*' => format!("{{{letter}}}"),
+        _ => letter.into(),
+    };
+    printable(text).chars().map(escape).collect::<String>().replace(" -$>$ ", " $\\to$ ")
 }
 
 /// Breaks a line after one of the `gaps`, where it would pass `width`.
@@ -114,6 +144,29 @@ impl Grid {
             .join("\n")
     }
 
+    fn latex(&self) -> String {
+        let line = |row: &Vec<String>| {
+            format!("{} \\\\\n", row.iter().map(|cell| latex_escaped(cell)).collect::<Vec<_>>().join(" & "))
+        };
+        let is_long = |column: usize| self.rows.iter().any(|row| row[column].len() > 36);
+        let columns: String = (0..self.header.len())
+            .map(|column| {
+                if self.is_numeric(column) {
+                    "r"
+                } else if is_long(column) {
+                    "p{0.36\\linewidth}"
+                } else {
+                    "l"
+                }
+            })
+            .collect();
+        format!(
+            "\\begin{{tabular}}{{{columns}}}\n\\hline\n{}\\hline\n{}\\hline\n\\end{{tabular}}\n",
+            line(&self.header),
+            self.rows.iter().map(line).collect::<String>()
+        )
+    }
+
     pub fn csv(&self) -> String {
         let rows = std::iter::once(&self.header)
             .chain(&self.rows)
@@ -140,6 +193,11 @@ pub(super) trait Page {
         match format {
             Format::Json => format!("{:#}\n", self.json()),
             Format::Csv => self.csv().csv(),
+            Format::Latex => self
+                .blocks()
+                .iter()
+                .find_map(|block| if let Block::Table(grid) = block { Some(grid.latex()) } else { None })
+                .unwrap_or_default(),
             Format::Text | Format::Markdown => {
                 format!("{}\n", self.blocks().iter().map(block).collect::<String>().trim_end())
             }

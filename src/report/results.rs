@@ -1,17 +1,18 @@
 //! What `learn` and `show` print: the ranked models, the links, the quantities and the verdict.
 
-use std::collections::BTreeMap;
-
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
 use super::answers::NO_HIDDEN_CAUSE;
+use super::compare::Comparison;
 use super::figures::{counted, exact, grouped, probability, significant};
 use super::page::{Block, Format, Grid, Page};
+use super::picture::{Edge, Picture};
 use super::wording::{arcs_text, difference_text, identification, window_sentence};
 use crate::average::{Answer, Ensemble, QueryOptions};
 use crate::error::{Error, Result};
 use crate::formats::Run;
+use crate::network::Network;
 use crate::posterior::{Average, Method, Model, NamedQuantity, Selection, Window};
 use crate::prior::{GraphPrior, Score};
 
@@ -30,18 +31,14 @@ pub struct View {
     pub quantities: Vec<NamedQuantity>,
     /// Whether CSV holds the arcs instead of the models.
     pub arcs: bool,
+    /// A known network to compare the best model with.
+    pub compare: Option<Network>,
 }
 
 /// One quantity, averaged and under each listed model in which it has a value.
 pub(super) struct Quantity {
     pub average: Answer,
     pub by_model: Vec<Option<Answer>>,
-}
-
-/// A pair of variables, and the probability of an arc each way, the likelier first.
-pub(super) struct Link<'a> {
-    pub ends: [&'a str; 2],
-    pub each_way: [f64; 2],
 }
 
 /// A run's findings, ready to be written in any format.
@@ -52,6 +49,7 @@ pub struct Results<'a> {
     pub(super) shown: usize,
     pub(super) quantities: Vec<Quantity>,
     pub(super) notes: Vec<String>,
+    comparison: Option<Comparison>,
 }
 
 fn named_answers(ensemble: &Ensemble, quantity: &NamedQuantity, draws: usize) -> Result<Vec<Answer>> {
@@ -99,7 +97,9 @@ impl<'a> Results<'a> {
             wanted.iter().map(|quantity| (quantity.name.as_str(), quantity.query.as_str())).collect();
         let mut notes = identification(&window.models[..shown], &pairs, true)?;
         notes.extend(quantities.iter().any(|quantity| quantity.average.causal).then(|| NO_HIDDEN_CAUSE.into()));
-        Ok(Self { run, view: view.clone(), window, shown, quantities, notes })
+        let comparison = view.compare.as_ref().map(|known| window.models[0].compare(known)).transpose()?;
+        notes.extend(comparison.as_ref().map(Comparison::sentence));
+        Ok(Self { run, view: view.clone(), window, shown, quantities, notes, comparison })
     }
 
     /// The results as text, JSON, CSV or Markdown.
@@ -109,24 +109,6 @@ impl<'a> Results<'a> {
 
     pub(super) fn models(&self) -> &[Model<'a>] {
         &self.window.models[..self.shown]
-    }
-
-    /// Most probable first.
-    pub(super) fn links(&self) -> Vec<Link<'a>> {
-        let mut links: BTreeMap<[&str; 2], Link> = BTreeMap::new();
-        for arc in self.run.posterior.arcs() {
-            let link = links
-                .entry([arc.from.min(arc.to), arc.from.max(arc.to)])
-                .or_insert(Link { ends: [arc.from, arc.to], each_way: [0.0; 2] });
-            link.each_way[usize::from(link.ends[0] != arc.from)] = arc.probability;
-            if link.each_way[1] > link.each_way[0] + 1e-9 {
-                link.ends.reverse();
-                link.each_way.reverse();
-            }
-        }
-        let mut links: Vec<Link> = links.into_values().collect();
-        links.sort_by_key(|link| -((link.each_way[0] + link.each_way[1]) * 1e6).round() as i64);
-        links
     }
 
     pub(super) fn model_heading(&self) -> String {
@@ -225,6 +207,15 @@ impl<'a> Results<'a> {
         grid
     }
 
+    pub(super) fn quantity_sentence(&self, quantity: &Quantity) -> String {
+        let scope = match (self.run.posterior.method, self.view.selection.average) {
+            (Method::Best, _) | (_, Average::Best) => "Under the best model",
+            (_, Average::Window) => "Averaged over the window",
+            (_, Average::Posterior) => "Averaged over the whole posterior",
+        };
+        format!("{scope}, {}", quantity.average.sentence())
+    }
+
     pub(super) fn window_text(&self) -> String {
         let has_undirected = self.models().iter().any(|model| model.dag_count() > 1.0);
         let key = has_undirected.then_some("A model stands for all the DAGs that no data could tell apart; a -- b is a link whose direction they leave open.");
@@ -234,21 +225,17 @@ impl<'a> Results<'a> {
     }
 
     fn link_blocks(&self) -> Vec<Block> {
-        let mut links = self.links();
-        links.retain(|link| link.each_way[0] + link.each_way[1] >= LEAST_LINK);
+        let Picture { edges: links, variables, .. } = Picture::of_average(&self.run.posterior, LEAST_LINK);
         if links.is_empty() {
             return vec![Block::Paragraph(format!("No link has a probability of {LEAST_LINK} or more."))];
         }
         let mut grid = Grid::new(["A", "B", "Linked", "A -> B", "B -> A"]);
-        let is_certain = |link: &Link| link.each_way[0] == 1.0 && self.run.posterior.convergence.by_model;
-        let total =
-            |link: &Link| (link.each_way[0] + link.each_way[1]).min(if is_certain(link) { 1.0 } else { 0.9999 });
-        let row = |link: &Link| {
-            [
-                link.ends.map(str::to_owned).as_slice(),
-                &[total(link), link.each_way[0].min(total(link)), link.each_way[1]].map(probability),
-            ]
-            .concat()
+        let row = |link: &Edge| {
+            // Only knowledge makes a link certain; otherwise 1 is a matter of rounding.
+            let linked = link.probability.unwrap_or(0.0);
+            let most = if link.forward == 1.0 && self.run.posterior.convergence.by_model { 1.0 } else { 0.9999 };
+            let shares = [linked, link.forward, link.back].map(|share| probability(share.min(most)));
+            [link.from, link.to].map(|node| variables[node].name.clone()).into_iter().chain(shares).collect()
         };
         grid.rows = links.iter().take(MOST_LINKS).map(row).collect();
         let more = (links.len() > MOST_LINKS).then(|| {
@@ -289,14 +276,7 @@ impl Page for Results<'_> {
                     Block::Table(self.ranked(Some(quantity), false)),
                 ]);
             }
-            let scope = ["Averaged over the whole posterior", "Averaged over the window", "Under the best model"]
-                [self.view.selection.average as usize];
-            let scope = if posterior.method == Method::Best && self.view.selection.average == Average::Posterior {
-                "Under this network"
-            } else {
-                scope
-            };
-            blocks.push(Block::Paragraph(format!("{scope}, {}", quantity.average.sentence())));
+            blocks.push(Block::Paragraph(self.quantity_sentence(quantity)));
         }
         blocks.extend(
             self.notes
@@ -348,6 +328,7 @@ impl Page for Results<'_> {
             "models": self.models().iter().enumerate().map(model).collect::<Value>(),
             "arcs": posterior.arcs().into_iter().filter(|arc| arc.probability >= 1e-8).collect::<Vec<_>>(),
             "quantities": Self::answers_json(self.quantities.iter().map(|quantity| &quantity.average)),
+            "comparison": self.comparison,
             "notes": self.notes,
         })
     }

@@ -2,6 +2,7 @@
 
 mod common;
 mod exact;
+mod export;
 mod impute;
 mod inspect;
 mod knowledge;

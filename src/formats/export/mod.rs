@@ -1,0 +1,122 @@
+//! Networks and graphs for other tools.
+
+mod graphs;
+mod names;
+mod networks;
+
+use std::path::Path;
+
+use crate::error::{Error, Result, quoted_list};
+use crate::posterior::{Model, Posterior};
+use crate::report::Picture;
+
+/// A file format for a network or a graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ExportFormat {
+    /// The Bayesian Interchange Format, with tables.
+    Bif,
+    /// Its XML form, with tables.
+    Xmlbif,
+    /// Hugin's format, with tables.
+    Net,
+    /// GeNIe's format, with tables.
+    Xdsl,
+    /// A graph for Graphviz.
+    Dot,
+    /// A drawing.
+    Svg,
+    /// A graph for Gephi, igraph or NetworkX.
+    Graphml,
+    /// A graph for Markdown.
+    Mermaid,
+    /// bnlearn's model string.
+    Bnlearn,
+}
+
+impl ExportFormat {
+    /// The format that a path's extension stands for.
+    pub fn of_path(path: &Path) -> Result<Self> {
+        Ok(match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+            Some("bif") => Self::Bif,
+            Some("xmlbif" | "bifxml" | "xml") => Self::Xmlbif,
+            Some("net") => Self::Net,
+            Some("xdsl") => Self::Xdsl,
+            Some("dot" | "gv") => Self::Dot,
+            Some("svg") => Self::Svg,
+            Some("graphml") => Self::Graphml,
+            Some("mmd" | "mermaid") => Self::Mermaid,
+            Some("txt") => Self::Bnlearn,
+            _ => {
+                return Err(Error::Settings(format!(
+                    "{}: end the name with .bif, .xmlbif, .net, .xdsl, .dot, .svg, .graphml, .mmd or .txt, or pass --to",
+                    path.display()
+                )));
+            }
+        })
+    }
+}
+
+/// The text of a file, and what its reader should know.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Exported {
+    /// The file.
+    pub text: String,
+    /// Directions that had to be chosen, and names that had to be changed.
+    pub notes: Vec<String>,
+}
+
+impl Model<'_> {
+    /// This model for another tool. A format that needs a DAG gets the best one, with posterior-mean tables.
+    pub fn export(&self, format: ExportFormat) -> Result<Exported> {
+        if let Some(text) = graphs::write(&Picture::of_model(self), format) {
+            return Ok(Exported { text, notes: Vec::new() });
+        }
+        let mut exported = match format {
+            ExportFormat::Bnlearn => {
+                networks::model_string(&self.posterior.variables, &self.posterior.parents(self.ranked.best))
+            }
+            _ => networks::write(&self.network()?, format),
+        };
+        let name = |node: usize| &self.posterior.variables[node].name;
+        let chosen: Vec<String> = self
+            .ranked
+            .reversible
+            .iter()
+            .map(|&(parent, child)| format!("{}->{}", name(parent), name(child)))
+            .collect();
+        if !chosen.is_empty() {
+            exported.notes.insert(
+                0,
+                format!(
+                    "The data leave the direction of some arcs open, so these were chosen: {}.",
+                    quoted_list(&chosen, usize::MAX)
+                ),
+            );
+        }
+        Ok(exported)
+    }
+}
+
+impl Posterior {
+    /// The averaged graph: every link with at least this probability. It has no tables.
+    pub fn export_average(&self, format: ExportFormat, threshold: f64) -> Result<Exported> {
+        if !(0.0..=1.0).contains(&threshold) || self.method == crate::Method::Best {
+            return Err(Error::Settings(
+                "the averaged graph needs a --threshold from 0 to 1, and a run that was not made with --method best"
+                    .into(),
+            ));
+        }
+        let no_tables = || {
+            Error::Settings(
+                "the averaged graph is not a DAG and has no tables; write it as .dot, .svg, .graphml or .mmd".into(),
+            )
+        };
+        Ok(Exported {
+            text: graphs::write(&Picture::of_average(self, threshold), format).ok_or_else(no_tables)?,
+            notes: Vec::new(),
+        })
+    }
+}
