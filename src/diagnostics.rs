@@ -5,6 +5,9 @@ use statrs::function::erf::erf_inv;
 
 use crate::math::mean_and_variance;
 
+/// Chains with a larger R-hat than this have not met.
+pub(crate) const LARGEST_R_HAT: f64 = 1.05;
+
 /// The first and last halves of every chain, so that drift shows as disagreement.
 fn halves(chains: &[Vec<f64>]) -> Vec<&[f64]> {
     chains.iter().flat_map(|chain| [&chain[..chain.len() / 2], &chain[chain.len() - chain.len() / 2..]]).collect()

@@ -42,6 +42,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod assess;
 mod average;
 mod counts;
 mod dataset;
@@ -64,7 +65,10 @@ mod report;
 mod score;
 mod search;
 
-pub use average::{Answer, Ensemble, Forecast, PredictOptions, Predictor, QueryOptions, Unidentified};
+pub use assess::{
+    AssessOptions, Assessment, CalibrationBin, Fit, FoldScore, Misfit, Outlier, Sensitivity, Shift, assess,
+};
+pub use average::{Answer, Ensemble, Forecast, PredictOptions, Predictor, QueryOptions, Standing, Unidentified};
 pub use dataset::{Dataset, MOST_ROWS, MOST_STATES, MOST_VARIABLES, Variable};
 pub use error::{Error, Result};
 pub use exact::MOST_EXACT_VARIABLES;
@@ -75,13 +79,14 @@ pub use formats::{
 pub use graph::Dag;
 pub use input::{Bins, Column, Decimal, Description, Kind, MOST_CELL_BYTES, Table, TableOptions};
 pub use learn::{
-    DagScore, FamilyScore, MOST_LATENT_STATES, learn, learn_with, score_dag, score_families, score_network,
+    DagScore, FamilyScore, LEAST_EFFECTIVE_SAMPLE, MOST_LATENT_STATES, learn, learn_with, merge, score_dag,
+    score_families, score_network,
 };
 pub use monitor::{Monitor, Silent};
 pub use network::{MOST_TABLE_CELLS, Network};
 pub use posterior::{
-    ArcProbability, Average, Candidate, Convergence, Method, Model, NamedQuantity, Posterior, Selection, Settings,
-    Stop, Window,
+    ArcProbability, Average, Candidate, ClassRange, Convergence, Method, Model, NamedQuantity, Posterior, Selection,
+    Settings, Stop, Window,
 };
 pub use prior::{ArcPrior, Belief, CellLimit, GraphPrior, Knowledge, Score, TablePrior};
 pub use report::{Answers, Comparison, Format, Results, View, printable};

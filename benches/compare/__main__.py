@@ -27,8 +27,8 @@ SECTIONS = [
 PREAMBLE = """# Benchmarks
 
 Written by `GIBBY=/path/to/gibby python benches/compare NETWORKS`, where NETWORKS is a folder of the bnlearn
-repository's networks as `NAME.bif.gz`. It needs Linux, Python with pyAgrum, and R with bnlearn (set `RSCRIPT` if
-`Rscript` is not on the path). It takes about 20 minutes; `--only` reruns some sections.
+repository's networks as `NAME.bif.gz`. It needs GNU time, Python with pyAgrum, and R with bnlearn (set `RSCRIPT` if
+`Rscript` is not on the path). It takes about 15 minutes; `--only` reruns some sections.
 
 Each time is the wall time of a whole process pinned to one core, unless its section says otherwise, and both tools
 in a row ran in the same sitting. Tables are simulated by `manydags simulate`. Hardware: {processor}, {cores} cores.

@@ -31,14 +31,12 @@ def timed(command: list[Any], folder: Path, cores: int = 1) -> Timed:
     allowed = sorted(os.sched_getaffinity(0))[-cores:]
     with (folder / "stdout").open("w+") as output, (folder / "stderr").open("w+") as errors:
         started = time.perf_counter()
-        pinned = ["taskset", "-c", ",".join(map(str, allowed)), *map(str, command)]
-        process = subprocess.Popen(pinned, cwd=folder, stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
+        pinned = ["time", "-f", "%M", "-o", "memory", "taskset", "-c", ",".join(map(str, allowed)), *map(str, command)]
+        status = subprocess.run(pinned, cwd=folder, stdout=output, stderr=errors, check=False).returncode
         seconds = time.perf_counter() - started
-        process.returncode = status
     if status != 0:
         sys.exit(f"{command} failed:\n{(folder / 'stderr').read_text()[-2000:]}")
-    return Timed(seconds, usage.ru_maxrss / 1024, (folder / "stdout").read_text())
+    return Timed(seconds, int((folder / "memory").read_text()) / 1024, (folder / "stdout").read_text())
 
 
 def read_rows(path: Path) -> list[list[str]]:

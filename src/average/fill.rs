@@ -5,7 +5,7 @@ use super::Ensemble;
 use super::program::{Networks, Program, Results};
 use crate::dataset::MISSING;
 use crate::error::Result;
-use crate::math::{Random, pick, stream};
+use crate::math::{Random, stream};
 use crate::network::{Splitter, Work};
 
 pub(crate) struct Filler<'a> {
@@ -29,6 +29,18 @@ impl Ensemble<'_> {
 }
 
 impl Drawn {
+    /// A whole row from network number `draw`.
+    pub fn simulate(&self, draw: usize, random: &mut Random) -> Vec<u16> {
+        let (entry, mut row) = (&self.networks.entries[draw], vec![MISSING; self.arities.len()]);
+        entry.wiring.fill_forwards(
+            &entry.wiring.order,
+            |child| &self.networks.tables[entry.tables[child] as usize],
+            &mut row,
+            random,
+        );
+        row
+    }
+
     pub fn filler(&self) -> Filler<'_> {
         Filler {
             networks: &self.networks,
@@ -58,18 +70,7 @@ impl Filler<'_> {
         let (entry, mut filled, mut work) = (&self.networks.entries[draw], row.to_vec(), Work::default());
         let table = |child: usize| self.networks.tables[entry.tables[child] as usize].as_slice();
         for piece in self.splitter.pieces(&entry.wiring, row, |_| true) {
-            if let Some(plan) = self.splitter.plan(&entry.wiring, row, &piece) {
-                piece.run(plan, &piece.offsets(&entry.wiring, row), table, &mut work);
-                plan.draw(&work, random, &mut filled);
-            } else {
-                let particles = piece.particles(&entry.wiring, row, table, 2000, random);
-                let chosen = pick(random, 1.0, particles.shares.iter().copied());
-                piece
-                    .nodes
-                    .iter()
-                    .zip(&particles.states[chosen * piece.nodes.len()..])
-                    .for_each(|(&node, &state)| filled[usize::from(node)] = state);
-            }
+            self.splitter.fill(&entry.wiring, row, &piece, table, (&mut work, random), &mut filled);
         }
         filled
     }

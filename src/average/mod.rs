@@ -1,21 +1,25 @@
 //! Answers averaged over networks: quantities, predictions, imputations and simulated rows.
 
 mod beta;
+mod density;
 mod fill;
 mod identify;
 mod predict;
 mod program;
 mod quantity;
 mod query;
+mod ranks;
 mod recipe;
 mod simulate;
 mod summary;
 
+pub(crate) use fill::Drawn;
 pub use identify::Unidentified;
 pub(crate) use predict::Worker;
 pub use predict::{Forecast, PredictOptions, Predictor};
 pub use quantity::QueryOptions;
 pub(crate) use query::Query;
+pub use ranks::Standing;
 pub(crate) use simulate::Simulator;
 pub use summary::Answer;
 
@@ -26,6 +30,7 @@ use crate::math::{stream, thin};
 use crate::network::{Dirichlets, Network, table_cells};
 use crate::posterior::{Model, Posterior, Selection};
 use crate::prior::ParameterPrior;
+use crate::score::Memo;
 
 #[derive(Clone, Copy)]
 enum Source<'a> {
@@ -51,6 +56,8 @@ pub struct Ensemble<'a> {
     priors: Vec<ParameterPrior>,
     members: Vec<Member>,
     pub(crate) seed: u64,
+    /// Pooled tables, whose posteriors are slow to compute.
+    pooled: Memo<u32, Dirichlets>,
 }
 
 impl Posterior {
@@ -109,6 +116,7 @@ impl Network {
             priors: Vec::new(),
             members: vec![member],
             seed: 1,
+            pooled: Memo::new(0, 1),
         }
     }
 }
@@ -134,6 +142,7 @@ impl<'a> Ensemble<'a> {
             priors,
             members: graphs.iter().map(member).collect(),
             seed: settings.seed,
+            pooled: Memo::new(1, 100),
         })
     }
 
@@ -161,12 +170,9 @@ impl<'a> Ensemble<'a> {
         let Source::Run(posterior) = self.source else { return Ok(None) };
         let fitted = &posterior.families[family as usize];
         let prior = self.priors[fitted.prior].family(&self.arities, fitted.child, &fitted.parents);
-        Ok(Some(Dirichlets::new(
-            &prior,
-            &fitted.counts,
-            self.arities[fitted.child],
-            table_cells(self.variables, fitted.child, &fitted.parents)?,
-        )))
+        let cells = table_cells(self.variables, fitted.child, &fitted.parents)?;
+        let posterior = || Dirichlets::new(&prior, &fitted.counts, self.arities[fitted.child], cells);
+        Ok(Some(if prior.is_pooled { self.pooled.get(&family, posterior) } else { posterior() }))
     }
 
     fn mean_table(&self, family: u32) -> Result<Vec<f64>> {
@@ -224,11 +230,13 @@ impl<'a> Ensemble<'a> {
 
     /// At most `most` members with their posterior-mean tables, each distinct table stored once.
     fn with_mean_tables(&self, most: usize) -> Result<program::Networks> {
+        self.with_tables(most, |family| self.mean_table(family))
+    }
+
+    fn with_tables(&self, most: usize, table: impl Fn(u32) -> Result<Vec<f64>>) -> Result<program::Networks> {
         let mut members = self.members.clone();
         members.sort_by_key(|member| member.group);
-        if self.is_hyper_dirichlet()
-            && matches!(self.source, Source::Run(run) if run.missing_cells == 0 && !run.variables.iter().any(|variable| variable.latent))
-        {
+        if self.is_hyper_dirichlet() && matches!(self.source, Source::Run(run) if run.is_complete()) {
             // Equivalent DAGs then predict alike, so one speaks for its class.
             members.dedup_by(|later, kept| {
                 kept.weight += if later.group == kept.group { later.weight } else { 0.0 };
@@ -240,7 +248,7 @@ impl<'a> Ensemble<'a> {
             for &family in &member.families {
                 if let std::collections::hash_map::Entry::Vacant(place) = places.entry(family) {
                     place.insert(networks.tables.len() as u32);
-                    networks.tables.push(self.mean_table(family)?);
+                    networks.tables.push(table(family)?);
                 }
             }
             networks.push(

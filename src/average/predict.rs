@@ -64,7 +64,7 @@ pub(crate) struct Probabilities {
 
 /// One thread's compiled programs for one set of networks.
 #[derive(Default)]
-struct Programs {
+pub(super) struct Programs {
     /// A pattern's program is kept only once the pattern has come twice.
     known: FxHashMap<u64, Option<Program>>,
     size: usize,
@@ -89,7 +89,7 @@ impl Worker {
 }
 
 impl Programs {
-    fn get(
+    pub fn get(
         &mut self,
         networks: &Networks,
         row: &[u16],
@@ -118,7 +118,7 @@ impl Programs {
 impl<'a> Ensemble<'a> {
     /// Prepares to predict these variables. An entry may be a list with commas.
     pub fn predictor(&self, targets: &[impl AsRef<str>], options: &PredictOptions) -> Result<Predictor<'a>> {
-        let (mut nodes, mut starts, mut cells) = (Vec::new(), vec![None; self.variables.len()], 0);
+        let mut nodes = Vec::new();
         let is_name = |entry: &str| find_variable(self.variables, entry).is_ok();
         for name in targets
             .iter()
@@ -126,26 +126,28 @@ impl<'a> Ensemble<'a> {
             .flat_map(|entry| entry.splitn(if is_name(entry) { 1 } else { usize::MAX }, ','))
         {
             let node = find_variable(self.variables, name.trim()).map_err(|error| error.at("--target"))?;
-            if starts[node].is_none() {
-                starts[node] = Some(cells);
-                cells += self.arities[node];
-                nodes.push(node);
-            }
+            nodes.extend((!nodes.contains(&node)).then_some(node));
         }
         let means = self
             .with_mean_tables(options.networks.unwrap_or((4000 / self.variables.len()).max(100)).max(1))?
-            .with_logs();
-        let drawn =
-            options.intervals.then(|| self.with_drawn_tables(INTERVAL_DRAWS)).transpose()?.map(Networks::with_logs);
-        Ok(Predictor {
+            .with_logs(false);
+        let drawn = options
+            .intervals
+            .then(|| self.with_drawn_tables(INTERVAL_DRAWS))
+            .transpose()?
+            .map(|drawn| drawn.with_logs(false));
+        let (targets, starts) = Default::default();
+        let mut predictor = Predictor {
             variables: self.variables,
-            targets: nodes,
+            targets,
             arities: self.arities.clone(),
             starts,
             means,
             drawn,
             seed: self.seed,
-        })
+        };
+        predictor.aim_at(nodes);
+        Ok(predictor)
     }
 }
 
@@ -193,6 +195,13 @@ impl<'a> Predictor<'a> {
             Ok(self.targets.iter().map(forecast).collect())
         };
         rows.iter().map(|evidence| forecasts(evidence.as_ref())).collect()
+    }
+
+    /// Changes the targets. Workers from before must not be used again.
+    pub(crate) fn aim_at(&mut self, targets: Vec<usize>) {
+        self.starts = vec![None; self.arities.len()];
+        targets.iter().fold(0, |start, &node| *self.starts[node].insert(start) + self.arities[node]);
+        self.targets = targets;
     }
 
     pub(crate) fn has_intervals(&self) -> bool {

@@ -53,9 +53,10 @@ impl Networks {
         self.entries.push(Entry { weight, blankets: (0..graph.len()).map(blanket).collect(), wiring, tables });
     }
 
-    /// Prepares for [`Program::weigh`].
-    pub fn with_logs(mut self) -> Self {
-        let matters = |table: &[f64], users: u32| (users as usize) < self.entries.len() || table.contains(&0.0);
+    /// Prepares for [`Program::log_likelihoods`]. Unless `in_full`, those leave out what all the networks share.
+    pub fn with_logs(mut self, in_full: bool) -> Self {
+        let matters =
+            |table: &[f64], users: u32| in_full || (users as usize) < self.entries.len() || table.contains(&0.0);
         let logs = |(table, owner): (&Vec<f64>, &(u32, u16, u32))| {
             if matters(table, owner.2) {
                 table
@@ -223,8 +224,8 @@ impl Program {
         }
     }
 
-    /// After a run, reweighs the networks by the row's probability. Fails if that is zero in all of them.
-    pub fn weigh(&self, networks: &Networks, row: &[u16], results: &mut Results) -> bool {
+    /// After a run, replaces each network's weight by its log probability of the row.
+    pub fn log_likelihoods(&self, networks: &Networks, row: &[u16], results: &mut Results) {
         let Results { totals, terms, weights, part_weights: logs, .. } = results;
         terms.clear();
         terms.resize(networks.tables.len(), 0.0);
@@ -240,6 +241,12 @@ impl Program {
                 departures.iter().map(|&(own, usual)| terms[own as usize] - terms[usual as usize]).sum();
             *weight = usual + departed + uses.iter().map(|&part| logs[part as usize]).sum::<f64>();
         }
+    }
+
+    /// After a run, reweighs the networks by the row's probability. Fails if that is zero in all of them.
+    pub fn weigh(&self, networks: &Networks, row: &[u16], results: &mut Results) -> bool {
+        self.log_likelihoods(networks, row, results);
+        let weights = &mut results.weights;
         let largest = weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         weights
             .iter_mut()

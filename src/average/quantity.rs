@@ -8,10 +8,11 @@ use rustc_hash::FxHashMap;
 use super::query::{Query, Role};
 use super::recipe::{Recipe, is_possible, wiring_for};
 use super::summary::{Answer, Component, Shape, summarise};
-use super::{Ensemble, Member, Source};
+use super::{Ensemble, Member, Source, Standing};
 use crate::error::{Error, Result};
 use crate::math::stream;
 use crate::network::{Splitter, Wiring};
+use crate::posterior::NamedQuantity;
 
 /// Roughly the nanoseconds that the default number of draws may take for one quantity.
 const WORK: f64 = 1e9;
@@ -25,11 +26,13 @@ pub struct QueryOptions {
     pub scale: f64,
     /// The most Monte Carlo draws. A costly quantity gets fewer.
     pub draws: usize,
+    /// In a table of one probability across three or more strata, also rank the strata.
+    pub ranks: bool,
 }
 
 impl Default for QueryOptions {
     fn default() -> Self {
-        Self { above: None, scale: 1.0, draws: 200_000 }
+        Self { above: None, scale: 1.0, draws: 200_000, ranks: true }
     }
 }
 
@@ -59,8 +62,18 @@ impl Ensemble<'_> {
             }))
         };
         // In a table, the rows whose evidence cannot occur are left out.
-        let answers: Vec<Answer> =
-            rows.par_iter().map(answer).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let answers = rows.par_iter().map(answer).collect::<Result<Vec<_>>>()?;
+        let (rows, mut answers): (Vec<&Query>, Vec<Answer>) =
+            rows.iter().zip(answers).filter_map(|(row, answer)| Some((row, answer?))).unzip();
+        if options.ranks {
+            let standings = self.standings(
+                &rows,
+                &answers.iter().map(|answer| answer.mean.unwrap_or(answer.median)).collect::<Vec<_>>(),
+            )?;
+            answers.iter_mut().zip(standings).for_each(|(answer, standing)| {
+                answer.standing = Some(Standing { raw: standing.raw.map(|raw| raw * options.scale), ..standing })
+            });
+        }
         if answers.is_empty() {
             let cause = if query.terms.len() > 1 {
                 "its evidence is impossible, or it divides by zero"
@@ -68,6 +81,17 @@ impl Ensemble<'_> {
                 "its evidence is impossible"
             };
             return Err(Error::Query(format!("'{text}' has no answer: {cause}; check the states after '|'")));
+        }
+        Ok(answers)
+    }
+
+    /// The answers to a named quantity, under its name and at its scale.
+    pub(crate) fn named(&self, quantity: &NamedQuantity, draws: usize) -> Result<Vec<Answer>> {
+        let mut answers =
+            self.query(&quantity.query, &QueryOptions { scale: quantity.scale, draws, above: None, ranks: false })?;
+        let is_table = answers.len() > 1;
+        for answer in answers.iter_mut().filter(|_| quantity.name != quantity.query.trim()) {
+            answer.name = if is_table { format!("{}: {}", quantity.name, answer.name) } else { quantity.name.clone() };
         }
         Ok(answers)
     }
@@ -80,7 +104,10 @@ impl Ensemble<'_> {
         draws: usize,
     ) -> Result<Vec<Component>> {
         let has_zeros = matches!(self.source, Source::Fixed(_))
-            || self.priors.iter().any(|prior| (0..self.arities.len()).any(|node| !prior.is_default(node)));
+            || self
+                .priors
+                .iter()
+                .any(|prior| (0..self.arities.len()).any(|node| !prior.is_default(node) && !prior.is_pooled(node)));
         let must_check = has_zeros && query.terms.iter().flatten().any(|event| event.role == Role::Seen);
         let (mut splitter, mut places, mut recipes) =
             (Splitter::default(), FxHashMap::default(), Vec::<(Recipe, Vec<(u32, f64)>)>::new());

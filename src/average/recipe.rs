@@ -10,7 +10,7 @@ use super::{Ensemble, Member};
 use crate::dataset::MISSING;
 use crate::error::Result;
 use crate::graph::NodeSet;
-use crate::math::{Random, dirichlet, mix};
+use crate::math::{Random, mix};
 use crate::network::{Dirichlets, Piece, Plan, Splitter, Wiring, Work};
 
 /// P(one outcome | the evidence and the outcomes before it).
@@ -156,7 +156,7 @@ impl Recipe {
             .sum::<usize>() as f64
     }
 
-    /// The tables at their posterior means.
+    /// The tables: those that are fixed, and room to draw the others.
     pub fn tables(&self, ensemble: &Ensemble) -> Result<Tables> {
         let nodes = ensemble.arities.len();
         let mut tables = Tables {
@@ -168,8 +168,8 @@ impl Recipe {
         for &(child, family) in &self.families {
             tables.posteriors[child] = ensemble.dirichlets(family)?;
             tables.values[child] = tables.posteriors[child]
-                .clone()
-                .map_or_else(|| ensemble.mean_table(family), |posterior| Ok(posterior.mean()))?;
+                .as_ref()
+                .map_or_else(|| ensemble.mean_table(family), |posterior| Ok(vec![0.0; posterior.counts.len()]))?;
         }
         for part in self.conditionals() {
             for (child, offset) in part.piece.families.iter().map(|&child| usize::from(child)).zip(&part.offsets) {
@@ -222,7 +222,7 @@ impl Recipe {
                 && (total(pair[0].0) - total(pair[1].0)).abs() < 0.1
         };
         let &(last, offset) = families.last().filter(|_| families.windows(2).all(nested))?;
-        let counts = &tables.posteriors[last].as_ref()?.counts;
+        let counts = &tables.posteriors[last].as_ref().filter(|posterior| !posterior.is_pooled())?.counts;
         let sum =
             |state: usize| part.cells(last, offset, Some(state)).into_iter().map(|cell| counts[cell]).sum::<f64>();
         Some((
@@ -242,6 +242,7 @@ impl Recipe {
         let count = |(child, cells): (usize, Vec<usize>)| {
             tables.posteriors[child]
                 .as_ref()
+                .filter(|posterior| !posterior.is_pooled())
                 .map(|posterior| cells.iter().map(|&cell| posterior.counts[cell]).sum::<f64>())
         };
         let involves_outcome = |(child, cells): &(usize, Vec<usize>)| {
@@ -267,11 +268,9 @@ impl Tables {
     }
 
     pub fn redraw(&mut self, random: &mut Random) {
-        for &(child, first) in &self.rows {
-            if let Some(posterior) = &self.posteriors[child] {
-                let row = &mut self.values[child][first..first + posterior.states];
-                row.copy_from_slice(&posterior.counts[first..first + posterior.states]);
-                dirichlet(random, row);
+        for rows in self.rows.chunk_by(|a, b| a.0 == b.0) {
+            if let Some(posterior) = &self.posteriors[rows[0].0] {
+                posterior.draw_rows(rows.iter().map(|row| row.1), random, &mut self.values[rows[0].0]);
             }
         }
     }

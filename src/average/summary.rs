@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::query::Contrast;
-use super::{QueryOptions, beta};
+use super::{QueryOptions, Standing, beta};
 use crate::math::{argmax, dirichlet, mean_and_variance, stream};
 
 /// With more Betas than this, quantiles and the density come from draws. Tails and moments stay exact.
@@ -43,6 +43,9 @@ pub struct Answer {
     /// Where a network is too wide for exact inference, a bound on the standard error from sampling it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inference_error: Option<f64>,
+    /// In a table across strata, this one's raw rate and rank.
+    #[serde(flatten)]
+    pub standing: Option<Standing>,
     /// Whether it has a `do`, and so assumes that there is no hidden common cause.
     pub causal: bool,
     /// Points of the density as (value, height), leaving aside any probability of exactly no effect.

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use manydags::{
-    Average, Bins, CellLimit, Decimal, Format, GraphPrior, Method, NamedQuantity, Network, Result, Score, Selection,
-    Study, TableOptions, View,
+    Average, Bins, CellLimit, ClassRange, Decimal, Format, GraphPrior, Method, NamedQuantity, Network, Result, Score,
+    Selection, Study, TableOptions, View,
 };
 
 /// Parses one of an enum's names, which are the same as in a study file.
@@ -157,6 +157,12 @@ pub struct LearnFlags {
     /// An order in time, as 'a,b < c < d,e'; no arc runs from a later tier to an earlier one
     #[arg(long, help_heading = "Knowledge")]
     tiers: Vec<String>,
+    /// Fix the graph: this variable is the only parent of every other
+    #[arg(long, value_name = "TARGET", help_heading = "Knowledge")]
+    naive_bayes: Option<String>,
+    /// Cluster the rows: compare these numbers of latent classes, such as 1..5
+    #[arg(long, value_name = "1..K", help_heading = "Knowledge")]
+    classes: Option<ClassRange>,
     /// auto is exact where that takes a few seconds at most, and otherwise mcmc; best finds one network [default: auto]
     #[arg(long, help_heading = "Search", value_parser = one_of::<Method>(&["auto", "exact", "mcmc", "best"]))]
     method: Option<Method>,
@@ -183,6 +189,8 @@ impl LearnFlags {
         replace_list(&mut settings.knowledge.require, self.require);
         replace_list(&mut settings.knowledge.forbid, self.forbid);
         replace_list(&mut settings.knowledge.tiers, self.tiers);
+        replace(&mut settings.naive_bayes, self.naive_bayes.map(Some));
+        replace(&mut settings.classes, self.classes.map(Some));
         replace(&mut settings.method, self.method);
         replace(&mut settings.tolerance, self.tolerance.map(Some));
         replace(&mut settings.seconds, self.seconds.map(Some));

@@ -6,7 +6,7 @@ use std::time::Instant;
 use manydags::{ImputeOptions, Output, Result, Selection, write_imputations};
 
 use super::flags::{LearnFlags, TableFlags};
-use super::terminal::{learn_watched, notice};
+use super::terminal::{Terminal, notice};
 
 /// Write a table back with its missing cells filled
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ impl Impute {
         study.settings.seconds = study.settings.seconds.map(|seconds| 0.8 * seconds);
         let table = study.read_table(&paths)?;
         notice(&table.description().summary());
-        let posterior = learn_watched(&table, &study.settings, started)?;
+        let posterior = Terminal::new().learn(&table, &study.settings, started)?;
         notice(&posterior.verdict());
         let options = ImputeOptions { probabilities: self.probabilities, draws: self.draws.map(usize::from) };
         write_imputations(&table, &posterior.ensemble(&Selection::default())?, &options, output)

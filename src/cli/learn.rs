@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use manydags::{Error, Format, Output, Result, Run};
+use manydags::{Average, Error, Format, Output, PredictOptions, Result, Run, Selection, write_predictions};
 
 use super::flags::{LearnFlags, ResultFlags, TableFlags};
 use super::report::write_page;
 use super::show::print_results;
-use super::terminal::{command_line, learn_watched, notice};
+use super::terminal::{Terminal, command_line, notice};
 
 /// Learn the posterior over networks, and print the ranked models and the links
 #[derive(clap::Args)]
@@ -22,6 +22,9 @@ pub struct Learn {
     /// Also write an HTML page
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
+    /// Also write each row with its probabilities of the latent states, under the best model
+    #[arg(long, value_name = "OUT.csv")]
+    memberships: Option<PathBuf>,
     #[command(flatten)]
     table: TableFlags,
     #[command(flatten)]
@@ -33,29 +36,51 @@ pub struct Learn {
 impl Learn {
     pub fn run(self) -> Result<()> {
         let started = Instant::now();
-        if self.output.is_some() && self.output == self.report {
-            return Err(Error::Settings("-o and --report name the same file; give each its own".into()));
+        let files: Vec<&PathBuf> = [&self.output, &self.report, &self.memberships].into_iter().flatten().collect();
+        if (1..files.len()).any(|index| files[..index].contains(&files[index])) {
+            return Err(Error::Settings("two outputs name the same file; give each its own".into()));
         }
         let create =
             |path: Option<PathBuf>| path.map(|path| Output::create(Some(&path), &self.table.inputs())).transpose();
-        let (output, page) = (create(self.output)?, create(self.report)?);
+        let (output, page, memberships) = (create(self.output)?, create(self.report)?, create(self.memberships)?);
         let (mut study, paths) = self.table.study()?;
         let (mut view, format) = self.results.view(&study)?;
         study.settings.quantities.append(&mut view.quantities);
         study.settings.window = view.selection.window.unwrap_or(study.settings.window);
         self.learn.apply(&mut study)?;
+        let has_latent =
+            study.settings.classes.is_some() || study.table.declared.iter().any(|variable| variable.latent);
+        if memberships.is_some() && (!has_latent || paths.iter().any(|path| path.as_os_str() == "-")) {
+            return Err(Error::Settings(
+                "--memberships needs --classes or a latent variable, and a table in a file".into(),
+            ));
+        }
         let table = study.read_table(&paths)?;
         if matches!(format, Format::Json | Format::Csv) {
             notice(&table.description().summary());
         }
-        let run = Run {
-            command: Some(command_line()),
-            posterior: learn_watched(&table, &study.settings, started)?,
-            table: Some(table.description().clone()),
-        };
+        let posterior = Terminal::new().learn(&table, &study.settings, started)?;
+        let run = Run { command: Some(command_line()), posterior, table: Some(table.description().clone()) };
         drop(table);
         output.map(|output| run.write(output)).transpose()?;
         page.map(|page| write_page(&run, &view, page)).transpose()?;
+        if let Some(output) = memberships {
+            let latent: Vec<&String> = run
+                .posterior
+                .variables()
+                .into_iter()
+                .filter(|variable| variable.latent)
+                .map(|variable| &variable.name)
+                .collect();
+            let best = run.posterior.ensemble(&Selection { average: Average::Best, ..Selection::default() })?;
+            write_predictions(
+                &best.predictor(&latent, &PredictOptions::default())?,
+                &paths,
+                &study.table,
+                true,
+                output,
+            )?;
+        }
         print_results(&run, &view, format)
     }
 }

@@ -1,11 +1,14 @@
 //! The command line: one file to a subcommand, using only the library's public API.
 
+mod assess;
 mod completions;
+mod example;
 mod export;
 mod flags;
 mod impute;
 mod inspect;
 mod learn;
+mod merge;
 mod predict;
 mod query;
 mod report;
@@ -13,6 +16,7 @@ mod score;
 mod show;
 mod simulate;
 mod terminal;
+mod update;
 
 use manydags::Result;
 pub use terminal::notice;
@@ -33,8 +37,12 @@ pub enum Command {
     Predict(predict::Predict),
     Impute(impute::Impute),
     Simulate(simulate::Simulate),
+    Assess(assess::Assess),
     Report(report::Report),
     Export(export::Export),
+    Update(update::Update),
+    Merge(merge::Merge),
+    Example(example::Example),
     Completions(completions::Completions),
 }
 
@@ -49,8 +57,12 @@ impl Command {
             Self::Predict(command) => command.run(),
             Self::Impute(command) => command.run(),
             Self::Simulate(command) => command.run(),
+            Self::Assess(command) => command.run(),
+            Self::Update(command) => command.run(),
+            Self::Merge(command) => command.run(),
             Self::Report(command) => command.run(),
             Self::Export(command) => command.run(),
+            Self::Example(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
     }

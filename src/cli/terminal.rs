@@ -50,7 +50,7 @@ pub fn use_threads(threads: Option<usize>) -> Result<()> {
     }
 }
 
-struct Terminal {
+pub struct Terminal {
     bar: ProgressBar,
     interrupted: Arc<AtomicBool>,
 }
@@ -70,27 +70,39 @@ impl Monitor for Terminal {
     }
 }
 
-/// Learns with a progress bar. Ctrl-C stops the sampling, and a second one ends the program.
-/// A time limit counts from `started`, so that it covers reading the table too.
-pub fn learn_watched(table: &Table, settings: &Settings, started: Instant) -> Result<Posterior> {
-    let style = ProgressStyle::with_template("{msg} [{bar:30}] {elapsed}  (Ctrl-C stops early)")
-        .expect("the template is valid")
-        .progress_chars("=> ");
-    let terminal = Terminal { bar: ProgressBar::new(1000).with_style(style), interrupted: Arc::default() };
-    if !terminal.bar.is_hidden() {
-        terminal.bar.enable_steady_tick(Duration::from_millis(200));
-    }
-    let interrupted = terminal.interrupted.clone();
-    // Without a handler Ctrl-C ends the program as usual, which is no reason to refuse the job.
-    _ = ctrlc::set_handler(move || {
-        if interrupted.swap(true, Ordering::Relaxed) {
-            std::process::exit(130);
+impl Terminal {
+    /// Shows progress on a terminal. Ctrl-C then stops the sampling, and a second one ends the program.
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{msg} [{bar:30}] {elapsed}  (Ctrl-C stops early)")
+            .expect("the template is valid");
+        let terminal =
+            Self { bar: ProgressBar::new(1000).with_style(style.progress_chars("=> ")), interrupted: Arc::default() };
+        if !terminal.bar.is_hidden() {
+            terminal.bar.enable_steady_tick(Duration::from_millis(200));
         }
-    });
-    settings.check()?;
-    let reserve = if settings.quantities.is_empty() { 1.0 } else { 0.85 };
-    let seconds = settings.seconds.map(|seconds| (reserve * seconds - started.elapsed().as_secs_f64()).max(1e-3));
-    let posterior = learn_with(table.dataset(), &Settings { seconds, ..settings.clone() }, &terminal);
-    terminal.bar.finish_and_clear();
-    posterior.map_err(|error| table.explain(error))
+        let interrupted = terminal.interrupted.clone();
+        // Without a handler Ctrl-C ends the program as usual, which is no reason to refuse the job.
+        _ = ctrlc::set_handler(move || {
+            if interrupted.swap(true, Ordering::Relaxed) {
+                std::process::exit(130);
+            }
+        });
+        terminal
+    }
+
+    /// A time limit counts from `started`, so that it covers reading the table too.
+    pub fn learn(&self, table: &Table, settings: &Settings, started: Instant) -> Result<Posterior> {
+        let reserve = if settings.quantities.is_empty() { 1.0 } else { 0.85 };
+        let seconds = settings.seconds.map(|seconds| (reserve * seconds - started.elapsed().as_secs_f64()).max(1e-3));
+        learn_with(table.dataset(), &Settings { seconds, ..settings.clone() }, self)
+            .map_err(|error| table.explain(error))
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+        // Nothing is left to stop gently, so the next Ctrl-C ends the program.
+        self.interrupted.store(true, Ordering::Relaxed);
+    }
 }

@@ -52,6 +52,15 @@ impl Counts {
         Self(cells)
     }
 
+    /// For a child with two states, the counts of each occupied row.
+    pub fn pairs(&self) -> Vec<[f64; 2]> {
+        self.by_row(2)
+            .map(|cells| {
+                [0, 1].map(|state| cells.iter().filter(|cell| cell.0 % 2 == state).map(|cell| cell.1 as f64).sum())
+            })
+            .collect()
+    }
+
     /// The occupied cells of each occupied combination of parents.
     pub fn by_row(&self, states: usize) -> impl Iterator<Item = &[(u64, u64)]> {
         let mut rest = self.0.as_slice();

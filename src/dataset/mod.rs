@@ -12,6 +12,7 @@ pub use variable::Variable;
 pub(crate) use variable::{display_order, find_variable};
 
 use crate::error::{Error, Result};
+use crate::math::mix;
 
 /// The code of a missing cell.
 pub(crate) const MISSING: u16 = u16::MAX;
@@ -49,6 +50,33 @@ impl Rows {
 
     pub fn row(&self, row: usize) -> impl Iterator<Item = u16> + Clone + '_ {
         self.columns.iter().map(move |column| column[row])
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.columns.iter().all(|column| !column.contains(&MISSING))
+    }
+
+    pub fn missing_in(&self, node: usize) -> u64 {
+        self.columns[node].iter().zip(&self.weights).map(|(&code, &weight)| weight * u64::from(code == MISSING)).sum()
+    }
+
+    /// A hash of these columns that ignores the order and the merging of rows, and adds up over
+    /// parts of a table. Rows with no value at all do not count.
+    pub fn fingerprint(&self, nodes: &[usize]) -> u64 {
+        let mut hashes = vec![0u64; self.len()];
+        for &node in nodes {
+            let terms: Vec<u64> =
+                (0..self.arities[node] as u64).map(|state| mix((node as u64) << 16 | state)).collect();
+            hashes
+                .iter_mut()
+                .zip(&self.columns[node])
+                .for_each(|(hash, &code)| *hash ^= terms.get(usize::from(code)).unwrap_or(&0));
+        }
+        hashes
+            .iter()
+            .zip(&self.weights)
+            .filter(|row| *row.0 != 0)
+            .fold(0, |sum, (&hash, &weight)| sum.wrapping_add(mix(hash).wrapping_mul(weight)))
     }
 
     /// The chosen rows, in the order given.
@@ -178,19 +206,26 @@ impl Dataset {
     pub fn missing_cells(&self) -> u64 {
         (0..self.variables.len())
             .filter(|&variable| !self.variables[variable].latent)
-            .map(|variable| self.missing_in(variable))
+            .map(|variable| self.rows.missing_in(variable))
             .sum()
     }
 
-    pub(crate) fn missing_in(&self, variable: usize) -> u64 {
-        self.rows.columns[variable]
-            .iter()
-            .zip(&self.rows.weights)
-            .map(|(&code, &weight)| weight * u64::from(code == MISSING))
-            .sum()
+    /// The same rows with other counts.
+    pub(crate) fn reweighted(&self, weights: &[u64]) -> Self {
+        let rows = Rows::merge(self.rows.arities.clone(), weights, |node| self.rows.columns[node].as_slice().into());
+        Self { variables: self.variables.clone(), rows: rows.into() }
     }
 
-    pub(crate) fn is_complete(&self) -> bool {
-        self.rows.columns.iter().all(|column| !column.contains(&MISSING))
+    /// The table with one more variable, which is never observed.
+    pub(crate) fn with_latent(&self, latent: Variable) -> Result<Self> {
+        let order = display_order(&self.variables);
+        let variables = self.variables().into_iter().cloned().chain([Variable { latent: true, ..latent }]).collect();
+        let column = |position: usize| {
+            order.get(position).map_or_else(
+                || vec![MISSING; self.rows.len()].into(),
+                |&node| self.rows.columns[node].as_slice().into(),
+            )
+        };
+        Self::from_codes(variables, column, &self.rows.weights)
     }
 }

@@ -34,8 +34,15 @@ impl Labels {
         let alike = |a: usize, b: usize| {
             columns.iter().all(|cells| (observed.prior[cells[a]] == 0.0) == (observed.prior[cells[b]] == 0.0))
         };
+        // A state that can never occur has no other labelling to count.
+        let own = observed.spans[latent].clone();
+        let can_occur = |state: usize| own.clone().skip(state).step_by(states).any(|cell| observed.prior[cell] > 0.0);
         let allowed = (0..states)
-            .map(|a| (0..states).map(|b| if alike(a, b) { 0.0 } else { f64::NEG_INFINITY }).collect())
+            .map(|a| {
+                (0..states)
+                    .map(|b| if a == b || (can_occur(a) && alike(a, b)) { 0.0 } else { f64::NEG_INFINITY })
+                    .collect()
+            })
             .collect();
         Self { latent, columns, is_plain, allowed }
     }

@@ -16,7 +16,7 @@ use crate::score::Scorer;
 
 /// The most variables for which exact answers are offered.
 pub const MOST_EXACT_VARIABLES: usize = 25;
-const DRAWS: usize = 50_000;
+pub(crate) const DRAWS: usize = 50_000;
 
 /// A node's parent sets as (mask, log weight), heaviest first.
 type Choices = Vec<(u32, f64)>;

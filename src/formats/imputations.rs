@@ -59,7 +59,7 @@ impl<'a> Writer<'a> {
         let with_gaps = display_order(variables)
             .into_iter()
             .zip(&table.codings)
-            .filter(|(node, _)| table.dataset().missing_in(*node) > 0);
+            .filter(|(node, _)| table.dataset().rows.missing_in(*node) > 0);
         Self { table, donors: with_gaps.map(donors).collect() }
     }
 

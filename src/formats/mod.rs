@@ -9,6 +9,7 @@ mod predictions;
 mod rows;
 mod run;
 mod study;
+mod updates;
 mod xmlbif;
 
 use std::io::Read;

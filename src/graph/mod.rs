@@ -52,6 +52,17 @@ impl NodeSet {
         }
     }
 
+    /// Adds a node above all the others.
+    #[inline]
+    pub fn push(&mut self, node: usize) {
+        self.0.push(node as u16);
+    }
+
+    #[inline]
+    pub fn pop(&mut self) {
+        self.0.pop();
+    }
+
     /// Adds `node` if it is absent, and removes it if it is present.
     #[inline]
     pub fn toggle(&mut self, node: usize) {
@@ -92,7 +103,7 @@ pub(crate) fn arcs(graph: &[NodeSet]) -> impl Iterator<Item = (usize, usize)> + 
 
 pub(crate) fn children(graph: &[NodeSet]) -> Vec<NodeSet> {
     let mut children = vec![NodeSet::default(); graph.len()];
-    arcs(graph).for_each(|(parent, child)| children[parent].0.push(child as u16));
+    arcs(graph).for_each(|(parent, child)| children[parent].push(child));
     children
 }
 

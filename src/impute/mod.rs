@@ -111,7 +111,7 @@ impl<'a> Gaps<'a> {
             blank.weights[first] = copies;
             units.push(Unit { pattern, rows: first..first + length, copies });
         }
-        let shares = (0..nodes).map(|node| data.missing_in(node) as f64 / rows.total() as f64).collect();
+        let shares = (0..nodes).map(|node| data.rows.missing_in(node) as f64 / rows.total() as f64).collect();
         let patterns = gapped.iter().flat_map(|&row| rows.row(row)).collect();
         let complete_counts = Memo::new(100, 2000);
         Ok(Self {

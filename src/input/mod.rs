@@ -2,6 +2,7 @@
 
 pub(crate) mod cell;
 mod cell_map;
+mod coder;
 mod delimited;
 mod kinds;
 mod layout;
@@ -16,11 +17,10 @@ mod weights;
 
 use std::path::Path;
 
-pub(crate) use cell_map::{Cell, CellMap};
+pub(crate) use coder::{Coder, Memory};
 pub(crate) use delimited::decoded;
 pub use kinds::Kind;
 use kinds::Wishes;
-pub(crate) use kinds::is_marked;
 pub use numbers::Decimal;
 pub(crate) use numbers::lone_number;
 pub use options::{Bins, TableOptions};
@@ -31,6 +31,7 @@ use serde::Serialize;
 pub use stream::MOST_CELL_BYTES;
 pub(crate) use stream::{Place, RowStream, as_text, name_of};
 
+use crate::assess::Outlier;
 use crate::dataset::{Dataset, MISSING, Variable};
 use crate::error::{Error, Result, find_name, quoted_list, suggestion};
 
@@ -81,11 +82,7 @@ pub struct Table {
 }
 
 /// The columns that a flag names. An entry is one name, or else a list with commas.
-pub(crate) fn named<'a>(
-    entries: impl IntoIterator<Item = &'a String>,
-    names: &[String],
-    flag: &str,
-) -> Result<Vec<usize>> {
+fn named<'a>(entries: impl IntoIterator<Item = &'a String>, names: &[String], flag: &str) -> Result<Vec<usize>> {
     let names = || names.iter().map(String::as_str);
     let find = |name: &str| {
         find_name(name, names()).ok_or_else(|| {
@@ -287,6 +284,17 @@ impl Table {
         self.codings
             .get(self.dataset.variables[node].position)
             .map_or(MISSING, |(column, states)| states[self.raw.columns[*column].code(row)])
+    }
+
+    /// Fills in the first few lines that hold each of these rows.
+    pub fn locate(&self, outliers: &mut [Outlier]) {
+        for outlier in outliers {
+            let is_it = |&row: &usize| {
+                self.weights[row] > 0
+                    && outlier.states.iter().enumerate().all(|(node, &state)| self.state(node, row) == state)
+            };
+            outlier.lines = (0..self.raw.rows).filter(is_it).take(5).map(|row| self.raw.place(row).line).collect();
+        }
     }
 
     /// Adds what this table knows to an error from learning: the line of an impossible row, or the fate of a column.

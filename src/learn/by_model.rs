@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::{Outcome, why_stopped};
 use crate::dataset::Dataset;
+use crate::diagnostics::LARGEST_R_HAT;
 use crate::error::{Error, Result};
 use crate::evidence::{Evidence, Reference};
 use crate::graph::{Class, NodeSet, Orienter, arcs};
@@ -129,7 +130,7 @@ fn refine(weighed: &mut [(Entry, Evidence)], groups: &[Vec<usize>], tolerance: f
             .max(16);
             let is_rough =
                 (is_shown && evidence.error > LOG_ERROR && evidence.steps < affordable && weighed.len() <= 16)
-                    || (shares[index] > 0.01 && evidence.r_hat > 1.05);
+                    || (shares[index] > 0.01 && evidence.r_hat > LARGEST_R_HAT);
             match evidence.steps {
                 0 => least,
                 _ if work > budget || clock.expired() || evidence.is_closed() => 0,
@@ -272,7 +273,7 @@ pub(super) fn weigh(problem: Problem, settings: &Settings, entries: Vec<Entry>, 
     let r_hat =
         weighed.iter().zip(&shares).filter(|model| *model.1 > 0.01).map(|model| model.0.1.r_hat).fold(1.0, f64::max);
     let (converged, is_exact) =
-        (largest_error <= tolerance && r_hat <= 1.05, weighed.iter().all(|model| model.1.is_closed()));
+        (largest_error <= tolerance && r_hat <= LARGEST_R_HAT, weighed.iter().all(|model| model.1.is_closed()));
     let sweeps = weighed.iter().map(|model| model.1.steps as u64).max().unwrap_or(0);
     let r_hat = Some(r_hat).filter(|r_hat| r_hat.is_finite() && !is_exact);
     let convergence = Convergence {
@@ -283,6 +284,7 @@ pub(super) fn weigh(problem: Problem, settings: &Settings, entries: Vec<Entry>, 
         tolerance,
         r_hat,
         sweeps,
+        effective_sample: None,
     };
     let (arcs, method) =
         (all_arcs.into_iter().map(estimate).collect(), if is_exact { Method::Exact } else { Method::Mcmc });
@@ -296,6 +298,7 @@ pub(super) fn weigh(problem: Problem, settings: &Settings, entries: Vec<Entry>, 
         arcs,
         models,
         complete_to: f64::MAX,
+        sample_size: if is_exact { 1e12 } else { draws.len() as f64 },
         draws: Builder::merged(draws),
         builder,
     };

@@ -95,6 +95,7 @@ pub(super) fn solve(scorer: &Scorer, settings: &Settings, clock: Clock) -> Resul
         models,
         complete_to: complete_to.min(reach),
         draws,
+        sample_size: exact::DRAWS as f64,
         builder,
     })
 }

@@ -2,20 +2,28 @@
 
 mod by_model;
 mod exactly;
+mod merge;
 mod sampling;
 mod score_dag;
+mod update;
 
+pub use merge::merge;
 pub use score_dag::{DagScore, FamilyScore, score_dag, score_families, score_network};
+pub use update::LEAST_EFFECTIVE_SAMPLE;
+pub(crate) use update::{Updater, resample_and_move};
 
 use crate::average::Query;
-use crate::dataset::Dataset;
+use crate::dataset::{Dataset, Variable, find_variable};
 use crate::error::{Error, Result};
 use crate::exact::{self, MOST_EXACT_VARIABLES};
+use crate::graph::NodeSet;
 use crate::impute::Gaps;
 use crate::mcmc::{ArcEstimate, ChainRecord, Problem};
 use crate::monitor::{Clock, Monitor, Silent};
-use crate::posterior::{Builder, Convergence, Method, Posterior, Ranked, Settings, Stop, Weighted};
-use crate::prior::{CellLimit, StructurePrior};
+use crate::posterior::{
+    Builder, Candidate, ClassRange, Convergence, Method, Posterior, Ranked, Settings, Stop, Weighted,
+};
+use crate::prior::{Belief, CellLimit, StructurePrior};
 use crate::score::{Likelihood, Scorer};
 
 /// The most states of a latent variable. Anchoring its labels doubles in cost with each.
@@ -36,6 +44,8 @@ struct Outcome {
     models: Vec<Ranked>,
     complete_to: f64,
     draws: Weighted,
+    /// The number of equal draws that they stand for.
+    sample_size: f64,
     builder: Builder,
 }
 
@@ -49,6 +59,7 @@ impl Convergence {
             tolerance: 0.0,
             r_hat: None,
             sweeps: 0,
+            effective_sample: None,
         }
     }
 }
@@ -62,21 +73,23 @@ fn why_stopped(converged: bool, clock: Clock) -> Stop {
     }
 }
 
-fn priors(data: &Dataset, settings: &Settings) -> Result<(StructurePrior, Likelihood)> {
-    settings.check()?;
+fn structure_prior(variables: &[Variable], rows: u64, settings: &Settings) -> Result<StructurePrior> {
     let most_cells = match settings.max_cells {
-        CellLimit::Rows => Some(data.row_count()),
+        CellLimit::Rows => Some(rows),
         CellLimit::Cells(cells) => Some(cells),
         CellLimit::None => None,
     };
-    let structure = StructurePrior::new(
-        &data.variables,
-        settings.graph_prior,
-        &settings.knowledge,
-        settings.max_parents,
-        most_cells,
-    )?;
-    Ok((structure, Likelihood::new(settings.parameter_prior(&data.variables, 0)?, data.rows.arities.clone())))
+    StructurePrior::new(variables, settings.graph_prior, &settings.knowledge, settings.max_parents, most_cells)
+}
+
+fn priors(data: &Dataset, settings: &Settings) -> Result<(StructurePrior, Likelihood)> {
+    settings.check()?;
+    let mut beliefs = settings.priors.iter().chain(settings.models.iter().flat_map(|model| &model.priors));
+    if beliefs.any(|prior| prior.belief == Belief::Pooled) && !data.rows.is_complete() {
+        return Err(Error::Settings("a pooled prior needs a table with no missing cells or latent variables; fill the gaps with `impute`, or do not pool".into()));
+    }
+    let likelihood = Likelihood::new(settings.parameter_prior(&data.variables, 0)?, data.rows.arities.clone());
+    Ok((structure_prior(&data.variables, data.row_count(), settings)?, likelihood))
 }
 
 /// Learns the posterior over networks.
@@ -88,47 +101,72 @@ pub fn learn(data: &Dataset, settings: &Settings) -> Result<Posterior> {
 
 /// [`learn`], with a monitor that hears of progress and may stop the sampling early.
 pub fn learn_with(data: &Dataset, settings: &Settings, monitor: &dyn Monitor) -> Result<Posterior> {
+    settings.check()?;
+    let listed = |models| Settings { models, naive_bayes: None, classes: None, ..settings.clone() };
+    match (&settings.naive_bayes, settings.classes) {
+        (Some(target), _) => {
+            learn_from(data, &listed(vec![Candidate::naive_bayes(&data.variables, target)?]), &[], monitor)
+        }
+        (_, Some(ClassRange(least, most))) => {
+            let name = if find_variable(&data.variables, "class").is_ok() { "latent_class" } else { "class" };
+            let data = data.with_latent(Variable::new(name, (1..=most).map(|class| class.to_string())))?;
+            let latent = find_variable(&data.variables, name)?;
+            learn_from(
+                &data,
+                &listed((least..=most).map(|classes| Candidate::classes(&data.variables, latent, classes)).collect()),
+                &[],
+                monitor,
+            )
+        }
+        _ => learn_from(data, settings, &[], monitor),
+    }
+}
+
+/// Learns with any chains starting from these graphs, as far as they go.
+fn learn_from(
+    data: &Dataset,
+    settings: &Settings,
+    starts: &[Vec<NodeSet>],
+    monitor: &dyn Monitor,
+) -> Result<Posterior> {
     let (structure, likelihood) = priors(data, settings)?;
     for quantity in &settings.quantities {
         Query::parse(&quantity.query, &data.variables)?;
     }
-    if let Some(latent) =
+    if let Some(Variable { name, .. }) =
         data.variables.iter().find(|variable| variable.latent && variable.states.len() > MOST_LATENT_STATES)
     {
         return Err(Error::TooLarge(format!(
-            "the latent variable '{}' has more than the limit of {MOST_LATENT_STATES} states",
-            latent.name
+            "the latent variable '{name}' has more than the limit of {MOST_LATENT_STATES} states"
         )));
     }
-    let outcome = dispatch(
-        Problem { data, structure: &structure, likelihood: &likelihood, gaps: None },
-        settings,
-        Clock::new(monitor, settings.seconds),
-    )?;
-    let Outcome { method, convergence, log_normaliser, arcs, chains, models, complete_to, draws, builder } = outcome;
-    let (graphs, families) = builder.finish();
-    let (variables, settings, rows, missing_cells) =
-        (data.variables.clone(), settings.clone(), data.row_count(), data.missing_cells());
+    let problem = Problem { data, structure: &structure, likelihood: &likelihood, gaps: None, starts };
+    let outcome = dispatch(problem, settings, Clock::new(monitor, settings.seconds))?;
+    let (graphs, families) = outcome.builder.finish();
+    let observed: Vec<usize> = (0..data.variables.len()).filter(|&node| !data.variables[node].latent).collect();
     Ok(Posterior {
-        variables,
-        settings,
-        rows,
-        missing_cells,
-        method,
-        convergence,
-        log_normaliser,
-        arcs,
-        chains,
-        models,
-        complete_to,
-        draws,
+        variables: data.variables.clone(),
+        settings: settings.clone(),
+        rows: data.row_count(),
+        missing_cells: data.missing_cells(),
+        fingerprint: data.rows.fingerprint(&observed),
+        seeds: vec![settings.seed],
+        sample_size: outcome.sample_size,
+        method: outcome.method,
+        convergence: outcome.convergence,
+        log_normaliser: outcome.log_normaliser,
+        arcs: outcome.arcs,
+        chains: outcome.chains,
+        models: outcome.models,
+        complete_to: outcome.complete_to,
+        draws: outcome.draws,
         graphs,
         families,
     })
 }
 
 fn dispatch(problem: Problem, settings: &Settings, clock: Clock) -> Result<Outcome> {
-    let (data, is_complete) = (problem.data, problem.data.is_complete());
+    let (data, is_complete) = (problem.data, problem.data.rows.is_complete());
     if settings.method == Method::Exact && !is_complete {
         return Err(Error::Settings("--method exact needs a table with no missing cells or latent variables; use --method mcmc, which keeps every row".into()));
     }

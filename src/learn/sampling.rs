@@ -91,6 +91,7 @@ pub(super) fn sample(problem: Problem, settings: &Settings, clock: Clock) -> Res
         chains,
         models,
         complete_to,
+        sample_size: draws.len() as f64,
         draws: Builder::merged(draws),
         builder,
     })
@@ -226,6 +227,7 @@ pub(super) fn best(problem: Problem, settings: &Settings, clock: Clock) -> Resul
         arcs: Vec::new(),
         chains: Vec::new(),
         draws: model.members.clone(),
+        sample_size: 1.0,
         models,
         complete_to: 1.0,
         builder,

@@ -60,7 +60,7 @@ pub fn score_network(data: &Dataset, network: &Network, settings: &Settings) -> 
 fn score(data: &Dataset, dag: Vec<NodeSet>, settings: &Settings) -> Result<DagScore> {
     let (structure, likelihood) = priors(data, settings)?;
     structure.check_size(&dag, &data.variables)?;
-    let (order, is_complete) = (display_order(&data.variables), data.is_complete());
+    let (order, is_complete) = (display_order(&data.variables), data.rows.is_complete());
     let family = |&child: &usize| FamilyScore {
         variable: data.variables[child].name.clone(),
         parents: order
@@ -97,7 +97,7 @@ fn score(data: &Dataset, dag: Vec<NodeSet>, settings: &Settings) -> Result<DagSc
 pub fn score_families(data: &Dataset, settings: &Settings) -> Result<Vec<(u64, f64)>> {
     const MOST_PASSES: f64 = 2e7;
     let (structure, likelihood) = priors(data, settings)?;
-    if !data.is_complete() {
+    if !data.rows.is_complete() {
         return Err(Error::Settings("families have separate scores only on a table with no missing cells".into()));
     }
     let scorer = Scorer::new(data.rows.clone(), &structure, &likelihood);

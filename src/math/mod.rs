@@ -1,11 +1,13 @@
 //! Arithmetic that cannot underflow, and seeded random streams.
 
 mod assignment;
+mod hierarchy;
 mod random;
 mod rising;
 mod wide;
 
 pub(crate) use assignment::{best_assignment, log_permanent};
+pub(crate) use hierarchy::Hierarchy;
 pub(crate) use random::{Random, dirichlet, log_gamma_draw, multinomial, pick, stream, thin};
 pub(crate) use rising::{Rising, log_rising};
 pub(crate) use wide::Wide;

@@ -24,7 +24,7 @@ pub(crate) use start::starts;
 
 use crate::counts::Counts;
 use crate::dataset::{Dataset, Rows};
-use crate::diagnostics::r_hat;
+use crate::diagnostics::{LARGEST_R_HAT, r_hat};
 use crate::error::Result;
 use crate::graph::{Family, NodeSet};
 use crate::impute::Gaps;
@@ -34,8 +34,6 @@ use crate::prior::StructurePrior;
 use crate::score::{Likelihood, Scorer};
 use crate::search::Effort;
 
-/// Chains whose scores have a larger R-hat than this have not met.
-const LARGEST_R_HAT: f64 = 1.05;
 /// The least sweeps of each chain before a run may stop, times the number of variables.
 const LEAST_STEPS: u64 = 40_000;
 
@@ -46,6 +44,8 @@ pub(crate) struct Problem<'a> {
     pub structure: &'a StructurePrior,
     pub likelihood: &'a Likelihood,
     pub gaps: Option<&'a Gaps<'a>>,
+    /// Graphs for the first chains to start their searches from.
+    pub starts: &'a [Vec<NodeSet>],
 }
 
 #[derive(Clone, Copy)]

@@ -32,14 +32,31 @@ pub(crate) fn starts<'a>(
     let Some(gaps) = problem.gaps else {
         let scorer = Scorer::new(problem.data.rows.clone(), problem.structure, problem.likelihood);
         let hints = hints(&scorer, effort, clock);
-        let start =
-            |index| Start { found: search(&scorer, None, &hints, effort, &mut random(index), clock), completion: None };
+        let start = |index: usize| Start {
+            found: search(
+                &scorer,
+                problem.starts.get(index).map(Vec::as_slice),
+                &hints,
+                effort,
+                &mut random(index),
+                clock,
+            ),
+            completion: None,
+        };
         let starts = (0..count).into_par_iter().map(start).collect();
         return Ok((scorer, starts));
     };
     let starts: Vec<Start> = (0..count)
         .into_par_iter()
-        .map(|index| alternate(problem, gaps, effort, &mut random(index), clock))
+        .map(|index| {
+            alternate(
+                Problem { starts: problem.starts.get(index..).unwrap_or_default(), ..problem },
+                gaps,
+                effort,
+                &mut random(index),
+                clock,
+            )
+        })
         .collect::<Result<_>>()?;
     let fillings: Vec<_> =
         starts.iter().flat_map(|start| &start.completion).map(|completion| &completion.rows).collect();
@@ -60,7 +77,7 @@ fn alternate<'a>(
     random: &mut Random,
     clock: Clock,
 ) -> Result<Start<'a>> {
-    let mut graph: Vec<NodeSet> = problem.structure.required.clone();
+    let mut graph: Vec<NodeSet> = problem.starts.first().unwrap_or(&problem.structure.required).clone();
     let mut completion = Completion::new(gaps, &graph, random)?;
     let emptiest = gaps.shares.iter().copied().fold(0.0, f64::max);
     let rounds = 1 + (25.0 * emptiest.sqrt()).min(8.0) as usize;

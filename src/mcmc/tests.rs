@@ -161,7 +161,8 @@ fn a_move_with_no_hastings_correction_is_caught() {
 /// How far the graphs of whole sweeps are from the posterior.
 fn surprise_of_sweeps(case: &Case) -> f64 {
     let (dags, mut random) = (every_dag(4), stream(2, "test", 0));
-    let gaps = (!case.data.is_complete()).then(|| Gaps::new(&case.data, &case.structure, &case.likelihood).unwrap());
+    let gaps =
+        (!case.data.rows.is_complete()).then(|| Gaps::new(&case.data, &case.structure, &case.likelihood).unwrap());
     let completion = gaps.as_ref().map(|gaps| Completion::new(gaps, &dags[0], &mut random).unwrap());
     let scorer = match &completion {
         Some(completion) => completion.gaps.guiding_scorer(&[&completion.rows]),

@@ -1,20 +1,19 @@
 //! One network with fixed probabilities: exact inference, and simulation.
 
+mod dirichlets;
 mod pieces;
 mod plan;
 mod wiring;
 
+pub(crate) use dirichlets::Dirichlets;
 use ndarray::{Array2, ArrayView2};
 pub(crate) use pieces::{Piece, Splitter};
 pub(crate) use plan::{Plan, Work};
 pub(crate) use wiring::Wiring;
 
-use crate::counts::Counts;
 use crate::dataset::{Variable, display_order, find_variable};
 use crate::error::{Error, Result};
 use crate::graph::{Dag, NodeSet, topological_order};
-use crate::math::{Random, dirichlet};
-use crate::prior::FamilyPrior;
 
 /// The most cells of a probability table that is held in full.
 pub const MOST_TABLE_CELLS: usize = 1 << 24;
@@ -29,35 +28,6 @@ pub(crate) fn table_cells(variables: &[Variable], child: usize, parents: &NodeSe
         )));
     }
     Ok(cells as usize)
-}
-
-/// The Dirichlet posterior of a table: prior counts plus counts, with the child changing fastest.
-#[derive(Clone)]
-pub(crate) struct Dirichlets {
-    pub states: usize,
-    pub counts: Vec<f64>,
-}
-
-impl Dirichlets {
-    pub fn new(prior: &FamilyPrior, seen: &Counts, states: usize, cells: usize) -> Self {
-        let mut counts = Vec::with_capacity(cells);
-        (0..cells / states).for_each(|row| counts.extend(prior.row(row as u64)));
-        seen.0.iter().for_each(|&(cell, count)| counts[cell as usize] += count as f64);
-        Self { states, counts }
-    }
-
-    pub fn mean(mut self) -> Vec<f64> {
-        for row in self.counts.chunks_exact_mut(self.states) {
-            let total: f64 = row.iter().sum();
-            row.iter_mut().for_each(|count| *count /= total);
-        }
-        self.counts
-    }
-
-    pub fn draw(&self, random: &mut Random, table: &mut Vec<f64>) {
-        table.clone_from(&self.counts);
-        table.chunks_exact_mut(self.states).for_each(|row| dirichlet(random, row));
-    }
 }
 
 /// A Bayesian network with fixed probabilities.

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::plan::{Plan, Work};
 use super::wiring::Wiring;
 use crate::dataset::MISSING;
-use crate::math::{Random, Wide, mix};
+use crate::math::{Random, Wide, mix, pick};
 
 /// The plans are dropped when they hold this many index entries.
 const MOST_CACHED_ENTRIES: usize = 1 << 23;
@@ -67,8 +67,8 @@ impl Piece {
 pub(crate) struct Particles {
     pub total: Wide,
     nodes: Vec<u16>,
-    pub shares: Vec<f64>,
-    pub states: Vec<u16>,
+    shares: Vec<f64>,
+    states: Vec<u16>,
 }
 
 impl Particles {
@@ -182,6 +182,31 @@ impl Splitter {
                     .then(|| piece.clone())
             })
             .collect()
+    }
+
+    /// Draws a piece's values into `filled`, and returns the probability of its families.
+    pub fn fill<'t>(
+        &mut self,
+        wiring: &Wiring,
+        row: &[u16],
+        piece: &Piece,
+        table: impl Fn(usize) -> &'t [f64],
+        (work, random): (&mut Work, &mut Random),
+        filled: &mut [u16],
+    ) -> Wide {
+        if let Some(plan) = self.plan(wiring, row, piece) {
+            let total = piece.run(plan, &piece.offsets(wiring, row), table, work);
+            plan.draw(work, random, filled);
+            return total;
+        }
+        let particles = piece.particles(wiring, row, table, 2000, random);
+        let chosen = pick(random, 1.0, particles.shares.iter().copied());
+        piece
+            .nodes
+            .iter()
+            .zip(&particles.states[chosen * piece.nodes.len()..])
+            .for_each(|(&node, &state)| filled[usize::from(node)] = state);
+        particles.total
     }
 
     /// The piece's plan, or `None` if it is too wide for exact inference.

@@ -56,7 +56,7 @@ impl Posterior {
             let in_range = graphs.iter().all(|&(graph, weight)| (graph as usize) < self.graphs.len() && weight >= 0.0);
             in_range && (graphs.iter().map(|graph| graph.1).sum::<f64>() - 1.0).abs() < 1e-3
         };
-        need(is_sound(&self.draws), "draws")?;
+        need(is_sound(&self.draws) && self.rows <= MOST_ROWS && self.missing_cells < 1 << 60, "draws")?;
         need(self.arcs.iter().all(|arc| arc.from < nodes && arc.to < nodes), "arcs")?;
         let in_order = !self.models.is_empty() && self.models.is_sorted_by(|a, b| a.log_weight >= b.log_weight);
         need(

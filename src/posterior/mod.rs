@@ -3,6 +3,8 @@
 mod builder;
 mod check;
 mod classes;
+mod naive;
+mod regroup;
 mod settings;
 mod window;
 
@@ -10,7 +12,7 @@ pub(crate) use builder::Builder;
 pub(crate) use classes::Classes;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
-pub use settings::{Candidate, Method, NamedQuantity, Settings};
+pub use settings::{Candidate, ClassRange, Method, NamedQuantity, Settings};
 pub use window::{Average, Model, Selection, Window};
 
 use crate::counts::Counts;
@@ -95,6 +97,8 @@ pub struct Convergence {
     pub r_hat: Option<f64>,
     /// The sweeps made by each chain.
     pub sweeps: u64,
+    /// After an update by reweighting, the effective number of draws left.
+    pub effective_sample: Option<f64>,
 }
 
 /// The posterior probability of an arc.
@@ -119,6 +123,11 @@ pub struct Posterior {
     pub(crate) settings: Settings,
     pub(crate) rows: u64,
     pub(crate) missing_cells: u64,
+    /// A hash of the table's rows.
+    pub(crate) fingerprint: u64,
+    /// The seeds of the runs pooled in it, and the number of draws that they made.
+    pub(crate) seeds: Vec<u64>,
+    pub(crate) sample_size: f64,
     pub(crate) method: Method,
     pub(crate) convergence: Convergence,
     /// The log of the sum over graphs of prior weight × marginal likelihood, where that is known.
@@ -197,6 +206,15 @@ impl Posterior {
             matrix[(self.variables[arc.from].position, self.variables[arc.to].position)] = arc.probability
         });
         matrix
+    }
+
+    pub(crate) fn observed(&self) -> Vec<usize> {
+        (0..self.variables.len()).filter(|&node| !self.variables[node].latent).collect()
+    }
+
+    /// Whether its table has neither missing cells nor latent variables.
+    pub(crate) fn is_complete(&self) -> bool {
+        self.missing_cells == 0 && !self.variables.iter().any(|variable| variable.latent)
     }
 
     pub(crate) fn parents(&self, graph: u32) -> Vec<NodeSet> {

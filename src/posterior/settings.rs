@@ -35,6 +35,22 @@ pub struct Candidate {
     pub priors: Vec<TablePrior>,
 }
 
+/// The least and the most latent classes to compare.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClassRange(pub usize, pub usize);
+
+impl std::str::FromStr for ClassRange {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (least, most) = text.split_once("..").unwrap_or((text, text));
+        let range = least.trim().parse().ok().zip(most.trim_start_matches('=').trim().parse().ok());
+        range
+            .map(|(least, most)| Self(least, most))
+            .ok_or_else(|| Error::Settings("--classes must be a number, or a range such as 1..5".into()))
+    }
+}
+
 /// A quantity to report for each model and averaged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NamedQuantity {
@@ -101,6 +117,10 @@ pub struct Settings {
     pub priors: Vec<TablePrior>,
     /// Listed models.
     pub models: Vec<Candidate>,
+    /// Use naive Bayes for this variable as the only model.
+    pub naive_bayes: Option<String>,
+    /// Add a latent class as the only parent of every variable, with a model for each number of classes.
+    pub classes: Option<ClassRange>,
     /// Quantities that the run is meant to answer.
     pub quantities: Vec<NamedQuantity>,
     /// How the posterior is found.
@@ -129,6 +149,8 @@ impl Default for Settings {
             knowledge: Knowledge::default(),
             priors: Vec::new(),
             models: Vec::new(),
+            naive_bayes: None,
+            classes: None,
             quantities: Vec::new(),
             method: Method::default(),
             tolerance: None,
@@ -175,6 +197,15 @@ impl Settings {
         let is_repeat =
             |(index, model): (usize, &Candidate)| self.models[..index].iter().any(|other| other.name == model.name);
         require(!self.models.iter().enumerate().any(is_repeat), "two models have the same name; rename one")?;
+        require(
+            self.classes.is_none_or(|ClassRange(least, most)| 1 <= least && least <= most && most <= 12),
+            "--classes must rise, from at least 1 to at most 12",
+        )?;
+        let ways = [!self.models.is_empty(), self.naive_bayes.is_some(), self.classes.is_some()];
+        require(
+            ways.into_iter().filter(|&way| way).count() < 2,
+            "--naive-bayes, --classes and listed models each fix the graph; use only one of them",
+        )?;
         check_window(self.window)
     }
 

@@ -31,7 +31,7 @@ pub struct TablePrior {
     pub belief: Belief,
 }
 
-/// A Dirichlet distribution over a variable's states.
+/// A Dirichlet distribution over a variable's states, or a hierarchy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Belief {
@@ -41,6 +41,9 @@ pub enum Belief {
     Counts(Vec<(String, f64)>),
     /// Prior means, and the sum of the prior counts. States left out share the rest evenly.
     Mean(Vec<(String, f64)>, f64),
+    /// For a variable with two states: all the rows of its table are exchangeable, with normal logits
+    /// whose mean and spread are learned from them. It needs a table with no missing cells.
+    Pooled,
 }
 
 impl Belief {
@@ -55,6 +58,13 @@ impl Belief {
             Ok(slots)
         };
         let counts: Vec<f64> = match self {
+            Self::Pooled if variable.states.len() == 2 => vec![1.0; 2],
+            Self::Pooled => {
+                return Err(Error::Settings(format!(
+                    "only a variable with two states can be pooled, and it has {}",
+                    variable.states.len()
+                )));
+            }
             Self::Even(count) => vec![*count; variable.states.len()],
             Self::Counts(counts) => {
                 let absent = |state| {
@@ -90,6 +100,7 @@ impl Belief {
 struct Rule {
     given: Vec<(usize, usize)>,
     counts: Vec<f64>,
+    is_pooled: bool,
 }
 
 /// The default prior and the experts' rules, resolved against the variables.
@@ -112,7 +123,11 @@ impl TablePrior {
             }
             given.push((parent, variables[parent].state(label)?));
         }
-        Ok((child, Rule { given, counts: self.belief.counts(&variables[child])? }))
+        let is_pooled = self.belief == Belief::Pooled;
+        if is_pooled && !given.is_empty() {
+            return Err(Error::Settings("a pooled prior covers the whole table; remove `given`".into()));
+        }
+        Ok((child, Rule { given, counts: self.belief.counts(&variables[child])?, is_pooled }))
     }
 
     /// The arcs that must be present for this prior to apply, as (parent, child).
@@ -125,7 +140,7 @@ impl TablePrior {
 impl ParameterPrior {
     /// Of the rules that cover a row, one in a later layer wins, then the one that names most parents, then the last.
     pub fn new(variables: &[Variable], score: Score, ess: f64, layers: &[&[TablePrior]]) -> Result<Self> {
-        let mut rules = vec![Vec::new(); variables.len()];
+        let mut rules = vec![Vec::<Rule>::new(); variables.len()];
         for layer in layers {
             let mut layer: Vec<&TablePrior> = layer.iter().collect();
             layer.sort_by_key(|prior| prior.given.len());
@@ -136,11 +151,23 @@ impl ParameterPrior {
                 rules[child].insert(0, rule);
             }
         }
+        if let Some(child) =
+            rules.iter().position(|rules| rules.iter().any(|rule| rule.is_pooled) && !rules[0].given.is_empty())
+        {
+            return Err(Error::Settings(format!(
+                "'{}' is pooled, so its rows cannot have priors of their own",
+                variables[child].name
+            )));
+        }
         Ok(Self { score, ess, rules })
     }
 
     pub fn is_default(&self, child: usize) -> bool {
         self.rules[child].is_empty()
+    }
+
+    pub fn is_pooled(&self, child: usize) -> bool {
+        self.rules[child].first().is_some_and(|rule| rule.is_pooled)
     }
 
     /// Whether a row's value of `child` has probability 0 whatever parents it has besides the `required` ones.
@@ -184,6 +211,7 @@ impl ParameterPrior {
             (tests, rule.counts.iter().map(|count| count / split).collect())
         });
         FamilyPrior {
+            is_pooled: self.is_pooled(child),
             default: vec![self.default_count(combinations * arities[child] as f64, 1); arities[child]],
             rules: rules.collect(),
         }
@@ -192,6 +220,7 @@ impl ParameterPrior {
 
 /// The prior counts of one family's table.
 pub(crate) struct FamilyPrior {
+    pub is_pooled: bool,
     default: Vec<f64>,
     /// Tests on a row's number, as [stride, arity, state], and the counts where they all hold.
     rules: Vec<(Vec<[u64; 3]>, Vec<f64>)>,

@@ -173,6 +173,7 @@ impl StructurePrior {
     }
 
     /// The log prior weight of a parent set, whether or not it is allowed.
+    #[inline]
     pub fn log_weight(&self, child: usize, parents: &NodeSet) -> f64 {
         self.by_size[parents.len()]
             + self.log_odds[child].iter().filter(|odds| parents.contains(odds.0)).map(|odds| odds.1).sum::<f64>()

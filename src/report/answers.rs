@@ -1,9 +1,9 @@
 //! The answers to a query.
 
-use super::figures::{exact, probability, significant, to_spread};
+use super::figures::{exact, grouped, probability, significant, to_spread};
 use super::page::{Block, Format, Grid, Page};
 use super::wording::identification;
-use crate::average::{Answer, QueryOptions};
+use crate::average::{Answer, QueryOptions, Standing};
 use crate::error::Result;
 use crate::formats::Saved;
 use crate::posterior::{Average, Selection};
@@ -118,6 +118,10 @@ impl Page for Answers {
         });
         grid.header.extend(self.above.map(|threshold| format!("P(> {threshold})")));
         grid.header.extend(self.answers[0].no_effect.filter(|_| !self.is_fixed).map(|_| "P(no effect)".into()));
+        let standing = self.answers[0].standing;
+        let has_raw = standing.is_some_and(|standing| standing.rows.is_some());
+        grid.header.splice(1..1, ["Rows", "Raw"].map(str::to_owned).into_iter().filter(|_| has_raw));
+        grid.header.extend(["Rank", "95% of rank"].map(str::to_owned).into_iter().filter(|_| standing.is_some()));
         for answer in &self.answers {
             let figures = [
                 Some(answer.mode),
@@ -137,6 +141,10 @@ impl Page for Answers {
             row.insert(0, answer.name.clone());
             row.extend(answer.above.map(|chance| significant(chance, 4)));
             row.extend(answer.no_effect.filter(|_| !self.is_fixed).map(probability));
+            if let Some(Standing { rank, rank_lower, rank_upper, rows, raw }) = answer.standing {
+                row.splice(1..1, rows.map(|rows| [grouped(rows), answer.figure(raw)]).into_iter().flatten());
+                row.extend([rank.to_string(), format!("{rank_lower} to {rank_upper}")]);
+            }
             grid.rows.push(row);
         }
         let key = "2.5% to 97.5% is the 95% interval. \"Between models\" is the share of the variance that is disagreement between models; the rest is uncertainty within them.";
@@ -145,7 +153,9 @@ impl Page for Answers {
             .iter()
             .any(|answer| answer.sd.is_none())
             .then_some(" A ratio has no finite mean or sd (n/a) where its denominator may be near 0.");
-        let key = (!self.is_fixed).then(|| format!("{key}{}", infinite.unwrap_or_default()));
+        let key = (!self.is_fixed).then(|| {
+            format!("{key}{}{}", infinite.unwrap_or_default(), standing.map_or("", |_| " Rank 1 is the lowest."))
+        });
         [Block::Table(grid)]
             .into_iter()
             .chain(key.into_iter().chain(self.notes.clone()).map(Block::Paragraph))

@@ -133,7 +133,7 @@ impl Layers {
     /// Moves each point towards its neighbours, keeping the order and the gaps (isotonic regression).
     fn place(&self) -> Vec<f64> {
         let mut xs = vec![0.0; self.widths.len()];
-        for (sweep, step) in (0..40).flat_map(|sweep| (0..self.rows.len()).map(move |step| (sweep, step))) {
+        for (sweep, step) in (0..120).flat_map(|sweep| (0..self.rows.len()).map(move |step| (sweep, step))) {
             let row = &self.rows[if sweep % 2 == 0 { step } else { self.rows.len() - 1 - step }];
             let offsets: Vec<f64> = row
                 .iter()
@@ -145,7 +145,7 @@ impl Layers {
             for (&point, offset) in row.iter().zip(&offsets) {
                 // A slight pull to the middle keeps separate parts of the graph together.
                 let (wanted, weight) =
-                    self.mean(point, &[0, 1], &xs).map_or((0.0, 0.01), |(mean, weight)| (0.985 * mean, weight));
+                    self.mean(point, &[0, 1], &xs).map_or((0.0, 0.01), |(mean, weight)| (0.995 * mean, weight));
                 let mut block = (wanted - offset, weight, 1);
                 while let Some(last) = blocks.pop_if(|last| last.0 > block.0) {
                     block = (
@@ -204,6 +204,8 @@ impl Layout {
                 .collect();
             let points = [&[upper], waypoints.as_slice(), &[lower]].concat();
             for pair in points.windows(2) {
+                // A long link reads best when it runs straight.
+                let weight = weight * if pair[0] != upper && pair[1] != lower { 3.0 } else { 1.0 };
                 layers.near[pair[0]][1].push((pair[1], weight));
                 layers.near[pair[1]][0].push((pair[0], weight));
             }

@@ -1,6 +1,7 @@
 //! Results for people and for scripts.
 
 mod answers;
+mod checks;
 mod columns;
 mod compare;
 mod figures;

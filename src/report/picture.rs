@@ -115,13 +115,14 @@ impl<'a> Picture<'a> {
     }
 
     fn edge_svg(&self, layout: &Layout, edge: &Edge, thickness: f64) -> String {
+        let dotted = format!(" stroke-dasharray=\"0.1 {:.1}\" stroke-linecap=\"round\"", 4.5 * thickness);
         let (colour, width, dashes) = match (edge.change, edge.probability) {
             (Change::New, _) => ("#c4450b", 3.4 * thickness, ""),
-            (Change::Dropped, _) => ("#0b62a8", 1.8 * thickness, " stroke-dasharray=\"2 5\" stroke-linecap=\"round\""),
-            (_, Some(share)) => ("#33404d", 0.4 + 3.2 * share * share, ""),
+            (Change::Dropped, _) => ("#0b62a8", 2.4 * thickness, dotted.as_str()),
+            (_, Some(share)) => ("#33404d", 0.4 + 2.3 * share * share, ""),
             _ => ("#55616e", 1.3 * thickness, ""),
         };
-        let head = 6.0 + 1.3 * width.min(4.0);
+        let head = 6.5 + 1.4 * width.min(4.0);
         let (path, (x, y), sign) = layout.route(edge.from, edge.to, if edge.is_directed { head - 1.0 } else { 0.0 });
         let mut svg = format!("<g class=\"edge\" data-ends=\"{} {}\"", edge.from, edge.to);
         if let Some(share) = edge.probability {

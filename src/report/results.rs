@@ -9,7 +9,7 @@ use super::figures::{counted, exact, grouped, probability, significant};
 use super::page::{Block, Format, Grid, Page};
 use super::picture::{Edge, Picture};
 use super::wording::{arcs_text, difference_text, identification, window_sentence};
-use crate::average::{Answer, Ensemble, QueryOptions};
+use crate::average::{Answer, QueryOptions};
 use crate::error::{Error, Result};
 use crate::formats::Run;
 use crate::network::Network;
@@ -52,15 +52,6 @@ pub struct Results<'a> {
     comparison: Option<Comparison>,
 }
 
-fn named_answers(ensemble: &Ensemble, quantity: &NamedQuantity, draws: usize) -> Result<Vec<Answer>> {
-    let mut answers = ensemble.query(&quantity.query, &QueryOptions { scale: quantity.scale, draws, above: None })?;
-    let is_table = answers.len() > 1;
-    for answer in answers.iter_mut().filter(|_| quantity.name != quantity.query.trim()) {
-        answer.name = if is_table { format!("{}: {}", quantity.name, answer.name) } else { quantity.name.clone() };
-    }
-    Ok(answers)
-}
-
 impl<'a> Results<'a> {
     /// Collects the window and computes the quantities.
     pub fn new(run: &'a Run, view: &View) -> Result<Self> {
@@ -73,11 +64,10 @@ impl<'a> Results<'a> {
         let mut quantities = Vec::new();
         for quantity in &wanted {
             let draws = QueryOptions::default().draws;
-            let of_model = |(rank, model): (usize, &Model)| match named_answers(
-                &model.ensemble()?,
-                quantity,
-                if rank < 10 { draws / 4 } else { (draws / rank).max(1000) },
-            ) {
+            let of_model = |(rank, model): (usize, &Model)| match model
+                .ensemble()?
+                .named(quantity, if rank < 10 { draws / 4 } else { (draws / rank).max(1000) })
+            {
                 Err(Error::Query(_)) => Ok(Vec::new()),
                 answers => {
                     answers.map(|answers| answers.into_iter().filter(|_| model.probability() != Some(0.0)).collect())
@@ -85,7 +75,7 @@ impl<'a> Results<'a> {
             };
             let by_model: Vec<Vec<Answer>> =
                 window.models[..shown].par_iter().enumerate().map(of_model).collect::<Result<_>>()?;
-            for average in named_answers(&posterior.ensemble(&view.selection)?, quantity, draws)? {
+            for average in posterior.ensemble(&view.selection)?.named(quantity, draws)? {
                 let by_model = by_model
                     .iter()
                     .map(|answers| answers.iter().find(|answer| answer.name == average.name).cloned())

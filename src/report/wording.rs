@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::figures::{counted, grouped, significant};
+use crate::diagnostics::LARGEST_R_HAT;
 use crate::error::Result;
 use crate::posterior::{Convergence, Method, Model, Posterior, Stop, Window};
 
 impl Posterior {
     /// A sentence or two on whether to trust the run.
     pub fn verdict(&self) -> String {
-        let Convergence { converged, stop, by_model, largest_error, tolerance, r_hat, sweeps } = self.convergence;
+        let Convergence { converged, stop, by_model, largest_error, tolerance, r_hat, sweeps, effective_sample } =
+            self.convergence;
         let error = significant(largest_error, 2);
         let subject = if by_model { "a model's probability" } else { "an arc's probability" };
         let agreement = r_hat.map(|r_hat| format!(" (R-hat {r_hat:.3})")).unwrap_or_default();
@@ -21,6 +23,12 @@ impl Posterior {
                 "Give it longer with --seconds, or narrow the search with --max-parents, --tiers or --drop.",
             ),
         };
+        if let Some(size) = effective_sample.filter(|_| converged) {
+            return format!(
+                "Updated by reweighting: the effective sample size is {}, and the largest standard error of {subject} is {error}.",
+                grouped(size as u64)
+            );
+        }
         match (self.method, converged) {
             (Method::Exact, true) => "Exact: every allowed graph was summed, so these probabilities have no sampling error.".into(),
             (Method::Exact, false) => format!("NOT EXACT: rounding errors reached {error}. Use --method mcmc."),
@@ -32,7 +40,7 @@ impl Posterior {
                 counted(self.settings.chains as u64, "chain"),
                 counted(sweeps, "sweep")
             ),
-            (_, false) if largest_error <= tolerance && r_hat.is_some_and(|r_hat| r_hat <= 1.05) => format!("NOT CONVERGED: {cause} too early to tell whether the chains agree. {mend}"),
+            (_, false) if largest_error <= tolerance && r_hat.is_some_and(|r_hat| r_hat <= LARGEST_R_HAT) => format!("NOT CONVERGED: {cause} too early to tell whether the chains agree. {mend}"),
             (_, false) => format!(
                 "NOT CONVERGED: {cause} before the chains agreed{agreement}. The largest standard error of {subject} is {error}, against a tolerance of {tolerance}; the errors include the chains' disagreement. {mend}"
             ),

@@ -16,9 +16,47 @@ struct Branch {
 }
 
 impl Branch {
-    fn find(&self, mut set: impl Iterator<Item = usize>) -> Option<&Self> {
-        set.try_fold((self, 0), |(branch, next), node| Some((branch.longer.get(node - next)?.as_ref()?, node + 1)))
-            .map(|found| found.0)
+    /// This set with `node` added, where `next` is the first variable above the set's last.
+    #[inline]
+    fn with(&self, next: usize, node: usize) -> Option<&Self> {
+        self.longer.get(node - next)?.as_ref()
+    }
+}
+
+/// A walk through one child's parent sets, in step through the tree for the parents and for the family.
+struct Walk<'a, Visit> {
+    scorer: &'a Scorer<'a>,
+    child: usize,
+    kind: usize,
+    most_parents: usize,
+    parents: NodeSet,
+    visit: Visit,
+}
+
+impl<Visit: FnMut(&NodeSet, f64)> Walk<'_, Visit> {
+    fn descend(&mut self, margin: &Branch, joint: &Branch) {
+        let (scorer, child, next) = (self.scorer, self.child, after_last(&self.parents));
+        let (required, is_default) = (&scorer.structure.required[child], scorer.likelihood.prior.is_default(child));
+        for node in (next..scorer.nodes()).filter(|&node| scorer.structure.may_link(node, child)) {
+            let Some(margin) = margin.with(next, node) else { continue };
+            let Some(joint) =
+                (if node < child { margin.with(node + 1, child) } else { joint.with(next.max(child + 1), node) })
+            else {
+                continue;
+            };
+            self.parents.push(node);
+            if self.parents.len() > required.len() && required.is_subset(&self.parents) {
+                let log_weight = match is_default {
+                    true => joint.sums[0] - margin.sums[self.kind] + scorer.structure.log_weight(child, &self.parents),
+                    false => scorer.log_weight(child, &self.parents),
+                };
+                (self.visit)(&self.parents, log_weight);
+            }
+            if self.parents.len() < self.most_parents {
+                self.descend(margin, joint);
+            }
+            self.parents.pop();
+        }
     }
 }
 
@@ -67,27 +105,9 @@ impl Scorer<'_> {
             let mut result = T::default();
             let required = &self.structure.required[child];
             visit(&mut result, child, required, self.log_weight(child, required));
-            let mut pending = vec![(empty.clone(), &root)];
-            while let Some((parents, branch)) = pending.pop() {
-                let family = parents
-                    .iter()
-                    .filter(|&node| node < child)
-                    .chain([child])
-                    .chain(parents.iter().filter(|&node| node > child));
-                let Some(joint) = root.find(family) else { continue };
-                if parents.len() > required.len() && required.is_subset(&parents) {
-                    let log_weight = match self.likelihood.prior.is_default(child) {
-                        true => joint.sums[0] - branch.sums[kind] + self.structure.log_weight(child, &parents),
-                        false => self.log_weight(child, &parents),
-                    };
-                    visit(&mut result, child, &parents, log_weight);
-                }
-                if parents.len() < most_parents {
-                    let longer = (after_last(&parents)..)
-                        .zip(&branch.longer)
-                        .filter(|(node, _)| self.structure.may_link(*node, child));
-                    pending.extend(longer.filter_map(|(node, branch)| Some((parents.toggled(node), branch.as_ref()?))));
-                }
+            if let Some(alone) = root.with(0, child).filter(|_| most_parents > 0) {
+                let visit = |parents: &NodeSet, log_weight| visit(&mut result, child, parents, log_weight);
+                Walk { scorer: self, child, kind, most_parents, parents: empty.clone(), visit }.descend(&root, alone);
             }
             result
         };
@@ -97,7 +117,7 @@ impl Scorer<'_> {
     fn grow(&self, set: &NodeSet, most_parents: usize, kinds: &[usize], clock: Clock) -> Vec<Option<Branch>> {
         let (first, cells) = (after_last(set), self.structure.cells(set));
         let fits = |node: usize| self.structure.fits(set.len(), cells * self.rows.arities[node] as f64);
-        if set.len() > most_parents || !(first..self.nodes()).any(fits) || clock.expired() {
+        if !(first..self.nodes()).any(fits) || clock.expired() {
             return Vec::new();
         }
         let groups = Groups::of(&self.rows, set);
@@ -107,7 +127,11 @@ impl Scorer<'_> {
         let branch = |node: usize| {
             fits(node).then(|| Branch {
                 sums: sums.iter().map(|sums| sums[node]).collect(),
-                longer: self.grow(&set.toggled(node), most_parents, kinds, clock),
+                longer: if set.len() < most_parents {
+                    self.grow(&set.toggled(node), most_parents, kinds, clock)
+                } else {
+                    Vec::new()
+                },
             })
         };
         if set.len() < 3.min(most_parents) {

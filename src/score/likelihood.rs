@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Memo;
 use crate::counts::Counts;
 use crate::graph::NodeSet;
-use crate::math::{Rising, log_rising};
+use crate::math::{Hierarchy, Rising, log_rising};
 use crate::prior::ParameterPrior;
 
 pub(crate) struct Likelihood {
@@ -36,6 +36,9 @@ impl Likelihood {
                 .by_row(states)
                 .map(|cells| cells.iter().map(|cell| of_cell.at(cell.1)).sum::<f64>() - of_row.at(total(cells)))
                 .sum();
+        }
+        if self.prior.is_pooled(child) {
+            return Hierarchy::new(&counts.pairs()).log_marginal_likelihood;
         }
         let prior = self.prior.family(&self.arities, child, parents);
         let mean = |count: u64| count as f64 / self.copies as f64;

@@ -50,7 +50,7 @@ pub(crate) fn search(
         None => tree_order(scorer, random, clock),
     };
     let mut best = climber.lay_out(order, start.unwrap_or(&scorer.structure.required), clock);
-    climber.descend(&mut best, (0..nodes).collect(), random, clock);
+    settle(&mut climber, &mut best, effort.work, random, clock);
     let is_local_optimum = !clock.expired();
     let patience = (effort.patience * (nodes + 20) as f64) as usize;
     let mut failures = 0;
@@ -64,7 +64,21 @@ pub(crate) fn search(
             best = trial;
         }
     }
+    settle(&mut climber, &mut best, effort.work, random, clock);
     Found { graph: climber.notebook.graph(&best.families), is_local_optimum, good_families: climber.good_families() }
+}
+
+/// Goes over all the nodes until neither a move nor a swap of parents helps, or the work is spent.
+fn settle(climber: &mut Climber, layout: &mut Layout, work: f64, random: &mut Random, clock: Clock) {
+    loop {
+        let before = layout.log_weight;
+        climber.descend(layout, (0..layout.families.len()).collect(), random, clock);
+        let swapped = climber.swap_parents(layout, clock);
+        climber.descend(layout, swapped, random, clock);
+        if layout.log_weight < before + climber.slack.max(0.01) || climber.work() > work {
+            return;
+        }
+    }
 }
 
 /// The order in which Prim's algorithm grows a tree of strong links from a random node.

@@ -117,6 +117,32 @@ impl<'a> Climber<'a> {
         layout
     }
 
+    /// Tries each node without each of its parents in turn, since one parent can hide a better one.
+    /// Returns the nodes that this affects.
+    pub fn swap_parents(&mut self, layout: &mut Layout, clock: Clock) -> Vec<usize> {
+        let mut affected = Vec::new();
+        for child in (0..layout.families.len()).take_while(|_| !clock.expired()) {
+            let (old, is_earlier) = (layout.families[child], |node: usize| layout.places[node] < layout.places[child]);
+            for parent in self
+                .notebook
+                .parents(old)
+                .clone()
+                .iter()
+                .filter(|&parent| !self.scorer.structure.required[child].contains(parent))
+            {
+                let without = self.notebook.toggled(old, parent);
+                self.refit(child, without, |node| node != parent && is_earlier(node));
+            }
+            let new = self.refit(child, old, is_earlier);
+            if new != old {
+                layout.log_weight += self.weight(new) - self.weight(old);
+                layout.families[child] = new;
+                affected.extend(self.notebook.parents(new).iter().chain([child]));
+            }
+        }
+        affected
+    }
+
     pub fn neighbours(&self, layout: &Layout, node: usize) -> Vec<usize> {
         let children =
             (0..layout.families.len()).filter(|&child| self.notebook.parents(layout.families[child]).contains(node));

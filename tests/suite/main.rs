@@ -1,6 +1,8 @@
 //! Tests of the command and of the public API. One binary keeps the build short.
 
+mod assess;
 mod common;
+mod docs;
 mod exact;
 mod export;
 mod impute;
@@ -14,4 +16,6 @@ mod predict;
 mod query;
 mod run_file;
 mod simulate;
+mod strata;
 mod study;
+mod update;

@@ -62,6 +62,10 @@ fn put<T>(slot: &mut T, value: T) -> Result<()> {
 fn table_prior(prior: &schema::Prior) -> Result<TablePrior> {
     let pairs = |values: &std::collections::BTreeMap<String, f64>| values.clone().into_iter().collect::<Vec<_>>();
     let belief = match (&prior.counts, &prior.mean, prior.strength, &prior.fixed) {
+        (None, None, None, None) if prior.pooled => Belief::Pooled,
+        _ if prior.pooled => {
+            return Err(Error::Settings("a pooled prior takes no counts, mean or fixed probability".into()));
+        }
         (Some(Counts::Even(count)), None, None, None) => Belief::Even(*count),
         (Some(Counts::ByState(counts)), None, None, None) => Belief::Counts(pairs(counts)),
         (None, Some(means), Some(strength), None) => Belief::Mean(pairs(means), strength),
@@ -74,7 +78,11 @@ fn table_prior(prior: &schema::Prior) -> Result<TablePrior> {
                     .into(),
             ));
         }
-        _ => return Err(Error::Settings("a prior needs one of `counts`, `mean` with `strength`, or `fixed`".into())),
+        _ => {
+            return Err(Error::Settings(
+                "a prior needs one of `counts`, `mean` with `strength`, `fixed`, or `pooled = true`".into(),
+            ));
+        }
     };
     Ok(TablePrior {
         variable: prior.of.clone(),
@@ -169,6 +177,8 @@ impl Study {
         (settings.score, settings.graph_prior, settings.method) =
             (file.score.unwrap_or_default(), file.graph_prior.unwrap_or_default(), file.method.unwrap_or_default());
         (settings.max_parents, settings.seed) = (file.max_parents, file.seed.unwrap_or(settings.seed));
+        settings.naive_bayes.clone_from(&file.naive_bayes);
+        self.set(&file.classes, |settings, range| put(&mut settings.classes, Some(String::from(range).parse()?)))?;
         self.set(&file.ess, |settings, &ess| put(&mut settings.ess, ess))?;
         self.set(&file.max_cells, |settings, limit| put(&mut settings.max_cells, String::from(limit).parse()?))?;
         self.set(&file.tolerance, |settings, &tolerance| put(&mut settings.tolerance, Some(tolerance)))?;
@@ -273,6 +283,7 @@ impl Study {
                 );
                 structure(&Knowledge { require, forbid, tiers, arc_priors: own.arc_priors.clone() }).map(drop)
             }
+            Claim::Query(_) if settings.classes.is_some() => Ok(()),
             Claim::Query(query) => Query::parse(query, variables).map(drop),
             Claim::Model(index) => {
                 settings.models.get(*index).map_or(Ok(()), |model| graph_of(&model.arcs, variables).map(drop))

@@ -91,6 +91,8 @@ pub(super) struct Prior {
     pub counts: Option<Counts>,
     pub mean: Option<BTreeMap<String, f64>>,
     pub strength: Option<f64>,
+    #[serde(default)]
+    pub pooled: bool,
     pub fixed: Option<BTreeMap<String, f64>>,
 }
 
@@ -143,6 +145,10 @@ pub(super) struct File {
     pub tiers: Option<Spanned<Many<String>>>,
     #[serde(alias = "arc_probability")]
     pub arc_probability: BTreeMap<String, Spanned<f64>>,
+
+    #[serde(alias = "naive_bayes")]
+    pub naive_bayes: Option<String>,
+    pub classes: Option<Spanned<Label>>,
 
     pub method: Option<Method>,
     pub tolerance: Option<Spanned<f64>>,

@@ -135,15 +135,21 @@ impl Results<'_> {
             let name = |edge: &Edge| {
                 format!("{} with {}", posterior.variables[edge.from].name, posterior.variables[edge.to].name)
             };
-            let examples = |range: std::ops::Range<f64>| match within(range.clone()).count() {
-                0 => "none".to_owned(),
-                count @ 1..=4 => format!("{count} ({})", within(range).map(name).collect::<Vec<_>>().join("; ")),
-                count => count.to_string(),
+            let clause = |range: std::ops::Range<f64>, standing: &str| {
+                let names: Vec<String> = within(range).map(name).collect();
+                let list = if names.len() <= 4 { format!(": {}", names.join("; ")) } else { String::new() };
+                (!names.is_empty()).then(|| {
+                    format!(
+                        "{} {} {standing}{list}.",
+                        counted(names.len() as u64, "link"),
+                        if names.len() == 1 { "is" } else { "are" }
+                    )
+                })
             };
+            let certain = clause(0.95..2.0, "nearly certain").unwrap_or("No link is nearly certain.".into());
             sentences.push(format!(
-                "{size} Links that are nearly certain, at 0.95 or more: {}. Links that are more likely than not: {}.",
-                examples(0.95..2.0),
-                examples(0.5..0.95)
+                "{size} {certain} {}",
+                clause(0.5..0.95, "less sure, but more likely than not").unwrap_or_default()
             ));
             let best = &self.models()[0];
             let name = best.name().map(|name| format!(", '{name}',")).unwrap_or_default();
@@ -175,7 +181,9 @@ impl Results<'_> {
             *arcs = counted(best.edges.len() as u64, "link");
         }
         let key = (drawings.len() > 1).then_some("A thick line is a link that the best model lacks or directs differently. A dotted line is one that only the best model has.");
-        table(&grid, &drawings) + &key.map(paragraph).unwrap_or_default() + &paragraph(&self.window_text())
+        table(&grid, &drawings)
+            + &key.map(paragraph).unwrap_or_default()
+            + &paragraph(&self.window_text().replace("a -- b", "a\u{a0}—\u{a0}b"))
     }
 
     fn quantity_html(&self, quantity: &Quantity) -> String {

@@ -1,0 +1,166 @@
+//! Checks of a posterior against its table: predictive scores, odd rows, fit, and sensitivity to the prior.
+
+mod fit;
+mod folds;
+mod sensitivity;
+
+pub use fit::{Fit, Misfit};
+pub use folds::{CalibrationBin, FoldScore};
+pub use sensitivity::{Sensitivity, Shift};
+use serde::Serialize;
+
+use crate::average::{Ensemble, PredictOptions, Worker};
+use crate::dataset::{Dataset, MISSING, find_variable};
+use crate::error::{Error, Result};
+use crate::math::argmax;
+use crate::monitor::Monitor;
+use crate::posterior::{Posterior, Selection};
+
+/// What [`assess`] does.
+#[derive(Clone, Debug)]
+pub struct AssessOptions {
+    /// Cross-validate with this many folds, learning afresh in each.
+    pub folds: Option<usize>,
+    /// In cross-validation, also score the predictions of this variable.
+    pub target: Option<String>,
+    /// The most models to score, and the most odd rows to list.
+    pub top: usize,
+}
+
+impl Default for AssessOptions {
+    fn default() -> Self {
+        Self { folds: None, target: None, top: 10 }
+    }
+}
+
+impl AssessOptions {
+    /// Refuses options that do not suit the table.
+    pub fn check(&self, data: &Dataset) -> Result<()> {
+        if self.folds.is_some_and(|folds| !(2..=data.row_count().min(1000) as usize).contains(&folds)) {
+            return Err(Error::Settings("--folds must be from 2 to 1000, and no more than the rows".into()));
+        }
+        match self
+            .target
+            .as_ref()
+            .map(|name| find_variable(&data.variables, name).map_err(|error| error.at("--target")))
+            .transpose()?
+        {
+            Some(target) if self.folds.is_none() || data.variables[target].latent => {
+                Err(Error::Settings("--target needs --folds, and a variable that is observed".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A row that the others make surprising.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Outlier {
+    /// The lines that hold it, once [`Table::locate`](crate::Table::locate) has found them.
+    pub lines: Vec<u64>,
+    /// The log of its conditional predictive ordinate: its probability given all the other rows.
+    pub log_probability: f64,
+    /// The variable whose value is least probable given the rest of the row.
+    pub variable: String,
+    /// That value.
+    pub state: String,
+    /// Its probability.
+    pub probability: f64,
+    /// The value that the rest of the row suggests.
+    pub expected: String,
+    #[serde(skip)]
+    pub(crate) states: Vec<u16>,
+}
+
+/// The result of [`assess`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Assessment {
+    /// The mean log probability of a row given the others, averaged over the posterior.
+    pub leave_one_out: f64,
+    /// The same under each top model alone, in order of rank.
+    pub leave_one_out_by_model: Vec<f64>,
+    /// The whole posterior, Occam's window and the best model, if folds were asked for.
+    pub cross_validation: Vec<FoldScore>,
+    /// The most surprising rows first.
+    pub outliers: Vec<Outlier>,
+    /// Posterior predictive checks on pairs of variables.
+    pub fit: Fit,
+    /// How answers move with the equivalent sample size, where the score has one.
+    pub sensitivity: Option<Sensitivity>,
+}
+
+fn weighted_mean(values: &[f64], weights: &[u64]) -> f64 {
+    values.iter().zip(weights).map(|(value, &weight)| value * weight as f64).sum::<f64>()
+        / weights.iter().sum::<u64>() as f64
+}
+
+fn outliers(data: &Dataset, ensemble: &Ensemble, left_out: &[f64], most: usize) -> Result<Vec<Outlier>> {
+    let mut order: Vec<usize> =
+        (0..left_out.len()).filter(|&row| data.rows.row(row).any(|code| code != MISSING)).collect();
+    order.sort_by(|&a, &b| left_out[a].total_cmp(&left_out[b]));
+    let blank = |&row: &usize| {
+        let (variable, state, expected) = Default::default();
+        Outlier {
+            lines: Vec::new(),
+            log_probability: left_out[row],
+            variable,
+            state,
+            probability: f64::INFINITY,
+            expected,
+            states: data.rows.row(row).collect(),
+        }
+    };
+    let mut outliers: Vec<Outlier> = order.iter().take(most).map(blank).collect();
+    let mut predictor = ensemble.predictor(&[""; 0], &PredictOptions { networks: Some(30), intervals: false })?;
+    for (node, variable) in data.variables.iter().enumerate() {
+        predictor.aim_at(vec![node]);
+        let mut worker = Worker::default();
+        for outlier in outliers.iter_mut().filter(|outlier| outlier.states[node] != MISSING) {
+            let Some(result) = predictor.predict_codes(&mut outlier.states.clone(), &mut worker) else { continue };
+            let (state, expected) = (usize::from(outlier.states[node]), argmax(result.means.iter().copied()));
+            if result.means[state] < outlier.probability {
+                (outlier.variable, outlier.probability) = (variable.name.clone(), result.means[state]);
+                (outlier.state, outlier.expected) = (variable.states[state].clone(), variable.states[expected].clone());
+            }
+        }
+    }
+    Ok(outliers)
+}
+
+/// Checks a posterior against the table that it was learned from.
+pub fn assess(
+    data: &Dataset,
+    posterior: &Posterior,
+    options: &AssessOptions,
+    monitor: &dyn Monitor,
+) -> Result<Assessment> {
+    options.check(data)?;
+    if posterior.fingerprint != data.rows.fingerprint(&posterior.observed()) {
+        return Err(Error::Settings("the posterior was not learned from this table".into()));
+    }
+    monitor.progress("Leaving out each row", 0.0);
+    let ensemble = posterior.ensemble(&Selection::default())?;
+    let left_out = ensemble.log_left_out(&data.rows)?;
+    let models = posterior.window(&Selection::default())?.models;
+    let of_model =
+        |model: &crate::Model| Ok(weighted_mean(&model.ensemble()?.log_left_out(&data.rows)?, &data.rows.weights));
+    Ok(Assessment {
+        leave_one_out: weighted_mean(&left_out, &data.rows.weights),
+        leave_one_out_by_model: models
+            .iter()
+            .take(options.top)
+            .filter(|model| model.probability() != Some(0.0))
+            .map(of_model)
+            .collect::<Result<_>>()?,
+        outliers: outliers(data, &ensemble, &left_out, options.top)?,
+        fit: fit::check_pairs(data, &ensemble)?,
+        cross_validation: options
+            .folds
+            .map(|folds| folds::cross_validate(data, &posterior.settings, folds, options.target.as_deref(), monitor))
+            .transpose()?
+            .unwrap_or_default(),
+        sensitivity: sensitivity::vary_ess(data, posterior, monitor)?,
+    })
+}

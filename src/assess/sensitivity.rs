@@ -1,0 +1,86 @@
+//! How arcs and quantities move with BDeu's equivalent sample size.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::average::QueryOptions;
+use crate::dataset::Dataset;
+use crate::error::{Error, Result};
+use crate::learn::learn_with;
+use crate::monitor::Monitor;
+use crate::posterior::{Method, Posterior, Selection, Settings};
+use crate::prior::Score;
+
+const SIZES: [f64; 3] = [0.1, 1.0, 10.0];
+/// An arc is listed if its probability moves by this much.
+const LEAST_SHIFT: f64 = 0.1;
+
+/// A figure under each equivalent sample size.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Shift {
+    /// An arc as `a -> b`, or a quantity.
+    pub name: String,
+    /// The arc's probability, or the quantity's median.
+    pub values: [f64; 3],
+}
+
+/// The same analysis under three equivalent sample sizes.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Sensitivity {
+    /// The sizes.
+    pub ess: [f64; 3],
+    /// Whether each run converged.
+    pub converged: [bool; 3],
+    /// The expected number of arcs.
+    pub arc_count: [f64; 3],
+    /// The arcs whose probability moves by 0.1 or more, the furthest first.
+    pub arcs: Vec<Shift>,
+    /// Every quantity of the run.
+    pub quantities: Vec<Shift>,
+}
+
+pub(super) fn vary_ess(data: &Dataset, base: &Posterior, monitor: &dyn Monitor) -> Result<Option<Sensitivity>> {
+    if base.settings.score != Score::Bdeu {
+        return Ok(None);
+    }
+    let (mut arcs, mut quantities, mut converged) =
+        (BTreeMap::<String, [f64; 3]>::new(), BTreeMap::<String, [f64; 3]>::new(), [true; 3]);
+    for (column, ess) in SIZES.into_iter().enumerate() {
+        let other = (ess != base.settings.ess)
+            .then(|| learn_with(data, &Settings { ess, ..base.settings.clone() }, monitor))
+            .transpose()?;
+        if monitor.interrupted() {
+            return Err(Error::Interrupted);
+        }
+        let posterior = other.as_ref().unwrap_or(base);
+        converged[column] = posterior.convergence.converged;
+        let best = posterior.window(&Selection::default())?.models[0]
+            .arcs()
+            .into_iter()
+            .filter(|_| posterior.method == Method::Best)
+            .map(|(from, to)| (from, to, 1.0));
+        for (from, to, probability) in
+            posterior.arcs().into_iter().map(|arc| (arc.from, arc.to, arc.probability)).chain(best)
+        {
+            arcs.entry(format!("{from} -> {to}")).or_default()[column] = probability;
+        }
+        for quantity in &base.settings.quantities {
+            let answers = posterior.ensemble(&Selection::default())?.named(quantity, QueryOptions::default().draws)?;
+            answers.into_iter().for_each(|answer| quantities.entry(answer.name).or_default()[column] = answer.median);
+        }
+    }
+    let arc_count = std::array::from_fn(|column| arcs.values().map(|values| values[column]).sum());
+    let shifts = |figures: BTreeMap<String, [f64; 3]>| {
+        figures.into_iter().map(|(name, values)| Shift { name, values }).collect::<Vec<_>>()
+    };
+    let range = |shift: &Shift| {
+        shift.values.into_iter().fold(f64::MIN, f64::max) - shift.values.into_iter().fold(f64::MAX, f64::min)
+    };
+    let mut arcs = shifts(arcs);
+    arcs.retain(|arc| range(arc) >= LEAST_SHIFT);
+    arcs.sort_by(|a, b| range(b).total_cmp(&range(a)));
+    Ok(Some(Sensitivity { ess: SIZES, converged, arc_count, arcs, quantities: shifts(quantities) }))
+}

@@ -1,0 +1,65 @@
+//! `manydags example`
+
+use std::path::{Path, PathBuf};
+
+use manydags::{Error, Output, Result};
+
+macro_rules! bundled {
+    ($($file:literal),+) => { &[$(($file, include_str!(concat!("../../data/", $file)))),+] };
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Name {
+    /// Risk factors in 1,841 car workers
+    Coronary,
+    /// The prevalence of Down's syndrome, with a latent variable and expert priors
+    Downs,
+    /// Death rates in twelve hospitals, pooled
+    Hospitals,
+    /// Births in Paris, 1745-70
+    Laplace,
+}
+
+/// Write out a bundled table and its study, to have something to try
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  manydags example downs")]
+pub struct Example {
+    name: Name,
+    /// The folder to write to
+    #[arg(short, long, value_name = "FOLDER")]
+    output: Option<PathBuf>,
+}
+
+impl Example {
+    pub fn run(self) -> Result<()> {
+        let (files, flags): (&[(&str, &str)], _) = match self.name {
+            Name::Coronary => (bundled!("coronary.csv"), ""),
+            Name::Downs => (bundled!("downs.csv", "downs.toml", "downs-search.toml"), " --study downs.toml"),
+            Name::Hospitals => {
+                (bundled!("hospitals.csv", "hospitals.toml"), " --study hospitals.toml --query 'P(died=yes)'")
+            }
+            Name::Laplace => (bundled!("laplace.csv"), " --count-column births --score k2 --query 'P(sex=female)'"),
+        };
+        let folder = self.output.unwrap_or_default();
+        if let Some((name, _)) =
+            files.iter().find(|(name, text)| std::fs::read(folder.join(name)).is_ok_and(|old| old != text.as_bytes()))
+        {
+            return Err(Error::Settings(format!(
+                "{} exists and differs from the example; move it, or choose a folder with -o",
+                folder.join(name).display()
+            )));
+        }
+        std::fs::create_dir_all(&folder).map_err(|source| Error::Io { path: folder.clone(), source })?;
+        for (name, text) in files {
+            let mut output = Output::create(Some(&folder.join(name)), &[] as &[&Path])?;
+            output.put(text)?;
+            output.finish()?;
+        }
+        let names: Vec<String> = files.iter().map(|file| folder.join(file.0).display().to_string()).collect();
+        super::terminal::print(&format!(
+            "Wrote {}. In that folder, try:\n  manydags learn {}{flags}\n",
+            names.join(", "),
+            files[0].0
+        ))
+    }
+}

@@ -1,0 +1,37 @@
+//! `manydags merge`
+
+use std::path::PathBuf;
+
+use manydags::{Output, Result, Run, Study, merge};
+
+use super::flags::ResultFlags;
+use super::show::print_results;
+
+/// Pool runs of the same table that were made with different seeds
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  manydags merge 1.run 2.run 3.run -o all.run")]
+pub struct Merge {
+    /// Files saved by `learn -o`
+    #[arg(required = true, num_args = 2.., value_name = "RUN")]
+    runs: Vec<PathBuf>,
+    /// Save the pooled run
+    #[arg(short, long, value_name = "NEW")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    results: ResultFlags,
+}
+
+impl Merge {
+    pub fn run(self) -> Result<()> {
+        let output = self.output.map(|path| Output::create(Some(&path), &self.runs)).transpose()?;
+        let (view, format) = self.results.view(&Study::default())?;
+        let runs: Vec<Run> = self.runs.iter().map(Run::read).collect::<Result<_>>()?;
+        let run = Run {
+            posterior: merge(&runs.iter().map(|run| &run.posterior).collect::<Vec<_>>())?,
+            table: runs[0].table.clone(),
+            command: None,
+        };
+        output.map(|output| run.write(output)).transpose()?;
+        print_results(&run, &view, format)
+    }
+}

@@ -1,0 +1,54 @@
+//! `manydags update`
+
+use std::path::PathBuf;
+
+use manydags::{Output, Result, Run, Study, TableOptions};
+
+use super::flags::{FileFlags, ResultFlags, Threads};
+use super::show::print_results;
+use super::terminal::{Terminal, use_threads};
+
+/// Take more rows into a saved run, in one pass over them
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  manydags update old.run new.csv --earlier old.csv -o new.run")]
+pub struct Update {
+    /// A file saved by `learn -o`
+    run: PathBuf,
+    /// The new rows
+    #[arg(required = true, value_name = "TABLE")]
+    tables: Vec<PathBuf>,
+    /// Save the updated run
+    #[arg(short, long, value_name = "NEW")]
+    output: Option<PathBuf>,
+    /// The rows that the run has seen. They are read only if the weights collapse
+    #[arg(long, value_name = "TABLE")]
+    earlier: Vec<PathBuf>,
+    /// Take a label that the model has never seen as a missing value
+    #[arg(long)]
+    unknown_as_missing: bool,
+    #[command(flatten)]
+    threads: Threads,
+    #[command(flatten)]
+    file: FileFlags,
+    #[command(flatten)]
+    results: ResultFlags,
+}
+
+impl Update {
+    pub fn run(self) -> Result<()> {
+        use_threads(self.threads.threads)?;
+        let inputs = [self.tables.as_slice(), &self.earlier, std::slice::from_ref(&self.run)].concat();
+        let output = self.output.map(|path| Output::create(Some(&path), &inputs)).transpose()?;
+        let ((view, format), mut options) = (self.results.view(&Study::default())?, TableOptions::default());
+        self.file.apply(&mut options);
+        let run = Run::read(&self.run)?.update(
+            &self.tables,
+            &self.earlier,
+            &options,
+            self.unknown_as_missing,
+            &Terminal::new(),
+        )?;
+        output.map(|output| run.write(output)).transpose()?;
+        print_results(&run, &view, format)
+    }
+}
