@@ -60,8 +60,8 @@ fn prior_network(random: &mut ChaCha8Rng) -> Result<Network> {
     Network::from_text(&text)
 }
 
-/// For each query, whether the interval holds the truth; `None` if the truth is so near 0 or 1 that doubles cannot tell.
-fn covered(rows: usize, world: u64) -> Result<Vec<Option<bool>>> {
+/// For each query, whether the interval holds the truth.
+fn covered(rows: usize, world: u64) -> Result<Vec<bool>> {
     let network = prior_network(&mut ChaCha8Rng::seed_from_u64(world))?;
     let data: Dataset = network.ensemble().with_seed(world).simulate(rows)?;
     assert_eq!(data.variables().iter().map(|variable: &&Variable| variable.states.len()).collect::<Vec<_>>(), ARITIES);
@@ -71,7 +71,7 @@ fn covered(rows: usize, world: u64) -> Result<Vec<Option<bool>>> {
     let check = |query: &str| {
         let (truth, answer) =
             (network.ensemble().query(query, &options)?[0].median, &ensemble.query(query, &options)?[0]);
-        Ok((answer.lower > 1e-80 && answer.upper < 1.0 - 1e-13).then(|| (answer.lower..=answer.upper).contains(&truth)))
+        Ok((answer.lower..=answer.upper).contains(&truth))
     };
     QUERIES.into_iter().map(check).collect()
 }
@@ -93,8 +93,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let results: Vec<_> =
                 (0..worlds.parse::<u64>()?).into_par_iter().map(|world| covered(rows, world)).collect::<Result<_>>()?;
             for (index, query) in QUERIES.iter().enumerate() {
-                let judged = || results.iter().filter_map(|result| result[index]);
-                println!("{query}\t{}\t{}", judged().filter(|&hit| hit).count(), judged().count());
+                println!("{query}\t{}\t{}", results.iter().filter(|result| result[index]).count(), results.len());
             }
         }
         _ => println!("usage: families TABLE K | coverage ROWS WORLDS"),

@@ -64,12 +64,11 @@ def held_out_loss(bench: Bench) -> str:
 
 
 def interval_coverage(bench: Bench) -> str:
-    """1,500 worlds of five variables, with the graph drawn from the fair prior and the tables from BDeu, learned
-    through the library with all states declared and no cell limit. That prior often puts a probability closer to
-    0 or 1 than a double can show; worlds whose interval reaches there are left out, by the interval alone."""
+    """3,000 worlds of five variables, with the graph drawn from the fair prior and the tables from BDeu, learned
+    through the library with all states declared and no cell limit."""
     rows = []
     for size in [100, 1000]:
-        for line in bench.library("coverage", size, 1500).output.splitlines():
+        for line in bench.library("coverage", size, 3000).output.splitlines():
             query, hits, worlds = line.split("\t")
             error = math.sqrt(0.95 * 0.05 / int(worlds))
             rows.append([f"{size:,}", f"`{query}`", worlds, f"{int(hits) / int(worlds):.1%}", f"{error:.1%}"])

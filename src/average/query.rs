@@ -83,7 +83,10 @@ impl<'a> Parser<'a> {
             } else {
                 let name = self
                     .word(self.variables.iter().map(|variable| variable.name.as_str()), &['=', ',', '&', '|', ')'])?;
-                let node = find_variable(self.variables, name)?;
+                let node = find_variable(self.variables, name).map_err(|error| match name.contains(['<', '>', '!']) {
+                    true => Error::Query(format!("'{name}' looks like a comparison, but a query takes only 'variable=state'; to split a measurement at a value, learn with --bins")),
+                    false => error,
+                })?;
                 let variable = &self.variables[node];
                 let state = match self.eat(&["==", "="]) {
                     true => Some(
@@ -137,6 +140,15 @@ impl Query {
             }
         };
         read().map_err(|error| error.at(format!("query '{text}'")))
+    }
+
+    /// The query with its bins written out, if it gives a state to any measurement.
+    pub(crate) fn with_bins(&self, variables: &[Variable]) -> Option<String> {
+        self.terms
+            .iter()
+            .flatten()
+            .any(|event| event.state.is_some() && !variables[event.node].cuts.is_empty())
+            .then(|| self.text(variables))
     }
 
     pub(super) fn is_causal(&self) -> bool {

@@ -72,13 +72,14 @@ impl Predict {
             &[self.tables.as_slice(), std::slice::from_ref(&self.run)].concat(),
         )?;
         let saved = Saved::read(&self.run)?;
+        let mut options = TableOptions::default();
         if let Saved::Run(run) = &saved {
+            options.usual_count_column = run.count_column();
             run.posterior.warning().iter().for_each(|warning| notice(warning));
         }
         let ensemble = saved.ensemble(&self.selection.over(Selection::default()))?;
         let predictor =
             ensemble.predictor(&self.target, &PredictOptions { intervals: self.intervals, networks: self.networks })?;
-        let mut options = TableOptions::default();
         self.file.apply(&mut options);
         report(&write_predictions(&predictor, &self.tables, &options, self.unknown_as_missing, output)?);
         Ok(())

@@ -21,6 +21,13 @@ pub(crate) fn parse_number(label: &str) -> Option<f64> {
     label.parse::<f64>().ok().filter(|value| value.is_finite()).map(|value| value + 0.0)
 }
 
+/// A value inside the range that a censored measurement such as `<5` or `90+` stands for.
+pub(crate) fn parse_censored(label: &str) -> Option<f64> {
+    let after = |marks: &[&str]| marks.iter().find_map(|mark| parse_number(label.strip_prefix(mark)?.trim()));
+    let inclusive = after(&["<=", ">=", "≤", "≥"]).or_else(|| parse_number(label.strip_suffix('+')?));
+    inclusive.or(after(&["<"]).map(f64::next_down)).or(after(&[">"]).map(f64::next_up))
+}
+
 /// The shortest text that reads back as this number.
 pub(crate) fn format_number(value: f64) -> String {
     if value != 0.0 && !(1e-5..1e16).contains(&value.abs()) { format!("{value:e}") } else { value.to_string() }

@@ -6,7 +6,7 @@ mod variable;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-pub(crate) use labels::{case_key, format_number, is_missing_label, natural_order, parse_number};
+pub(crate) use labels::{case_key, format_number, is_missing_label, natural_order, parse_censored, parse_number};
 use rayon::prelude::*;
 pub use variable::Variable;
 pub(crate) use variable::{display_order, find_variable};

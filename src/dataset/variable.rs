@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{MOST_STATES, MOST_VARIABLES, case_key, format_number, parse_number};
+use super::{MOST_STATES, MOST_VARIABLES, case_key, format_number, parse_censored, parse_number};
 use crate::error::{Error, Result, find_name, suggestion};
 
 /// A named variable with a list of states.
@@ -59,13 +59,19 @@ impl Variable {
             .position(|state| state == label)
             .or_else(|| labels.clone().position(|state| case_key(state) == key))
             .or_else(|| {
-                let value = parse_number(label.trim())?;
+                let value = parse_number(label.trim()).or_else(|| self.censored(label.trim()))?;
                 if self.cuts.is_empty() {
                     labels.map(parse_number).position(|state| state == Some(value))
                 } else {
                     Some(self.bin(value))
                 }
             })
+    }
+
+    /// A censored measurement's value, if its whole range lies in one of the end bins.
+    fn censored(&self, label: &str) -> Option<f64> {
+        let end = if label.starts_with(['<', '≤']) { 0 } else { self.cuts.len() };
+        parse_censored(label).filter(|&value| !self.cuts.is_empty() && self.bin(value) == end)
     }
 
     pub(crate) fn bin(&self, value: f64) -> usize {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Output, read_text};
 use crate::error::{Error, Result};
-use crate::input::{Description, name_of};
+use crate::input::{Description, Kind, name_of};
 use crate::posterior::Posterior;
 
 const FORMAT: &str = "manydags-run";
@@ -74,6 +74,15 @@ impl Run {
             (Err(error), _) => Err(damaged(&format!("it is damaged ({error})"))),
             (Ok(Envelope { run, .. }), _) => run.posterior.check().map(|()| run).map_err(|error| damaged(&error)),
         }
+    }
+
+    /// The column that counted the rows of its table, if one did.
+    pub fn count_column(&self) -> Option<String> {
+        self.table
+            .iter()
+            .flat_map(|table| &table.columns)
+            .find(|column| column.kind == Kind::Count)
+            .map(|column| column.name.clone())
     }
 
     /// Writes the run file.

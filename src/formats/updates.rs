@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::Run;
 use crate::dataset::Rows;
-use crate::error::{Error, Result, quoted_list};
-use crate::input::{Coder, Kind, Memory, TableOptions};
+use crate::error::{Error, Result, find_name, quoted_list};
+use crate::input::{Coder, Memory, TableOptions};
 use crate::learn::{LEAST_EFFECTIVE_SAMPLE, Updater, resample_and_move};
 use crate::monitor::Monitor;
 
@@ -22,10 +22,19 @@ impl Run {
         mut take: impl FnMut(Rows) -> Result<bool>,
     ) -> Result<Vec<&str>> {
         let variables = &self.posterior.variables;
-        let (mut coder, mut stream) = Coder::open(variables, paths, options, unknown_as_missing)?;
-        // The run's own count column counts here too, so that counts are never taken as single rows.
-        let counted = self.table.iter().flat_map(|table| &table.columns).find(|column| column.kind == Kind::Count);
-        coder.count_by_default(counted.map_or("count", |column| &column.name), &stream.header);
+        let options = TableOptions { usual_count_column: self.count_column(), ..options.clone() };
+        let (coder, mut stream) = Coder::open(variables, paths, &options, unknown_as_missing)?;
+        // A column that the run has never seen may be counts, which must not pass for single rows.
+        let known = || self.table.iter().flat_map(|table| &table.columns).map(|column| column.name.as_str());
+        if let Some(name) = coder
+            .unused(&stream.header)
+            .find(|name| !coder.has_counts() && !name.is_empty() && find_name(name, known()).is_none())
+        {
+            return Err(Error::Input(format!(
+                "{}: the run has no column '{name}'; pass --count-column '{name}' if it counts the rows, or else --drop '{name}'",
+                stream.file(0)
+            )));
+        }
         let (mut memory, mut lines) = (Memory::default(), 4096);
         while let Some(rows) = coder.chunk(&mut stream, &mut memory, lines)?
             && take(rows)?

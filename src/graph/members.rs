@@ -85,7 +85,7 @@ impl<'a, W: FamilyWeights> Orienter<'a, W> {
     ) -> Vec<Rc<Part>> {
         let mut placed = vec![false; nodes.len()];
         let mut parts = Vec::with_capacity(nodes.len());
-        for first in 0..nodes.len() {
+        for (first, inherited) in parents.iter().enumerate() {
             let mut part = NodeSet::default();
             let mut pending: smallvec::SmallVec<[usize; 16]> = smallvec::smallvec![first];
             while let Some(place) = pending.pop() {
@@ -96,7 +96,7 @@ impl<'a, W: FamilyWeights> Orienter<'a, W> {
                 }
             }
             if !part.is_empty() {
-                parts.push(self.part(links, part, parents[first].clone()));
+                parts.push(self.part(links, part, inherited.clone()));
             }
         }
         parts

@@ -25,6 +25,7 @@ pub(crate) struct Coder<'a> {
     variables: &'a [Variable],
     sources: Vec<Source>,
     count_column: Option<usize>,
+    dropped: Vec<usize>,
     decimal: Option<Decimal>,
     unknown_as_missing: bool,
     files: Vec<String>,
@@ -73,11 +74,15 @@ impl<'a> Coder<'a> {
         }
         let count_column =
             named(&options.count_column, header, "--count-column").map_err(|error| error.at(&file))?.first().copied();
+        let usual =
+            options.usual_count_column.as_ref().and_then(|name| find_name(name, header.iter().map(String::as_str)));
+        let count_column = count_column.or(usual.filter(|column| !dropped.contains(column)));
         Ok((
             Self {
                 variables,
                 sources,
                 count_column,
+                dropped,
                 decimal: options.decimal,
                 unknown_as_missing,
                 files: stream.files(),
@@ -86,11 +91,18 @@ impl<'a> Coder<'a> {
         ))
     }
 
-    /// Takes counts from this column if the table has it, it is no variable, and no other was named.
-    pub fn count_by_default(&mut self, name: &str, header: &[String]) {
-        let column = find_name(name, header.iter().map(String::as_str))
-            .filter(|&column| self.sources.iter().all(|source| source.column != column));
-        self.count_column = self.count_column.or(column);
+    /// The columns that are neither variables nor counts, nor left out on request.
+    pub fn unused<'h>(&self, header: &'h [String]) -> impl Iterator<Item = &'h String> {
+        let is_used = |column: usize| {
+            self.count_column == Some(column)
+                || self.dropped.contains(&column)
+                || self.sources.iter().any(|source| source.column == column)
+        };
+        header.iter().enumerate().filter(move |column| !is_used(column.0)).map(|column| column.1)
+    }
+
+    pub fn has_counts(&self) -> bool {
+        self.count_column.is_some()
     }
 
     /// The observable variables that have no column.

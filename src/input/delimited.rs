@@ -77,11 +77,24 @@ fn dialect(sample: &[u8], given: Option<u8>) -> (u8, u8) {
             sample.windows(2).filter(|pair| pair[0] == b'\'' && [separator, b'\n'].contains(&pair[1])).count();
         if 3 * opening.min(closing) > single_quotes && !sample.contains(&b'"') { b'\'' } else { b'"' }
     };
+    let (first_line, body) = sample.split_at(memchr::memchr(b'\n', sample).map_or(0, |end| end + 1));
+    let body_is =
+        |marks: &[u8]| body.iter().all(|byte| byte.is_ascii_digit() || *byte == b'\n' || marks.contains(byte));
     let score = |separator: u8| match regularity(sample, separator, quote(separator)) {
         (1, _) => 0.0,
-        // Labels often hold spaces, so these separate only where nothing else does, and evenly.
-        (width, share) if separator == b' ' => {
-            f64::from(u8::from(share > 0.9 && (width > 2 || sample.starts_with(b"\"")))) * 0.01
+        // Labels often hold spaces, so these separate only quoted cells or numbers, and only if nothing else does.
+        (_, share) if separator == b' ' => {
+            f64::from(u8::from(share > 0.9 && (sample.starts_with(b"\"") || body_is(b" .-NA")))) * 0.01
+        }
+        // One name over numbers with one comma is a column with decimal commas.
+        (2, _)
+            if separator == b','
+                && !first_line.contains(&b',')
+                && first_line.iter().any(u8::is_ascii_alphabetic)
+                && body_is(b",-")
+                && !body.starts_with(b"1,") =>
+        {
+            0.0
         }
         (_, share) => share,
     };
@@ -89,7 +102,9 @@ fn dialect(sample: &[u8], given: Option<u8>) -> (u8, u8) {
     let (separator, _) = [b' ', b'|', b',', b';', b'\t']
         .map(|separator| (separator, score(separator)))
         .into_iter()
-        .fold((b',', 0.0), |best, next| if next.1 > 0.0 && next.1 >= best.1 { next } else { best });
+        .fold((if body_is(b",-") { b';' } else { b',' }, 0.0), |best, next| {
+            if next.1 > 0.0 && next.1 >= best.1 { next } else { best }
+        });
     let separator = given.unwrap_or(separator);
     (separator, quote(separator))
 }

@@ -7,7 +7,8 @@ use super::Bins;
 use super::numbers::{Decimal, convention, two_ways};
 use super::raw::RawColumn;
 use crate::dataset::{
-    MISSING, MOST_STATES, Variable, case_key, format_number, is_missing_label, natural_order, parse_number,
+    MISSING, MOST_STATES, Variable, case_key, format_number, is_missing_label, natural_order, parse_censored,
+    parse_number,
 };
 
 /// Numbers with at most this many distinct values are a category; twice as many if they are whole and repeat.
@@ -142,6 +143,14 @@ pub(super) fn read(raw: &RawColumn, name: &str, weights: &[u64], wishes: &Wishes
         (_, Some(numbers)) => column.numeric(&numbers),
         (_, None) => column.textual(),
     };
+    if let Some(Bins::Count(bins)) =
+        wishes.bins.filter(|bins| matches!(bins, Bins::Count(bins) if *bins > reading.distinct.max(20)))
+    {
+        return Err((
+            column.present.first().copied().unwrap_or(0),
+            format!("it has too few values for {bins} bins; for one cut at that value, write --bins '{name}={bins}.0'"),
+        ));
+    }
     reading.missing = column.totals.iter().sum::<u64>() - column.weight();
     if let Some((variable, _)) = &mut reading.coding {
         variable.missing.clone_from(&wishes.missing);
@@ -184,7 +193,14 @@ impl Column<'_> {
             },
             Ok,
         );
-        let values: Vec<Option<f64>> = self.labels().map(|label| guess.unwrap_or(Decimal::Point).read(label)).collect();
+        let mut values: Vec<Option<f64>> =
+            self.labels().map(|label| guess.unwrap_or(Decimal::Point).read(label)).collect();
+        if values.iter().flatten().count() > 2 * MOST_NUMERIC_STATES || self.wishes.bins.is_some() {
+            values
+                .iter_mut()
+                .zip(self.labels())
+                .for_each(|(value, label)| *value = value.or_else(|| parse_censored(label)));
+        }
         // SAS and Stata write a missing number as a full stop.
         let strays: Vec<usize> = self
             .present
@@ -221,7 +237,7 @@ impl Column<'_> {
         let state = |&code: &usize| {
             variable
                 .state(self.raw.label(code))
-                .map_err(|error| (code, format!("{error} Add it to the study's states, or correct the cell")))
+                .map_err(|error| (code, format!("{error} (add it to the study's states, or correct the cell)")))
         };
         let found: Vec<usize> = self.present.iter().map(state).collect::<Result<_, _>>()?;
         Ok(self.reading(Kind::Category, states.len(), self.coded(variable, found.into_iter())))
@@ -239,7 +255,7 @@ impl Column<'_> {
         // Measurements that crowd a range this closely would have ties.
         let never_repeats = are_whole
             && distinct as f64 == rows
-            && (rows * rows / (2.0 * span) >= 6.0 || (rows >= 8.0 && span == rows));
+            && (rows * rows / (2.0 * span) >= 12.0 || (rows >= 8.0 && span == rows));
         let is_category = distinct <= MOST_NUMERIC_STATES
             || (are_whole && distinct <= 2 * MOST_NUMERIC_STATES && rows >= 3.0 * distinct as f64);
         let is_identifier =
@@ -264,11 +280,22 @@ impl Column<'_> {
                         .map_or(format_number(group[0].0), str::to_owned)
                 };
                 let states = numbers.iter().map(|&number| values.partition_point(|value| value.0 < number));
-                return self.reading(
-                    Kind::Category,
-                    distinct,
-                    self.coded(Variable::new(self.name, groups.iter().map(label)), states),
-                );
+                let spellings = |group: &&[(f64, usize)]| {
+                    group
+                        .iter()
+                        .map(|cell| self.raw.label(cell.1).to_owned())
+                        .collect::<std::collections::BTreeSet<_>>()
+                };
+                let merged =
+                    groups.iter().map(spellings).filter(|labels| labels.len() > 1).map(Vec::from_iter).collect();
+                return Reading {
+                    merged,
+                    ..self.reading(
+                        Kind::Category,
+                        distinct,
+                        self.coded(Variable::new(self.name, groups.iter().map(label)), states),
+                    )
+                };
             }
             None => quantile_cuts(&values, self.wishes.default_bins.unwrap_or(if rows < 500.0 { 3 } else { 4 })),
         };

@@ -15,6 +15,8 @@ pub(super) struct Layout {
     /// The columns' names, if the record after the titles is a header.
     pub header: Option<Vec<String>>,
     pub width: usize,
+    /// Whether a later row that equals the header is the header again, as in joined files, and not data.
+    pub may_repeat: bool,
 }
 
 fn is_number(label: &str) -> bool {
@@ -70,11 +72,13 @@ pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, ex
         ));
     };
     let width = head.iter().filter(|row| row.len() == length).map(used).max().unwrap_or(length);
+    let is_known = |index: usize, values: usize| {
+        2 * expected.iter().filter(|name| find_name(name, head[index].iter().map(String::as_str)).is_some()).count()
+            > values
+    };
     let is_header = |index: usize, shift: usize| {
         let (values, names) = votes(&head[index], &head[index + 1..], shift);
-        let known =
-            expected.iter().filter(|name| find_name(name, head[index].iter().map(String::as_str)).is_some()).count();
-        names >= values || 2 * known > values
+        names >= values || is_known(index, values)
     };
     // R writes no name over its column of row names.
     let has_row_names = |index: usize| {
@@ -102,8 +106,15 @@ pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, ex
         .find(|&index| (index >= MOST_TITLES && filled(&head[index]) > 0) || !is_title(index))
         .unwrap_or(0);
     let shift = usize::from(titles + 1 < head.len() && has_row_names(titles));
+    let (values, names) = votes(&head[titles], &head[titles + 1..], shift);
+    if header.is_none() && !is_known(titles, values) && names < 3 * values && values < 4 * names && names < 3 {
+        let line = lines[titles];
+        return Err(Error::Input(format!(
+            "line {line} could be a header or a row of values; say which with --header or --no-header"
+        )));
+    }
     if !header.unwrap_or_else(|| is_header(titles, shift)) {
-        return Ok(Layout { titles, header: None, width });
+        return Ok(Layout { titles, header: None, width, may_repeat: false });
     }
     if let Some((second, below)) = head[titles + 1..].split_first().filter(|(second, below)| {
         below.len() >= 20 && filled(second) >= 2 && header.is_none() && **second != head[titles]
@@ -120,5 +131,6 @@ pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, ex
     let mut names = [vec![String::new(); shift], head[titles].clone()].concat();
     let width = used(&names).max(width.min(names.len()));
     names.truncate(width);
-    Ok(Layout { titles, header: Some(names), width })
+    let repeats = head[titles + 1..].iter().filter(|row| **row == head[titles]).count();
+    Ok(Layout { titles, header: Some(names), width, may_repeat: values == 0 && repeats <= 1 + head.len() / 8 })
 }

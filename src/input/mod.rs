@@ -110,7 +110,11 @@ impl Table {
         )?;
         let raw = Raw::read(&mut stream)?;
         let mut notes = std::mem::take(&mut stream.notes);
-        notes.truncate(5);
+        notes.truncate(3);
+        notes.extend(
+            (stream.repeated_headers > 0)
+                .then(|| format!("Lines skipped because they repeat the header: {}.", stream.repeated_headers)),
+        );
         if !stream.has_header {
             notes.push(format!(
                 "Found no header, so the columns are V1 to V{}. Pass --header if the first line is one.",
@@ -179,7 +183,7 @@ impl Table {
                 "'{name}' looks like a count of each row; pass --count-column '{name}' if it is, or --keep '{name}' if it is a variable"
             ))));
         }
-        weights::check_totals(&raw, &weights, count_column.is_some())?;
+        weights::check_totals(&raw, &weights, count_column.is_some(), is_free)?;
         if weights.iter().all(|&weight| weight == 0) {
             return Err(in_file(Error::Input("it has no rows of data; add some below the header".into())));
         }

@@ -56,6 +56,8 @@ impl Bins {
 pub struct TableOptions {
     /// The column that says how many times each row occurs.
     pub count_column: Option<String>,
+    /// For new rows: a column to take as the counts if the table has it, such as [`Run::count_column`](crate::Run::count_column).
+    pub usual_count_column: Option<String>,
     /// Columns to leave out. An entry may be a list with commas.
     pub drop: Vec<String>,
     /// Columns to use although they look like identifiers, text, dates, constants or counts.
@@ -95,17 +97,17 @@ impl TableOptions {
     /// The marks for a missing value that apply to one of the `names`.
     pub(crate) fn missing_marks(&self, names: &[String], column: usize) -> Vec<String> {
         let marks = |entry: &'_ String| -> Vec<String> {
-            let own = entry.split_once('=').and_then(|(name, marks)| {
-                Some((crate::error::find_name(name, names.iter().map(String::as_str))?, marks))
-            });
-            match own.unwrap_or((column, entry)) {
-                (owner, marks) if owner == column => marks
-                    .split(',')
-                    .chain(marks.contains(',').then_some(marks))
-                    .map(|mark| mark.trim().to_owned())
-                    .collect(),
-                _ => Vec::new(),
+            // In a list with commas, a column's name holds until the next one.
+            let (mut owner, mut marks) = (column, Vec::new());
+            for item in entry.split(',') {
+                let named = item.split_once('=').and_then(|(name, mark)| {
+                    Some((crate::error::find_name(name, names.iter().map(String::as_str))?, mark))
+                });
+                let mark;
+                (owner, mark) = named.unwrap_or((owner, item));
+                marks.extend((owner == column).then(|| mark.trim().to_owned()));
             }
+            marks
         };
         self.missing.iter().flat_map(marks).collect()
     }

@@ -76,6 +76,7 @@ pub(crate) struct RowStream {
     pub header: Vec<String>,
     pub has_header: bool,
     pub notes: Vec<String>,
+    pub repeated_headers: u64,
 }
 
 pub(crate) fn name_of(path: &Path) -> String {
@@ -108,6 +109,7 @@ impl RowStream {
             spare,
             header,
             has_header: true,
+            repeated_headers: 0,
             notes,
         };
         stream.begin_part().map_err(|error| error.at(stream.file(0)))?;
@@ -168,7 +170,9 @@ impl RowStream {
             .collect();
         let is_first = self.place.part == 0;
         let layout = match self.records.has_schema() {
-            true => layout::Layout { titles: 0, header: labels.first().cloned(), width: labels[0].len() },
+            true => {
+                layout::Layout { titles: 0, header: labels.first().cloned(), width: labels[0].len(), may_repeat: false }
+            }
             false => layout::find(
                 &labels,
                 &self.head.iter().map(|record| record.0).collect::<Vec<_>>(),
@@ -181,8 +185,13 @@ impl RowStream {
         }
         self.head.drain(..layout.titles);
         self.place.line = self.head.front().map_or(0, |first| first.0 - u64::from(layout.header.is_none()));
-        self.own_header =
-            layout.header.as_ref().and_then(|_| self.head.pop_front()).map(|header| header.1).unwrap_or_default();
+        self.own_header = layout
+            .header
+            .as_ref()
+            .and_then(|_| self.head.pop_front())
+            .filter(|_| layout.may_repeat)
+            .map(|header| header.1)
+            .unwrap_or_default();
         let constants = self.parts[self.place.part].constants.iter().map(|constant| constant.0.clone());
         let has_header = layout.header.is_some();
         let names: Vec<String> = layout
@@ -248,7 +257,7 @@ impl RowStream {
                 line + if width == 1 { memchr::memchr_iter(b'\n', record.as_slice()).count() as u64 } else { 0 };
             let is_blank = |cell: &[u8]| cell::label(as_text(cell)).is_empty();
             if width > 1 && record.as_slice() == self.own_header.as_slice() && *record == self.own_header {
-                self.notes.push(format!("Skipped the repeated header on line {line}."));
+                self.repeated_headers += 1;
             } else if record.len() >= width && record.iter().skip(width).all(is_blank) {
                 record.truncate(width);
                 return Ok(self.rearrange(record));
@@ -259,8 +268,9 @@ impl RowStream {
                     "add the cells that are left out, or delete the line"
                 };
                 return Err(Error::Input(format!(
-                    "line {line} has {} cells, but the table has {width} columns; {mend}",
-                    record.len()
+                    "line {line} has {} cell{}, but the table has {width} columns; {mend}",
+                    record.len(),
+                    if record.len() == 1 { "" } else { "s" }
                 )));
             }
         }

@@ -58,7 +58,11 @@ pub(super) fn counts(raw: &Raw, column: &RawColumn, weights: &[u64], decimal: Op
 }
 
 fn is_total(label: &str) -> bool {
-    const WORDS: [&str; 14] = [
+    const WORDS: &[&str] = &[
+        "both",
+        "both sexes",
+        "all ages",
+        "persons",
         "total",
         "totals",
         "grand total",
@@ -78,16 +82,21 @@ fn is_total(label: &str) -> bool {
 }
 
 /// Refuses a row that sums the others, which would count them twice.
-pub(super) fn check_totals(raw: &Raw, weights: &[u64], has_counts: bool) -> Result<()> {
+pub(super) fn check_totals(
+    raw: &Raw,
+    weights: &[u64],
+    has_counts: bool,
+    is_checked: impl Fn(usize) -> bool,
+) -> Result<()> {
     let Some(last) = weights.iter().rposition(|&weight| weight > 0) else { return Ok(()) };
     let refuse = |row: usize| {
         Err(Error::Input(format!(
-            "{}: this looks like a row of totals, which would count the other rows twice; delete it",
+            "{}: this looks like a row of totals, which would count the other rows twice; delete it, or if it is real data, pass --keep for the column that labels it",
             raw.locate(row)
         )))
     };
     let total = weights.iter().sum::<u64>();
-    for column in &raw.columns {
+    for (_, column) in raw.columns.iter().enumerate().filter(|column| is_checked(column.0)) {
         for code in (0..column.cells.len()).filter(|&code| is_total(column.label(code))) {
             let mut rows = (0..raw.rows).filter(|&row| weights[row] > 0 && column.code(row) == code);
             let own: u64 = rows.clone().map(|row| weights[row]).sum();
@@ -122,15 +131,37 @@ pub(super) fn looks_like_counts(raw: &Raw, index: usize, weights: &[u64]) -> boo
     let name = column.name.to_lowercase();
     let is_named =
         ["count", "counts", "freq", "_freq_", "count_star()"].contains(&name.as_str()) || name.starts_with("count(");
-    let is_hinted = ["n", "frequency", "weight", "total", "number", "cases", "cnt", "num"].contains(&name.as_str())
-        || name.starts_with("n_")
-        || name.ends_with("count");
-    let others = || raw.columns.iter().enumerate().filter(|other| other.0 != index).map(|other| other.1);
+    const HINTS: [&str; 12] = [
+        "n",
+        "frequency",
+        "weight",
+        "total",
+        "number",
+        "cases",
+        "controls",
+        "cnt",
+        "num",
+        "size",
+        "deaths",
+        "population",
+    ];
+    let is_hinted = HINTS.contains(&name.as_str()) || name.starts_with("n_") || name.ends_with("count");
+    // Beside counts there are often percentages, other counts or row numbers, which define no cell.
+    let is_figure = |other: &RawColumn| {
+        2 * other.cells.len() > raw.rows
+            && (0..other.cells.len()).all(|code| Decimal::Point.read(other.label(code)).is_some())
+    };
+    let others: Vec<&RawColumn> =
+        raw.columns.iter().enumerate().filter(|other| other.0 != index).map(|other| other.1).collect();
+    let keys: Vec<&RawColumn> =
+        others.iter().copied().filter(|other| !(is_hinted && raw.rows < 100_000 && is_figure(other))).collect();
+    let keys = if keys.is_empty() { others } else { keys };
+    let others = || keys.iter();
     let grid: f64 = others().map(|other| other.cells.len() as f64).product();
     // By chance alone, this many pairs of rows would be alike.
     let expected_repeats = rows * (rows - 1.0) / 2.0 / grid;
     let are_categories =
-        others().all(|other| 2 * other.cells.len() <= raw.rows.max(2)) || (raw.columns.len() == 2 && rows <= 60.0);
+        others().all(|other| 2 * other.cells.len() <= raw.rows.max(2)) || (keys.len() == 1 && rows <= 60.0);
     if raw.columns.len() < 2
         || !(is_named || are_categories && (is_hinted || expected_repeats >= 3.0 || grid <= 1.5 * rows))
     {
@@ -154,7 +185,7 @@ pub(super) fn looks_like_counts(raw: &Raw, index: usize, weights: &[u64]) -> boo
     // Codes for states run in steps of one, and a weight in kilograms is never near zero.
     let are_codes = largest < 5.0
         || (largest - smallest < values.len() as f64 + 1.0 && !is_hinted)
-        || (expected_repeats < 3.0 && grid > 1.5 * rows && smallest > 3.0 && name == "weight");
+        || (name == "weight" && smallest > 3.0 && (grid > 1.5 * rows || keys.len() + 1 < raw.columns.len()));
     let combination = |row: usize| others().fold(0, |hash, other| mix(hash ^ other.code(row) as u64));
     let mut seen = rustc_hash::FxHashSet::default();
     is_named || (!are_codes && (0..raw.rows).filter(|&row| weights[row] > 0).all(|row| seen.insert(combination(row))))

@@ -45,6 +45,12 @@ fn listed(problem: Problem, settings: &Settings, index: usize, model: &Candidate
     Ok(Entry { name: Some(model.name.clone()), dag, prior: index + 1, log_prior })
 }
 
+/// Whether imputed cells would hold a chain in place: very many of them, or most of a column.
+fn has_heavy_gaps(data: &Dataset) -> bool {
+    20 * data.missing_cells() > data.row_count().max(20_000)
+        || (0..data.variables.len()).any(|node| 2 * data.rows.missing_in(node) > data.row_count())
+}
+
 /// The graphs to weigh, if this is the way to do the job.
 pub(super) fn entries(problem: Problem, settings: &Settings) -> Result<Option<Vec<Entry>>> {
     if !settings.models.is_empty() {
@@ -55,12 +61,7 @@ pub(super) fn entries(problem: Problem, settings: &Settings) -> Result<Option<Ve
     }
     let most = match problem.data.variables.iter().any(|variable| variable.latent) {
         true => MOST_WITH_LATENT,
-        false
-            if settings.method == Method::Auto
-                && 20 * problem.data.missing_cells() > problem.data.row_count().max(20_000) =>
-        {
-            MOST_WITH_GAPS
-        }
+        false if settings.method == Method::Auto && has_heavy_gaps(problem.data) => MOST_WITH_GAPS,
         false => return Ok(None),
     };
     let entry = |dag: Vec<NodeSet>| {

@@ -200,7 +200,7 @@ pub(super) fn best(problem: Problem, settings: &Settings, clock: Clock) -> Resul
     let nodes = problem.structure.nodes() as f64;
     let effort = match settings.seconds {
         Some(_) => Effort { patience: 200.0, work: f64::INFINITY, interactions: 100.0 },
-        None => Effort { patience: 6.0, work: 2e8 + 1e6 * nodes, interactions: 20.0 },
+        None => Effort { patience: 6.0, work: 1e8 + 3.5e6 * nodes, interactions: 20.0 },
     };
     let search_clock = clock.share(0.9);
     let (scorer, mut starts) = mcmc::starts(problem, 1, effort, settings.seed, search_clock)?;

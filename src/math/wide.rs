@@ -41,6 +41,11 @@ impl Wide {
     }
 
     #[inline(always)]
+    fn mantissa_at(self, exponent: i64) -> f64 {
+        self.mantissa * power_of_two(self.exponent - exponent)
+    }
+
+    #[inline(always)]
     pub fn is_zero(self) -> bool {
         self.mantissa == 0.0
     }
@@ -83,8 +88,7 @@ impl Add for Wide {
     #[inline(always)]
     fn add(self, other: Self) -> Self {
         let exponent = self.exponent.max(other.exponent);
-        let aligned = |term: Self| term.mantissa * power_of_two(term.exponent - exponent);
-        Self { mantissa: aligned(self) + aligned(other), exponent }
+        Self { mantissa: self.mantissa_at(exponent) + other.mantissa_at(exponent), exponent }
     }
 }
 
@@ -99,7 +103,6 @@ impl Mul for Wide {
     type Output = Self;
 
     #[inline(always)]
-    #[expect(clippy::suspicious_arithmetic_impl, reason = "exponents add")]
     fn mul(self, other: Self) -> Self {
         Self { mantissa: self.mantissa * other.mantissa, exponent: self.exponent + other.exponent }
     }

@@ -147,7 +147,8 @@ impl Chain<'_> {
                 let rest = used ^ 1 << bit;
                 let mut set = rest;
                 loop {
-                    within[set | 1 << bit] = within[set | 1 << bit] + within[set];
+                    let below = within[set];
+                    within[set | 1 << bit] += below;
                     if set == 0 {
                         break;
                     }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::block::Workspace;
 use super::guide::Guide;
+use super::record::ArcMeans;
 use crate::error::Result;
 use crate::graph::{Family, NodeSet};
 use crate::impute::Completion;
@@ -130,10 +131,10 @@ impl<'a> Chain<'a> {
     }
 
     /// The share of the time since the last report spent with each arc. Each family's share is added to `visits`.
-    pub fn report(&mut self, visits: &mut FxHashMap<Family, f32>) -> FxHashMap<(u16, u16), f64> {
+    pub fn report(&mut self, visits: &mut FxHashMap<Family, f32>) -> ArcMeans {
         self.ticks = self.ticks.max(1);
         (0..self.graph.len()).for_each(|child| self.close_stay(child));
-        let mut arcs = FxHashMap::<_, f64>::default();
+        let mut arcs = ArcMeans::default();
         for (family, dwell) in self.dwell.iter_mut().enumerate().filter(|stay| *stay.1 > 0) {
             let (family, dwell) = (self.notebook.family(family as u32), std::mem::take(dwell) as f64);
             family.1.iter().for_each(|parent| *arcs.entry((parent as u16, family.0 as u16)).or_default() += dwell);

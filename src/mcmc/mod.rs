@@ -18,7 +18,7 @@ use chain::Chain;
 use guide::Guide;
 use rayon::prelude::*;
 pub(crate) use record::{ArcEstimate, ChainRecord};
-use record::{Batches, MOST_BATCHES, Snapshot, score_traces};
+use record::{ArcMeans, Batches, MOST_BATCHES, Snapshot, score_traces};
 use rustc_hash::FxHashMap;
 pub(crate) use start::starts;
 
@@ -104,7 +104,7 @@ impl Runner<'_> {
         anchors: &Anchors,
         (sweeps, most_snapshots): (u64, usize),
         clock: Clock,
-    ) -> Result<(bool, FxHashMap<(u16, u16), f64>)> {
+    ) -> Result<(bool, ArcMeans)> {
         let end = self.sweeps + sweeps;
         while self.sweeps < end {
             if !clock.expired() {
@@ -113,7 +113,7 @@ impl Runner<'_> {
                 break;
             }
             self.sweeps += 1;
-            if self.sweeps % self.stride == 0 {
+            if self.sweeps.is_multiple_of(self.stride) {
                 self.snapshot(scorer, anchors);
                 if self.snapshots.len() >= most_snapshots {
                     self.stride *= 2;

@@ -9,6 +9,9 @@ use crate::diagnostics::standard_error;
 /// When there are this many batches, neighbours merge and later batches are twice as long.
 pub(super) const MOST_BATCHES: usize = 48;
 
+/// The share of a batch that a chain spent with each arc, by (parent, child).
+pub(super) type ArcMeans = FxHashMap<(u16, u16), f64>;
+
 /// An arc's posterior probability.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct ArcEstimate {
@@ -48,7 +51,7 @@ impl Batches {
         Self { chains, count: 0, means: FxHashMap::default() }
     }
 
-    pub fn push(&mut self, reports: Vec<FxHashMap<(u16, u16), f64>>) {
+    pub fn push(&mut self, reports: Vec<ArcMeans>) {
         for (chain, report) in reports.into_iter().enumerate() {
             for (arc, mean) in report {
                 self.means.entry(arc).or_insert_with(|| vec![0.0; self.chains * MOST_BATCHES])

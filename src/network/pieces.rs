@@ -175,13 +175,13 @@ impl Splitter {
     /// All the pieces of a row that matter to its observed and `wanted` values.
     pub fn pieces(&mut self, wiring: &Wiring, row: &[u16], wanted: impl Fn(usize) -> bool) -> Vec<Piece> {
         self.begin(row.len());
-        let mut piece = Piece::default();
-        (0..row.len())
-            .filter_map(|node| {
-                (row[node] == MISSING && self.piece_around(wiring, row, &wanted, node, &mut piece))
-                    .then(|| piece.clone())
-            })
-            .collect()
+        let (mut pieces, mut piece) = (Vec::new(), Piece::default());
+        for node in (0..row.len()).filter(|&node| row[node] == MISSING) {
+            if self.piece_around(wiring, row, &wanted, node, &mut piece) {
+                pieces.push(std::mem::take(&mut piece));
+            }
+        }
+        pieces
     }
 
     /// Draws a piece's values into `filled`, and returns the probability of its families.

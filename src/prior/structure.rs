@@ -146,6 +146,11 @@ impl StructurePrior {
         }
     }
 
+    /// What a node's first parent costs, in logs.
+    pub fn arc_cost(&self) -> f64 {
+        -self.by_size.get(1).copied().unwrap_or(0.0)
+    }
+
     pub fn nodes(&self) -> usize {
         self.arities.len()
     }

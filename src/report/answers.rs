@@ -3,7 +3,7 @@
 use super::figures::{exact, grouped, probability, significant, to_spread};
 use super::page::{Block, Format, Grid, Page};
 use super::wording::identification;
-use crate::average::{Answer, QueryOptions, Standing};
+use crate::average::{Answer, Query, QueryOptions, Standing};
 use crate::error::Result;
 use crate::formats::Saved;
 use crate::posterior::{Average, Selection};
@@ -76,6 +76,7 @@ impl Answers {
             .and_then(|posterior| posterior.settings.quantities.iter().find(|quantity| quantity.name == query.trim()));
         let (query, scale) = named.map_or((query, options.scale), |named| (&named.query, options.scale * named.scale));
         let ensemble = saved.ensemble(selection)?;
+        let binned = Query::parse(query, ensemble.variables)?.with_bins(ensemble.variables);
         let seed = seed.unwrap_or(ensemble.seed);
         let mut answers = ensemble.with_seed(seed).query(query, &QueryOptions { scale, ..*options })?;
         if let (Some(named), [answer]) = (named, answers.as_mut_slice()) {
@@ -83,6 +84,7 @@ impl Answers {
         }
         let mut notes: Vec<String> = posterior.and_then(|posterior| posterior.warning()).into_iter().collect();
         notes.extend(answers[0].causal.then(|| NO_HIDDEN_CAUSE.into()));
+        notes.extend(binned.map(|text| format!("A measurement stands for its bin, so this is {text}.")));
         let error = answers.iter().filter_map(|answer| answer.inference_error).reduce(f64::max);
         notes.extend(error.map(|error| {
             format!(
@@ -94,6 +96,8 @@ impl Answers {
             let window = posterior.window(selection)?;
             let models =
                 &window.models[..window.models.len().min(if selection.average == Average::Best { 1 } else { 10 })];
+            let is_open = answers[0].causal && models[0].dag_count() > 1.0;
+            notes.extend(is_open.then(|| "The data leave the direction of some arcs open, and that doubt counts as uncertainty within models. If you know an order in time, learn with --tiers.".into()));
             notes.extend(identification(
                 models,
                 &[(named.map_or("this quantity", |named| &named.name), query)],

@@ -68,7 +68,7 @@ fn sensitivity_blocks(found: &Sensitivity) -> Vec<Block> {
         .take(MOST_LISTED)
         .map(|Shift { name, values }| row(name, values.map(|value| probability(value.clamp(1e-9, 0.9999)))));
     let rows = quantities
-        .chain([row("Expected number of arcs", found.arc_count.map(|count| format!("{count:.1}")))])
+        .chain([row("Expected number of arcs", found.arc_count.map(|count| format!("{:.1}", count.abs())))])
         .chain(arcs);
     let sizes = found.ess.map(|ess| format!("ess {ess}"));
     let mut blocks = Vec::from(titled(
@@ -77,10 +77,8 @@ fn sensitivity_blocks(found: &Sensitivity) -> Vec<Block> {
         rows,
     ));
     let warning = if found.converged.contains(&false) { " NOT CONVERGED in at least one of these runs." } else { "" };
-    blocks.push(Block::Paragraph(format!(
-        "The probability of {} moves by 0.1 or more.{warning}",
-        counted(found.arcs.len() as u64, "arc")
-    )));
+    blocks
+        .push(Block::Paragraph(format!("Arcs whose probability moves by 0.1 or more: {}.{warning}", found.arcs.len())));
     blocks
 }
 

@@ -14,6 +14,9 @@ use crate::math::{Random, argmax};
 use crate::monitor::Clock;
 use crate::score::Scorer;
 
+/// The least and the most that an arc costs, in logs, in the first stage of a search.
+const ARC_COST: (f64, f64) = (3.0, 6.0);
+
 /// When to give up.
 #[derive(Clone, Copy)]
 pub(crate) struct Effort {
@@ -43,17 +46,32 @@ pub(crate) fn search(
     random: &mut Random,
     clock: Clock,
 ) -> Found {
-    let nodes = scorer.nodes();
-    let mut climber = Climber::new(scorer, hints);
+    // Where the prior lets arcs in cheaply, weak ones pin the order and waste passes. So a first stage keeps them out.
+    let toll = (scorer.nodes() as f64).ln().clamp(ARC_COST.0, ARC_COST.1) - scorer.structure.arc_cost();
+    if start.is_some() || toll < 1.0 {
+        return climb(Climber::new(scorer, hints, 0.0), start, effort, random, clock);
+    }
+    let sparse = climb(
+        Climber::new(scorer, hints, toll),
+        None,
+        Effort { work: 0.7 * effort.work, ..effort },
+        random,
+        clock.share(0.6),
+    );
+    let effort = Effort { work: 0.3 * effort.work, patience: 0.5 * effort.patience, ..effort };
+    climb(Climber::new(scorer, &sparse.good_families, 0.0), Some(&sparse.graph), effort, random, clock)
+}
+
+fn climb(mut climber: Climber, start: Option<&[NodeSet]>, effort: Effort, random: &mut Random, clock: Clock) -> Found {
+    let scorer = climber.scorer;
     let order = match start {
         Some(graph) => topological_order(graph).expect("graphs are kept acyclic"),
         None => tree_order(scorer, random, clock),
     };
     let mut best = climber.lay_out(order, start.unwrap_or(&scorer.structure.required), clock);
-    settle(&mut climber, &mut best, effort.work, random, clock);
+    settle(&mut climber, &mut best, effort.work / 2.0, random, clock);
     let is_local_optimum = !clock.expired();
-    let patience = (effort.patience * (nodes + 20) as f64) as usize;
-    let mut failures = 0;
+    let (patience, mut failures) = ((effort.patience * (scorer.nodes() + 20) as f64) as usize, 0);
     while failures < patience && climber.work() < effort.work && !clock.expired() {
         let mut trial = best.clone();
         let moved = perturb(&mut climber, &mut trial, random);
@@ -73,6 +91,11 @@ fn settle(climber: &mut Climber, layout: &mut Layout, work: f64, random: &mut Ra
     loop {
         let before = layout.log_weight;
         climber.descend(layout, (0..layout.families.len()).collect(), random, clock);
+        for node in 0..layout.families.len() {
+            for neighbour in climber.neighbours(layout, node) {
+                climber.try_past(layout, node, neighbour, random, clock);
+            }
+        }
         let swapped = climber.swap_parents(layout, clock);
         climber.descend(layout, swapped, random, clock);
         if layout.log_weight < before + climber.slack.max(0.01) || climber.work() > work {
@@ -105,8 +128,9 @@ fn tree_order(scorer: &Scorer, random: &mut Random, clock: Clock) -> Vec<usize> 
 fn perturb(climber: &mut Climber, layout: &mut Layout, random: &mut Random) -> Vec<usize> {
     let mut node = random.random_range(0..layout.families.len());
     let mut affected = Vec::new();
-    for _ in 0..random.random_range(1..=4) {
+    for _ in 0..random.random_range(1..=3) {
         let Some(&neighbour) = climber.neighbours(layout, node).choose(random) else { break };
+        climber.bring_together(layout, node, neighbour);
         climber.force_past(layout, node, neighbour, &mut affected);
         if random.random() {
             node = neighbour;

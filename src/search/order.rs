@@ -28,19 +28,23 @@ struct Slide {
 }
 
 pub(super) struct Climber<'a> {
-    scorer: &'a Scorer<'a>,
+    pub scorer: &'a Scorer<'a>,
     pub notebook: Notebook,
     /// Each node's local optima as (log weight, family), best first.
     optima: Vec<Vec<(f64, u32)>>,
     /// The nodes in each node's optima.
     candidates: Vec<fixedbitset::FixedBitSet>,
+    /// The pairs whose order has mattered to some optimum. No other pair needs a look.
+    related: Vec<fixedbitset::FixedBitSet>,
     steps: u64,
     /// Differences below this are rounding.
     pub slack: f64,
+    /// An extra cost for each arc, in logs.
+    toll: f64,
 }
 
 impl<'a> Climber<'a> {
-    pub fn new(scorer: &'a Scorer<'a>, hints: &[Family]) -> Self {
+    pub fn new(scorer: &'a Scorer<'a>, hints: &[Family], toll: f64) -> Self {
         let nodes = scorer.nodes();
         let candidates = vec![fixedbitset::FixedBitSet::with_capacity(nodes); nodes];
         let slack = 1e-6 + 1e-12 * scorer.rows.total() as f64;
@@ -48,9 +52,11 @@ impl<'a> Climber<'a> {
             scorer,
             notebook: Notebook::default(),
             optima: vec![Vec::new(); nodes],
+            related: candidates.clone(),
             candidates,
             steps: 0,
             slack,
+            toll,
         };
         for (child, parents) in hints {
             let family = climber.notebook.number(*child, parents.clone());
@@ -69,6 +75,7 @@ impl<'a> Climber<'a> {
 
     fn weight(&mut self, family: u32) -> f64 {
         self.notebook.neighbourhood(self.scorer, family).log_weight.max(RULED_OUT)
+            - self.toll * self.notebook.parents(family).len() as f64
     }
 
     fn remember(&mut self, child: usize, family: u32) {
@@ -78,6 +85,18 @@ impl<'a> Climber<'a> {
         {
             optima.insert(place, (weight, family));
             self.candidates[child].extend(self.notebook.parents(family).iter());
+            let parents = self.notebook.parents(family).clone();
+            let near = self.notebook.neighbourhood(self.scorer, family);
+            for other in near
+                .likely
+                .iter()
+                .map(|&node| usize::from(node))
+                .take_while(|&node| near.gains[node] > self.toll)
+                .chain(parents.iter())
+            {
+                self.related[child].insert(other);
+                self.related[other].insert(child);
+            }
         }
     }
 
@@ -90,10 +109,15 @@ impl<'a> Climber<'a> {
             if let Some(optimum) = better.find(|optimum| self.notebook.parents(optimum.1).iter().all(&permitted)) {
                 family = optimum.1;
             }
+            let parents = self.notebook.parents(family).clone();
             let near = self.notebook.neighbourhood(self.scorer, family);
-            let mut helpful =
-                near.likely.iter().map(|&node| usize::from(node)).take_while(|&node| near.gains[node] > self.slack);
-            match helpful.find(|&node| permitted(node)) {
+            let mut hopeful = near
+                .likely
+                .iter()
+                .map(|&node| usize::from(node))
+                .take_while(|&node| near.gains[node] > self.slack - self.toll);
+            let is_helpful = |node: usize| parents.contains(node) || near.gains[node] > self.slack + self.toll;
+            match hopeful.find(|&node| is_helpful(node) && permitted(node)) {
                 Some(node) => family = self.notebook.toggled(family, node),
                 None => break,
             }
@@ -145,7 +169,7 @@ impl<'a> Climber<'a> {
 
     pub fn neighbours(&self, layout: &Layout, node: usize) -> Vec<usize> {
         let children =
-            (0..layout.families.len()).filter(|&child| self.notebook.parents(layout.families[child]).contains(node));
+            self.related[node].ones().filter(|&child| self.notebook.parents(layout.families[child]).contains(node));
         children.chain(self.notebook.parents(layout.families[node]).iter()).collect()
     }
 
@@ -154,16 +178,19 @@ impl<'a> Climber<'a> {
         let (start, places) = (layout.places[node], &layout.places);
         let later = end > start;
         let (mut slide, mut own, mut gain) = (Slide::default(), layout.families[node], 0.0);
-        self.steps += start.abs_diff(end) as u64;
+        self.steps += start.abs_diff(end) as u64 / 3;
         for distance in 1..=start.abs_diff(end) {
             let place = if later { start + distance } else { start - distance };
             let other = layout.order[place];
+            if !self.related[node][other] {
+                continue;
+            }
             let (ahead, behind) = if later { (other, node) } else { (node, other) };
             let family_of = |child: usize| if child == node { own } else { layout.families[child] };
             let (loser, gainer) = (family_of(ahead), family_of(behind));
             let loses = self.notebook.parents(loser).contains(behind);
-            let gains =
-                self.candidates[behind][ahead] || self.notebook.neighbourhood(self.scorer, gainer).gains[ahead] > 0.0;
+            let gains = self.candidates[behind][ahead]
+                || self.notebook.neighbourhood(self.scorer, gainer).gains[ahead] > self.toll;
             if loses && self.scorer.structure.required[ahead].contains(behind) {
                 break;
             }
@@ -212,6 +239,41 @@ impl<'a> Climber<'a> {
         }
         span.for_each(|place| layout.places[layout.order[place]] = place);
         layout.log_weight += gain;
+    }
+
+    /// Reorders, without changing the graph, so that only the nodes on paths between two nodes lie between them.
+    /// Otherwise one of them could not pass the other without passing unrelated children or parents too.
+    pub fn bring_together(&mut self, layout: &mut Layout, a: usize, b: usize) {
+        let span = layout.places[a].min(layout.places[b])..=layout.places[a].max(layout.places[b]);
+        let nodes = &mut layout.order[span.clone()];
+        let parents = |node: usize| self.notebook.parents(layout.families[node]).iter();
+        let [mut below, mut above] = [nodes[0], nodes[nodes.len() - 1]]
+            .map(|end| (0..layout.families.len()).map(|node| node == end).collect::<Vec<bool>>());
+        for &node in &*nodes {
+            below[node] |= parents(node).any(|parent| below[parent]);
+        }
+        for &node in nodes.iter().rev() {
+            if above[node] {
+                parents(node).for_each(|parent| above[parent] = true);
+            }
+        }
+        nodes.sort_by_key(|&node| (below[node], below[node] && !above[node]));
+        span.for_each(|place| layout.places[layout.order[place]] = place);
+    }
+
+    /// Moves `node` just past a neighbour if that helps, and then follows it up.
+    pub fn try_past(&mut self, layout: &mut Layout, node: usize, other: usize, random: &mut Random, clock: Clock) {
+        if clock.expired() {
+            return;
+        }
+        self.bring_together(layout, node, other);
+        let slide = self.slide(layout, node, layout.places[other]);
+        if let Some(&stop) = slide.stops.last().filter(|stop| stop.1 > -self.slack) {
+            let mut affected = Vec::new();
+            self.apply(layout, node, &slide, stop, &mut affected);
+            affected.retain(|_| stop.1 > self.slack);
+            self.descend(layout, affected, random, clock);
+        }
     }
 
     pub fn force_past(&mut self, layout: &mut Layout, node: usize, other: usize, affected: &mut Vec<usize>) {

@@ -173,3 +173,50 @@ fn bad_or_ambiguous_input_names_the_place_and_the_mend() {
         json!(["café", "thé"])
     );
 }
+
+#[test]
+fn a_header_that_looks_like_data_never_costs_a_row() {
+    let scratch = Scratch::with(
+        "t.csv",
+        format!("case,exposed\n{}", "case,exposed\ncase,unexposed\ncontrol,exposed\n".repeat(10)),
+    );
+    assert_eq!(scratch.json("inspect t.csv --header")["rows"], 30);
+    scratch.write("t.csv", format!("case,exposed,sex\n{}", "case,exposed,m\ncontrol,unexposed,f\n".repeat(20)));
+    scratch.refuses("inspect t.csv", &["line 1", "--header or --no-header"]);
+}
+
+#[test]
+fn one_column_stays_one_column() {
+    for (content, states) in [
+        ("age group years\n20 to 29\n30 to 39\n30 to 39\n", json!(["20 to 29", "30 to 39"])),
+        ("bp\n25,3\n24,5\n25,3\n", json!(["24.5", "25.3"])),
+    ] {
+        let read = Scratch::with("t.csv", content).json("inspect t.csv");
+        assert_eq!(
+            (list(&read["columns"]).len(), &read["columns"][0]["states"], &read["rows"]),
+            (1, &states, &json!(3))
+        );
+    }
+}
+
+#[test]
+fn counts_are_noticed_beside_other_figures_and_a_real_total_can_be_kept() {
+    for content in [
+        "a,b,n,percent\ny,y,30,15.0\ny,n,70,35.0\nn,y,10,5.0\nn,n,90,45.0\n",
+        ",a,b,size\n0,y,y,30\n1,y,n,70\n2,n,y,10\n3,n,n,90\n",
+        "a,cases,controls\ny,688,650\nn,21,59\n",
+    ] {
+        Scratch::with("t.csv", content).refuses("learn t.csv", &["--count-column"]);
+    }
+    let scratch = Scratch::with("t.csv", "surgery,n\nPartial,20\nRadical,15\nTotal,35\n");
+    assert_eq!(scratch.json("inspect t.csv --count-column n --keep surgery")["rows"], 70);
+}
+
+#[test]
+fn censored_measurements_fall_in_the_end_bins_and_marks_go_by_column() {
+    let scratch = Scratch::with("t.csv", "age,q\n<5,1\n5,99\n70,-9\n90+,1\n99,2\n");
+    let columns = &scratch
+        .json("learn t.csv --bins age=5,80 --missing age=99,q=-9 --score k2 --forbid age--q --query 'P(age=3)'");
+    assert_eq!((&columns["missing_cells"], &columns["variables"][1]["states"]), (&json!(2), &json!(["1", "2", "99"])));
+    assert_near(&columns["quantities"]["P(age=3)"]["mean"], 2.0 / 7.0, 0.01);
+}

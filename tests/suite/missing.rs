@@ -4,8 +4,8 @@ use crate::common::*;
 
 #[test]
 fn arcs_match_the_sum_over_every_completion() {
-    for name in ["gaps-scattered", "gaps-heavy"] {
-        let run = Scratch::new().json(&format!("{} --tolerance 0.005", learn_like(name)));
+    for (name, method) in [("gaps-scattered", "auto"), ("gaps-heavy", "auto"), ("gaps-heavy", "mcmc")] {
+        let run = Scratch::new().json(&format!("{} --tolerance 0.005 --method {method}", learn_like(name)));
         assert!(largest_gap(&run, &expected(name)) < 0.02 && run["converged"] == true, "{name}");
     }
 }

@@ -77,3 +77,18 @@ fn runs_that_disagree_do_not_merge_into_a_converged_one() {
     scratch.write("2.run", file.to_string());
     assert_eq!(scratch.json("merge 1.run 2.run")["converged"], false);
 }
+
+#[test]
+fn new_counts_are_never_taken_as_single_rows() {
+    let counts = "x,y,n\na,a,40\na,b,10\nb,a,10\nb,b,40\n";
+    let scratch = Scratch::with("old.csv", counts);
+    scratch.write("renamed.csv", counts.replace(",n", ",people"));
+    scratch.run("learn old.csv --count-column n -o old.run");
+    assert_eq!(scratch.json("update old.run old.csv")["rows"], 200);
+    scratch.refuses("update old.run renamed.csv", &["--count-column 'people'"]);
+    assert!(
+        String::from_utf8(scratch.output("predict old.run old.csv --target y").stderr)
+            .unwrap()
+            .contains("accuracy 0.8000 on the 100 rows")
+    );
+}
