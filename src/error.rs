@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use unicode_normalization::UnicodeNormalization;
+
 /// Why a job could not be done. Each message names the place and the mend.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -62,11 +64,12 @@ impl Error {
     }
 }
 
-/// Finds a name: exactly, or else ignoring case and surrounding spaces if that is unambiguous.
+/// Finds a name: exactly, or else ignoring case and the choice of spaces, underscores or dots, if that is unambiguous.
 pub(crate) fn find_name<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
     names.clone().position(|name| name == wanted).or_else(|| {
-        let wanted = wanted.trim().to_lowercase();
-        let mut matches = names.enumerate().filter(|(_, name)| name.trim().to_lowercase() == wanted);
+        let key = |name: &str| name.trim().nfkc().collect::<String>().to_lowercase().replace(['_', '.'], " ");
+        let wanted = key(wanted);
+        let mut matches = names.enumerate().filter(|(_, name)| key(name) == wanted);
         matches.next().filter(|_| matches.next().is_none()).map(|(index, _)| index)
     })
 }

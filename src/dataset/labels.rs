@@ -2,17 +2,20 @@
 
 use std::cmp::Ordering;
 
+use unicode_normalization::UnicodeNormalization;
+
 /// Whether a trimmed cell is one of the usual marks for a missing value. `None` is a state, and so is sodium's `Na`.
 pub(crate) fn is_missing_label(label: &str) -> bool {
     matches!(label, "" | "?" | "NA" | "na" | "<NA>" | "#N/A" | "\\N")
         || ["nan", "n/a", "null"].iter().any(|mark| label.eq_ignore_ascii_case(mark))
 }
 
-/// Labels with the same key are one state. Case matters only in short labels, such as the genotypes `Aa` and `aa`.
+/// Labels with the same key are one state. Case and a final full stop matter only in short labels,
+/// such as the genotypes `Aa` and `aa`.
 pub(crate) fn case_key(label: &str) -> String {
     let is_word =
         label.chars().filter(|letter| letter.is_alphabetic()).count() >= 3 || label.eq_ignore_ascii_case("no");
-    if is_word { label.to_lowercase() } else { label.to_owned() }
+    if is_word { label.trim_end_matches('.').nfkc().collect::<String>().to_lowercase() } else { label.nfc().collect() }
 }
 
 /// A finite number written with a decimal point.

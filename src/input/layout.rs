@@ -120,7 +120,7 @@ pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, ex
         below.len() >= 20 && filled(second) >= 2 && header.is_none() && **second != head[titles]
     }) {
         let (values, names) = votes(second, below, 0);
-        if values == 0 && names >= filled(second) {
+        if (values == 0 && names >= filled(second)) || names >= 6.max(3 * values + 3) {
             return Err(Error::Input(format!(
                 "lines {} and {} both look like headers; delete one, or pass --header if the second holds values",
                 lines[titles],

@@ -94,6 +94,7 @@ fn labels_become_the_states_that_people_mean() {
         ("0;1;;1.0", json!(["0", "1"]), 4),
         ("None;mild;NA;NaN;n/a;NULL;?", json!(["mild", "None"]), 20),
         ("Yes;yes ;YES;Yes;no", json!(["no", "Yes"]), 0),
+        ("café;cafe\u{301};café.;café;ｔｅａ;tea;tea", json!(["café", "tea"]), 0),
         ("AA;Aa;aa", json!(["AA", "Aa", "aa"]), 0),
         ("10-14;5-9;<5;15+", json!(["<5", "5-9", "10-14", "15+"]), 0),
         ("0,5;1,25;2", json!(["0.5", "1.25", "2"]), 0),

@@ -71,12 +71,18 @@ fn a_parity_family_is_found_among_noise() {
     };
     let scratch = Scratch::with("t.csv", table(&numbered(30), 600, row));
     assert_eq!(list(&scratch.json("learn t.csv --method best")["models"][0]["directed"]).len(), 3);
-    // Any of the four may be the child, so each arc among them has probability 1/4.
-    let found = arcs(&scratch.json("learn t.csv"));
-    assert!(
-        ["x3->x29", "x29->x3", "x11->x20"].iter().all(|arc| (found.get(*arc).unwrap_or(&0.0) - 0.25).abs() < 0.04),
-        "{found:?}"
-    );
+    // Any of the four may be the child, in proportion to the marginal likelihood of that graph.
+    let (members, found) = (["x3", "x11", "x20", "x29"], arcs(&scratch.json("learn t.csv")));
+    let into = |child: &str| {
+        members.iter().filter(|&&parent| parent != child).map(|parent| format!("{parent}->{child}")).collect::<Vec<_>>()
+    };
+    let scores = members.map(|child| {
+        number(&scratch.json(&format!("score t.csv --dag {}", into(child).join(",")))["log_marginal_likelihood"])
+    });
+    for (child, own) in members.into_iter().zip(scores) {
+        let wanted = 1.0 / scores.iter().map(|score| (score - own).exp()).sum::<f64>();
+        assert!(into(child).iter().all(|arc| (found[arc] - wanted).abs() < 0.03), "{child}");
+    }
 }
 
 #[test]

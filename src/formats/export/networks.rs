@@ -93,11 +93,11 @@ impl Named<'_> {
             } else {
                 format!(" | {}", self.parents(child).join(" "))
             };
-            format!(
-                "potential ( {}{given} ) \n{{\n  data = {} ;\n}}\n",
-                self.names[child],
-                self.network.graph[child].iter().rev().fold(rows, nest).concat()
-            )
+            let data = self.network.graph[child].iter().rev().fold(rows, nest).concat();
+            // bnlearn reads a table without parents only if it is spaced this way.
+            let data =
+                if given.is_empty() { format!("( {} )", numbers(self.network.values(child), " ")) } else { data + " " };
+            format!("potential ( {}{given} ) \n{{\n  data = {data};\n}}\n", self.names[child])
         };
         format!("net \n{{ \n}}\n{}{}", self.each(node), self.each(potential))
     }
@@ -146,9 +146,24 @@ impl Named<'_> {
         // A node may name only parents that come before it.
         let nodes: String =
             topological_order(&self.network.graph).expect("a network is acyclic").into_iter().map(node).collect();
-        format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<smile version=\"1.0\" id=\"manydags\">\n  <nodes>\n{nodes}  </nodes>\n</smile>\n"
-        )
+        let icon = |node: usize| {
+            let Variable { name, position, .. } = &self.network.variables[node];
+            let (x, y) = (40 + position % 8 * 150, 40 + position / 8 * 90);
+            let look = "<interior color=\"e5f6f7\" /><outline color=\"000080\" /><font color=\"000000\" name=\"Arial\" size=\"8\" />";
+            format!(
+                "      <node id=\"{}\"><name>{}</name>{look}<position>{x} {y} {} {}</position></node>\n",
+                self.names[node],
+                escaped(name),
+                x + 110,
+                y + 40
+            )
+        };
+        let icons = format!(
+            "    <genie version=\"1.0\" app=\"manydags\" name=\"manydags\">\n{}    </genie>\n",
+            self.each(icon)
+        );
+        let head = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<smile version=\"1.0\" id=\"manydags\">\n";
+        format!("{head}  <nodes>\n{nodes}  </nodes>\n  <extensions>\n{icons}  </extensions>\n</smile>\n")
     }
 }
 
