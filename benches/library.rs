@@ -9,6 +9,10 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::{Distribution, Exp1, Gamma};
 use rayon::prelude::*;
 
+/// The allocator that the command uses.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const ARITIES: [usize; 5] = [2, 3, 2, 3, 2];
 const QUERIES: [&str; 3] = ["P(x0=s0)", "P(x1=s0 | x2=s1)", "P(x4=s0 | do(x3=s0))"];
 

@@ -7,6 +7,8 @@ use crate::counts::Groups;
 use crate::graph::{FamilyWeights, NodeSet};
 use crate::monitor::Clock;
 
+const MOST_COUNTED_SINGLY: usize = 4;
+
 /// A set's sums, and the sets made by adding one variable above its last.
 struct Branch {
     /// c for each kind of sum.
@@ -120,13 +122,26 @@ impl Scorer<'_> {
         if !(first..self.nodes()).any(fits) || clock.expired() {
             return Vec::new();
         }
-        let groups = Groups::of(&self.rows, set);
-        let sums: Vec<Vec<f64>> =
-            kinds.iter().map(|&states| self.extension_sums(set, &groups, states, first)).collect();
+        // A pass costs as much as several plain counts, so it pays only if there are more extensions than that.
+        let groups = (self.nodes() - first > MOST_COUNTED_SINGLY).then(|| Groups::of(&self.rows, set));
+        let sums: Vec<Vec<f64>> = groups
+            .iter()
+            .flat_map(|groups| kinds.iter().map(|&states| self.extension_sums(set, groups, states, first)))
+            .collect();
         drop(groups);
+        let sums_with = |node: usize| {
+            if !sums.is_empty() {
+                return sums.iter().map(|sums| sums[node]).collect();
+            }
+            let totals = Groups::totals_of(&self.rows, set.iter().chain([node]));
+            kinds
+                .iter()
+                .map(|&states| self.likelihood.cell_sum(&totals, cells * self.rows.arities[node] as f64, states))
+                .collect()
+        };
         let branch = |node: usize| {
             fits(node).then(|| Branch {
-                sums: sums.iter().map(|sums| sums[node]).collect(),
+                sums: sums_with(node),
                 longer: if set.len() < most_parents {
                     self.grow(&set.toggled(node), most_parents, kinds, clock)
                 } else {
