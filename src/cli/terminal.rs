@@ -82,8 +82,12 @@ impl Terminal {
         }
         let interrupted = terminal.interrupted.clone();
         // Without a handler Ctrl-C ends the program as usual, which is no reason to refuse the job.
+        let mut first: Option<Instant> = None;
         _ = ctrlc::set_handler(move || {
-            if interrupted.swap(true, Ordering::Relaxed) {
+            // Wrappers such as `timeout` deliver one interrupt twice.
+            let is_echo = first.is_some_and(|first| first.elapsed() < Duration::from_millis(500));
+            first.get_or_insert_with(Instant::now);
+            if interrupted.swap(true, Ordering::Relaxed) && !is_echo {
                 std::process::exit(130);
             }
         });

@@ -12,12 +12,12 @@ use super::{Choices, graph_of};
 use crate::graph::NodeSet;
 use crate::math::{Random, Wide, bits, stream};
 
-/// Drops the parent sets that are too light for any draw or any plausible graph to use.
-pub(super) fn drop_negligible(choices: &mut [Choices], sums: &Tables<Wide>, log_best: f64) {
-    const MARGIN: f64 = 32.0;
+/// Drops the parent sets that are too light for any draw or any model in the window to use.
+pub(super) fn drop_negligible(choices: &mut [Choices], sums: &Tables<Wide>, log_best: f64, window: f64) {
+    let margin = 32.0 + window.ln();
     choices.par_iter_mut().enumerate().for_each(|(node, choices)| {
         choices
-            .retain(|&(mask, log_weight)| log_weight > log_best.max(sums.within(node, mask as usize).log()) - MARGIN);
+            .retain(|&(mask, log_weight)| log_weight > log_best.max(sums.within(node, mask as usize).log()) - margin);
     });
 }
 

@@ -49,7 +49,7 @@ pub(crate) fn cost(scorer: &Scorer, passes: f64) -> f64 {
     passes * (scorer.pass_cost() + 100.0 * nodes) + 4.0 * 3f64.powf(nodes)
 }
 
-pub(crate) fn solve(scorer: &Scorer, seed: u64, clock: Clock) -> Result<Exact> {
+pub(crate) fn solve(scorer: &Scorer, seed: u64, window: f64, clock: Clock) -> Result<Exact> {
     clock.monitor.progress("Scoring families", 0.0);
     let note = |choices: &mut Choices, _, parents: &NodeSet, log_weight: f64| {
         if log_weight.is_finite() {
@@ -76,7 +76,7 @@ pub(crate) fn solve(scorer: &Scorer, seed: u64, clock: Clock) -> Result<Exact> {
     let completions = recurrence::Completions::of(&sums, best[0], clock)?;
     let (arcs, rounding) = completions.arcs(clock)?;
     clock.monitor.progress("Drawing graphs", 0.0);
-    draws::drop_negligible(&mut choices, &sums, best[0]);
+    draws::drop_negligible(&mut choices, &sums, best[0], window);
     let draws = draws::draw(&completions, &choices, DRAWS, seed);
     Ok(Exact {
         log_total: completions.total().log() + offset,

@@ -39,9 +39,12 @@ pub(super) fn check_size(nodes: usize, passes: f64) -> Result<()> {
 }
 
 pub(super) fn solve(scorer: &Scorer, settings: &Settings, clock: Clock) -> Result<Outcome> {
-    let solved = exact::solve(scorer, settings.seed, clock)?;
+    let solved = exact::solve(scorer, settings.seed, settings.window, clock)?;
     clock.monitor.progress("Collecting Occam's window", 0.0);
-    let (mut builder, mut classes) = (Builder::new(vec![scorer.rows.clone()]), Classes::new(scorer, settings.seed));
+    let (mut builder, mut classes) = (
+        Builder::new(vec![scorer.rows.clone()]),
+        Classes::new(scorer, settings.seed, settings.window.max(SPARE_RATIO)),
+    );
     let draws =
         solved.draws.iter().map(|(weight, dag)| (builder.graph(Class::of(dag).key(), dag, 0), *weight)).collect();
     solved.enumerator.above(solved.enumerator.log_best(), &mut |dag| {

@@ -115,7 +115,7 @@ fn rank_by_score(
 ) -> Ranking {
     let nodes = problem.structure.nodes();
     let steps = (400_000 / nodes).clamp(300, 30_000);
-    let mut classes = Classes::new(&sampled.scorer, settings.seed);
+    let mut classes = Classes::new(&sampled.scorer, settings.seed, settings.window.max(SPARE_RATIO));
     sampled.starts.iter().for_each(|dag| classes.add(dag));
     let search_from = |classes: &mut Classes, part: std::ops::Range<usize>| {
         let mut visits: FxHashMap<u64, usize> = FxHashMap::default();
@@ -213,7 +213,7 @@ pub(super) fn best(problem: Problem, settings: &Settings, clock: Clock) -> Resul
             tables.push(completion.gaps.completed(&completion.rows));
         }
     }
-    let (mut builder, mut classes) = (Builder::new(tables), Classes::new(&scorer, settings.seed));
+    let (mut builder, mut classes) = (Builder::new(tables), Classes::new(&scorer, settings.seed, 1.0));
     classes.add(&start.found.graph);
     let mut models = classes.ranked(1.0, 1, &mut builder).0;
     let model = models.first_mut().ok_or_else(no_possible_graph)?;

@@ -34,6 +34,8 @@ pub(crate) struct Classes<'a> {
     leads: BinaryHeap<Lead>,
     dags: Vec<Vec<NodeSet>>,
     random: Random,
+    /// Leads further below the best than this, in logs, are never followed.
+    horizon: f64,
     pub log_best: f64,
     /// The most DAGs in any class found.
     pub largest: f64,
@@ -44,7 +46,7 @@ fn millionths(log_weight: f64) -> i64 {
 }
 
 impl<'a> Classes<'a> {
-    pub fn new(scorer: &'a Scorer<'a>, seed: u64) -> Self {
+    pub fn new(scorer: &'a Scorer<'a>, seed: u64, deepest_ratio: f64) -> Self {
         let (found, places, unexpanded, leads, dags) = Default::default();
         Self {
             scorer,
@@ -57,6 +59,7 @@ impl<'a> Classes<'a> {
             random: stream(seed, "window", 0),
             log_best: f64::NEG_INFINITY,
             largest: 1.0,
+            horizon: deepest_ratio.ln() + 2.0 * SIZE_SLACK,
         }
     }
 
@@ -97,7 +100,7 @@ impl<'a> Classes<'a> {
     /// Notes a DAG to be weighed if the search gets down to it.
     pub fn suggest(&mut self, dag: &[NodeSet], log_weight: f64) {
         let guess = log_weight + self.largest.ln();
-        if guess > self.log_best - 15.0 {
+        if guess > self.log_best - self.horizon {
             self.leads.push(Lead { guess: millionths(guess), dag: self.dags.len(), toggles: [None; 2] });
             self.dags.push(dag.to_vec());
         }
@@ -146,14 +149,17 @@ impl<'a> Classes<'a> {
                     0.0
                 };
             let mut note = |gain: f64, toggles| {
-                if base + gain > self.log_best - 7.0 - 2.0 * SIZE_SLACK {
+                if base + gain > self.log_best - self.horizon {
                     self.leads.push(Lead { guess: millionths(base + gain), dag: self.dags.len(), toggles });
                 }
             };
             for child in (0..dag.len()).filter(|&child| tried.insert((child, dag[child].clone()))) {
                 let near = self.scorer.neighbourhood(child, &dag[child]);
-                for (node, &gain) in
-                    near.gains.iter().enumerate().filter(|&(node, &gain)| gain > -15.0 && !dag[node].contains(child))
+                for (node, &gain) in near
+                    .gains
+                    .iter()
+                    .enumerate()
+                    .filter(|&(node, &gain)| gain > -self.horizon && !dag[node].contains(child))
                 {
                     note(gain, [Some((child as u16, node as u16)), None]);
                 }

@@ -98,3 +98,15 @@ fn the_razor_removes_models_with_a_more_probable_submodel() {
         (list(&razed["models"]).iter().map(|model| number(&model["window_weight"])).sum::<f64>() - 1.0).abs() < 1e-12
     );
 }
+
+#[test]
+fn a_very_wide_window_holds_every_class() {
+    let scratch = Scratch::with("t.csv", "a,b,c,n\n0,0,0,90\n0,0,1,10\n0,1,1,20\n1,0,0,20\n1,1,0,10\n1,1,1,90\n");
+    for method in ["exact", "mcmc"] {
+        assert_eq!(
+            list(&scratch.json(&format!("learn t.csv --count-column n --window 1e100 --method {method}"))["models"])
+                .len(),
+            11
+        );
+    }
+}

@@ -122,3 +122,22 @@ fn every_command_has_an_example_and_completions() {
         );
     }
 }
+
+#[test]
+fn in_xdsl_and_net_the_last_parent_changes_fastest() {
+    let scratch = Scratch::with(
+        "t.csv",
+        "a,b,y,n\np,p,no,1\np,p,yes,7\np,q,no,3\np,q,yes,3\nq,p,no,5\nq,p,yes,1\nq,q,no,13\nq,q,yes,1\n",
+    );
+    scratch.run("learn t.csv --count-column n --score k2 --require 'a->y, b->y' -o t.run");
+    assert!(
+        scratch
+            .prose("export t.run --to xdsl")
+            .contains("<parents>a b</parents> <probabilities>0.2 0.8 0.5 0.5 0.75 0.25 0.875 0.125<")
+    );
+    assert!(
+        scratch
+            .prose("export t.run --to net")
+            .contains("( y | a b ) { data = (((0.2 0.8)(0.5 0.5))((0.75 0.25)(0.875 0.125))) ;")
+    );
+}

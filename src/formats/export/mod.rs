@@ -96,6 +96,11 @@ impl Model<'_> {
                 ),
             );
         }
+        if format == ExportFormat::Xdsl
+            && self.posterior.parents(self.ranked.best).iter().any(|parents| parents.len() > 1)
+        {
+            exported.notes.push("Tables are in GeNIe's order, which pyAgrum 3.3 misreads where there are several parents; give pyAgrum a .bif.".into());
+        }
         Ok(exported)
     }
 }
