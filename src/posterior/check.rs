@@ -57,7 +57,7 @@ impl Posterior {
             in_range && (graphs.iter().map(|graph| graph.1).sum::<f64>() - 1.0).abs() < 1e-3
         };
         need(is_sound(&self.draws) && self.rows <= MOST_ROWS && self.missing_cells < 1 << 60, "draws")?;
-        need(self.arcs.iter().all(|arc| arc.from < nodes && arc.to < nodes), "arcs")?;
+        need(self.arcs.iter().all(|arc| arc.from.max(arc.to) < nodes && arc.from != arc.to), "arcs")?;
         let in_order = !self.models.is_empty() && self.models.is_sorted_by(|a, b| a.log_weight >= b.log_weight);
         need(
             in_order

@@ -44,6 +44,7 @@ fn truncated_foreign_and_newer_files_are_told_apart() {
         ("{\"a\": 1}".into(), "not a run file"),
         (good.replace("\"version\":1", "\"version\":7"), "newer"),
         (good.replace("\"child\":2", "\"child\":77"), "damaged"),
+        (good.replace("\"from\":0,\"to\":1", "\"from\":1,\"to\":1"), "damaged"),
     ];
     for (content, cause) in cases {
         scratch.write("bad.run", content);
