@@ -6,7 +6,7 @@ use serde::Serialize;
 use statrs::function::erf::erfc;
 
 use crate::average::{Drawn, Ensemble};
-use crate::counts::Groups;
+use crate::counts::cell_totals;
 use crate::dataset::{Dataset, Rows, display_order};
 use crate::error::Result;
 use crate::math::{mean_and_variance, stream};
@@ -87,7 +87,7 @@ pub(super) fn check_pairs(data: &Dataset, ensemble: &Ensemble) -> Result<Fit> {
     let tables_of = |rows: Rows| {
         pairs
             .iter()
-            .flat_map(|pair| Groups::totals_of(&rows, pair.iter().copied()))
+            .flat_map(|pair| cell_totals(&rows, pair.iter().copied()))
             .map(|count| count as f32)
             .collect::<Vec<f32>>()
     };

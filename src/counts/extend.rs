@@ -1,206 +1,232 @@
-//! Counts every one-variable extension of a set in a single pass over the rows.
-//!
-//! Each row is stored as one byte for each state of each variable, so adding the rows of
-//! a cell with SIMD splits that cell by all the other variables at once.
+//! Counts every one-variable extension of a set in a single pass over the rows: adding up
+//! the lanes of a cell's rows splits that cell by all the other variables at once.
+
+use std::ops::{Deref, Range};
 
 use multiversion::multiversion;
-use rayon::prelude::*;
+use smallvec::SmallVec;
 
-use super::Groups;
-use crate::dataset::Rows;
+use super::groups::{Groups, Run};
+use super::packed::{BITMAP_LANES, MOST_LANES, NIBBLE_LANES, Nibbles, Packed};
 use crate::math::Rising;
 
-const VECTOR: usize = 32;
-/// Variables with more states are counted row by row, since most of their bytes would be zero.
-const MOST_LANES: usize = 24;
+/// The rows that can be added in half a byte, and in a whole one.
+const NIBBLE_ROWS: usize = 15;
+const BYTE_ROWS: usize = 255;
+/// The counts of a batch of groups, which stay in cache until their terms are looked up.
+const BATCH_COUNTS: usize = 2048;
 
-type Vector = [u8; VECTOR];
-
-/// The variables with one number of states. State `s` of the `i`th is at lane
-/// `first_lane + (s − 1) × variables + i`; state 0 is found by subtraction.
-struct Band {
-    arity: usize,
-    nodes: Vec<usize>,
-    first_lane: usize,
-}
-
-pub(crate) struct OneHot {
-    bands: Vec<Band>,
-    /// Vectors in a row.
-    width: usize,
-    /// A lane holds the row's weight if that fits in a byte, and otherwise 1.
-    vectors: Vec<Vector>,
-    lane_totals: Vec<u64>,
-}
-
-/// Adds `COUNT` vectors of each row, from `first` on. The sums must fit in bytes.
+/// For rows that lie close together: one population count for each lane of each word.
 #[inline(always)]
-fn add_vectors<const COUNT: usize>(table: &OneHot, rows: &[u32], first: usize, scale: u64, sums: &mut [u64]) {
-    let mut bytes = [[0u8; VECTOR]; COUNT];
+fn count_by_words(packed: &Packed, runs: &[Run], first_lane: usize, counts: &mut [u64]) {
+    for (strip, counts) in packed.bitmaps[first_lane / BITMAP_LANES..].iter().zip(counts.as_chunks_mut().0) {
+        let mut sums = [0; BITMAP_LANES];
+        for run in runs {
+            let line = &strip[run.word as usize].0;
+            sums =
+                std::array::from_fn(|lane| sums[lane] + (u64::from((line[lane] & run.mask).count_ones()) << run.shift));
+        }
+        *counts = sums;
+    }
+}
+
+#[inline(always)]
+fn add_nibbles(strip: &[Nibbles], rows: &[u32], [low, high]: &mut [[u8; NIBBLE_LANES / 2]; 2]) {
+    let mut nibbles = [0u8; NIBBLE_LANES / 2];
     for &row in rows {
-        let vectors = &table.vectors[row as usize * table.width + first..][..COUNT];
-        for (sum, vector) in bytes.iter_mut().zip(vectors) {
-            *sum = std::array::from_fn(|lane| sum[lane].wrapping_add(vector[lane]));
-        }
+        let line = &strip[row as usize].0;
+        nibbles = std::array::from_fn(|byte| nibbles[byte].wrapping_add(line[byte]));
     }
-    let sums = sums[first * VECTOR..].iter_mut().zip(bytes.as_flattened());
-    match scale {
-        1 => sums.for_each(|(sum, &byte)| *sum += u64::from(byte)),
-        _ => sums.for_each(|(sum, &byte)| *sum += u64::from(byte) * scale),
-    }
+    *low = std::array::from_fn(|byte| low[byte].wrapping_add(nibbles[byte] & 15));
+    *high = std::array::from_fn(|byte| high[byte].wrapping_add(nibbles[byte] >> 4));
 }
 
 #[inline(always)]
-fn add_run(table: &OneHot, rows: &[u32], scale: u64, sums: &mut [u64]) {
-    let mut first = 0;
-    while first < table.width {
-        let count = (table.width - first).min(4);
-        match count {
-            1 => add_vectors::<1>(table, rows, first, scale, sums),
-            2 => add_vectors::<2>(table, rows, first, scale, sums),
-            3 => add_vectors::<3>(table, rows, first, scale, sums),
-            _ => add_vectors::<4>(table, rows, first, scale, sums),
+fn add_rows(packed: &Packed, rows: &[u32], shift: u32, first_lane: usize, mut counts: &mut [u64]) {
+    let (mut skipped, (full, rest)) = (first_lane % NIBBLE_LANES, rows.as_chunks::<NIBBLE_ROWS>());
+    for strip in &packed.nibbles[first_lane / NIBBLE_LANES..] {
+        let mut bytes = [[0; NIBBLE_LANES / 2]; 2];
+        for rows in full {
+            add_nibbles(strip, rows, &mut bytes);
         }
-        first += count;
+        add_nibbles(strip, rest, &mut bytes);
+        let bytes = &bytes.as_flattened()[std::mem::take(&mut skipped)..];
+        let own = counts.split_off_mut(..bytes.len().min(counts.len())).unwrap_or_default();
+        own.iter_mut().zip(bytes).for_each(|(count, &byte)| *count += u64::from(byte) << shift);
     }
 }
 
-/// Adds rows whose weights sum to `total`, in runs short enough for byte arithmetic.
-#[multiversion(targets = "simd")]
-fn add_rows(table: &OneHot, weights: &[u64], mut rows: &[u32], mut total: u64, sums: &mut [u64]) {
-    const BYTE: u64 = u8::MAX as u64;
-    while total > BYTE {
-        let (mut length, mut run) = (0, 0);
-        while run + weights[rows[length] as usize] <= BYTE {
-            run += weights[rows[length] as usize];
-            length += 1;
+/// For scattered rows: one vector addition for each 64 lanes of each row.
+#[inline(always)]
+fn count_by_rows(
+    packed: &Packed,
+    runs: &[Run],
+    first_lane: usize,
+    counts: &mut [u64],
+    rows: &mut [u32; BYTE_ROWS + 8],
+) {
+    counts.fill(0);
+    let (mut length, mut shift) = (0, runs[0].shift);
+    for run in runs {
+        let size = run.mask.count_ones() as usize;
+        if run.shift != shift || length + size > BYTE_ROWS {
+            add_rows(packed, &rows[..length], shift, first_lane, counts);
+            (length, shift) = (0, run.shift);
         }
-        let scale = if length == 0 { weights[rows[0] as usize] } else { 1 };
-        add_run(table, &rows[..length.max(1)], scale, sums);
-        (rows, total) = (&rows[length.max(1)..], total - run.max(scale));
-    }
-    add_run(table, rows, 1, sums);
-}
-
-/// Adds the terms of one group to the sums of a band's variables from `skip` on.
-#[multiversion(targets = "simd")]
-fn add_terms(band: &Band, skip: usize, lanes: &[u64], total: u64, rising: &Rising, rest: &mut [u64], sums: &mut [f64]) {
-    let rest = &mut rest[..sums.len()];
-    rest.fill(total);
-    for state in 1..band.arity {
-        let counts = &lanes[band.first_lane + (state - 1) * band.nodes.len() + skip..][..sums.len()];
-        rest.iter_mut().zip(counts).for_each(|(rest, count)| *rest -= count);
-        sums.iter_mut().zip(counts).for_each(|(sum, &count)| *sum += rising.at(count));
-    }
-    sums.iter_mut().zip(rest).for_each(|(sum, count)| *sum += rising.at(*count));
-}
-
-impl OneHot {
-    pub fn new(rows: &Rows) -> Self {
-        let mut nodes: Vec<usize> = (0..rows.arities.len()).collect();
-        nodes.sort_by_key(|&node| rows.arities[node]);
-        let mut lanes = 0;
-        let mut bands = Vec::new();
-        for nodes in nodes.chunk_by(|&a, &b| rows.arities[a] == rows.arities[b]) {
-            let arity = rows.arities[nodes[0]];
-            bands.push(Band { arity, nodes: nodes.to_vec(), first_lane: lanes });
-            lanes += if arity <= MOST_LANES { (arity - 1) * nodes.len() } else { 0 };
-        }
-        let width = lanes.div_ceil(VECTOR).max(1);
-        let mut vectors = vec![[0; VECTOR]; rows.len() * width];
-        const BLOCK: usize = 256;
-        vectors.par_chunks_mut(BLOCK * width).enumerate().for_each(|(block, vectors)| {
-            let bytes: Vec<u8> = rows.weights[block * BLOCK..]
-                .iter()
-                .take(BLOCK)
-                .map(|&weight| u8::try_from(weight).unwrap_or(1))
-                .collect();
-            for band in bands.iter().filter(|band| (2..=MOST_LANES).contains(&band.arity)) {
-                for (place, &node) in band.nodes.iter().enumerate() {
-                    let cells = vectors
-                        .as_flattened_mut()
-                        .chunks_exact_mut(width * VECTOR)
-                        .zip(&rows.columns[node][block * BLOCK..]);
-                    for ((lanes, &code), &byte) in cells.zip(&bytes) {
-                        lanes[band.first_lane + usize::from(code.saturating_sub(1)) * band.nodes.len() + place] =
-                            byte * u8::from(code > 0);
-                    }
-                }
+        // Rows are listed eight at a time, past the end if need be, to spare a mispredicted branch.
+        let mut mask = run.mask;
+        for eight in rows[length..][..size.next_multiple_of(8)].as_chunks_mut::<8>().0 {
+            for row in eight {
+                (*row, mask) = (run.word * u64::BITS + mask.trailing_zeros(), mask & mask.wrapping_sub(1));
             }
-        });
-        let mut table = Self { bands, width, vectors, lane_totals: Vec::new() };
-        let mut lane_totals = vec![0; width * VECTOR];
-        add_rows(&table, &rows.weights, &(0..rows.len() as u32).collect::<Vec<_>>(), rows.total(), &mut lane_totals);
-        table.lane_totals = lane_totals;
-        table
+        }
+        length += size;
+    }
+    add_rows(packed, &rows[..length], shift, first_lane, counts);
+}
+
+/// The counts of a few groups: a line of lanes for each.
+struct Batch {
+    lanes: Range<usize>,
+    totals: Vec<u64>,
+    counts: Vec<u64>,
+}
+
+#[multiversion(targets = "simd")]
+fn count_groups(packed: &Packed, groups: &Groups, chosen: &[usize], batch: &mut Batch) {
+    let Batch { lanes, totals, counts } = batch;
+    let (word_strips, row_strips) = (lanes.len() / BITMAP_LANES, packed.nibbles.len() - lanes.start / NIBBLE_LANES);
+    totals.clear();
+    totals.extend(chosen.iter().map(|&group| groups.totals[group]));
+    counts.resize(chosen.len() * lanes.len(), 0);
+    let mut listed = [0; BYTE_ROWS + 8];
+    for (&group, counts) in chosen.iter().zip(counts.chunks_exact_mut(lanes.len().max(1))) {
+        let runs = groups.get(group);
+        let rows: usize = runs.iter().map(|run| run.mask.count_ones() as usize).sum();
+        // Both sides are roughly in cycles.
+        if word_strips * 5 * runs.len() < 12 * runs.len() + 2 * rows + row_strips * (2 * rows + 40) {
+            count_by_words(packed, runs, lanes.start, counts);
+        } else {
+            count_by_rows(packed, runs, lanes.start, counts, &mut listed);
+        }
+    }
+}
+
+#[multiversion(targets = "simd")]
+fn subtract(batch: &Batch, unclaimed: &mut [u64]) {
+    for line in batch.counts.chunks_exact(unclaimed.len().max(1)) {
+        unclaimed.iter_mut().zip(line).for_each(|(left, taken)| *left -= taken);
+    }
+}
+
+impl Batch {
+    /// Adds to each variable's sum the terms of its cells. Each of the variables has this many lanes.
+    #[inline(always)]
+    fn add_terms(&self, packed: &Packed, nodes: &[usize], lanes: usize, term: impl Fn(u64) -> f64, sums: &mut [f64]) {
+        let width = self.lanes.len();
+        for &node in nodes {
+            let (mut place, mut sum) = (packed.first_lanes[node] - self.lanes.start, 0.0);
+            for &total in &self.totals {
+                let counts = &self.counts[place..place + lanes];
+                sum +=
+                    counts.iter().fold(term(total - counts.iter().sum::<u64>()), |terms, &count| terms + term(count));
+                place += width;
+            }
+            sums[node] += sum;
+        }
     }
 
-    /// The number of vector additions in one pass.
-    pub fn additions(&self) -> usize {
-        self.vectors.len()
+    #[inline(never)]
+    fn score(&self, packed: &Packed, nodes: &[usize], arity: usize, rising: &Rising, sums: &mut [f64]) {
+        let Some(table) = rising.table_to(self.totals.iter().copied().max().unwrap_or(0)) else {
+            return self.add_terms(packed, nodes, arity - 1, |count| rising.at(count), sums);
+        };
+        let term = |count: u64| table[count as usize];
+        // The common arities are spelled out so that their loops unroll.
+        match arity {
+            2 => self.add_terms(packed, nodes, 1, term, sums),
+            3 => self.add_terms(packed, nodes, 2, term, sums),
+            4 => self.add_terms(packed, nodes, 3, term, sums),
+            _ => self.add_terms(packed, nodes, arity - 1, term, sums),
+        }
+    }
+}
+
+impl Packed {
+    fn batch(&self, first_node: usize) -> Batch {
+        let lanes = self.first_lanes[first_node] / BITMAP_LANES * BITMAP_LANES..self.bitmaps.len() * BITMAP_LANES;
+        Batch { lanes, totals: Vec::new(), counts: Vec::new() }
+    }
+
+    pub(super) fn count_whole(&self) -> Vec<u64> {
+        let mut batch = self.batch(0);
+        count_groups(self, &self.whole, &[0][..self.whole.totals.len()], &mut batch);
+        batch.counts
     }
 
     /// For each variable from `first` on, Σ `rising(count)` over the groups split by that
     /// variable. `rising` is asked once for each arity; where it declines, the sum is NaN.
-    pub fn split_sums<R: AsRef<Rising>>(
+    pub fn extension_sums<R: Deref<Target = Rising>>(
         &self,
-        table: &Rows,
         groups: &Groups,
         first: usize,
         rising: impl Fn(usize) -> Option<R>,
     ) -> Vec<f64> {
-        let wanted = self.bands.iter().filter_map(|band| {
-            let skip =
-                Some(band.nodes.partition_point(|&node| node < first)).filter(|&skip| skip < band.nodes.len())?;
-            Some((band, skip, rising(band.arity)?, vec![0.0; band.nodes.len() - skip], 0.0))
-        });
-        let (mut narrow, mut wide): (Vec<_>, Vec<_>) = wanted.partition(|band| band.0.arity <= MOST_LANES);
-        let mut rest = vec![0; table.arities.len()];
-        let mut score = |rows: &[u32], total: u64, lanes: &[u64]| {
-            for (band, skip, rising, sums, unsplit) in &mut narrow {
-                match rows {
-                    [_] => *unsplit += rising.as_ref().at(total),
-                    _ => add_terms(band, *skip, lanes, total, rising.as_ref(), &mut rest, sums),
-                }
-            }
-        };
+        let count = groups.totals.len();
         // A group that holds much of the table is cheaper to find by subtraction.
-        let largest = groups
-            .iter()
-            .enumerate()
-            .max_by_key(|group| group.1.len())
-            .filter(|group| 3 * group.1.len() > table.len() + 8 * groups.totals.len());
-        let (mut lanes, mut unclaimed) = (vec![0; self.width * VECTOR], self.lane_totals.clone());
-        for (index, (rows, &total)) in groups.iter().zip(&groups.totals).enumerate() {
-            if largest.is_some_and(|largest| largest.0 == index) {
+        let largest =
+            (0..count).max_by_key(|&group| groups.get(group).len() as u64 * groups.totals[group].min(u32::MAX.into()));
+        let largest = largest.filter(|&group| groups.get(group).len() > count / 2 + 1);
+        // Otherwise a group of one row needs no counting, since it stays whole under every split.
+        let is_counted = |group: &usize| match largest {
+            Some(largest) => *group != largest,
+            None => !matches!(groups.get(*group), [run] if run.mask.is_power_of_two()),
+        };
+        let mut chosen = Vec::with_capacity(count);
+        chosen.extend((0..count).filter(is_counted));
+        let (mut sums, mut narrow) = (vec![f64::NAN; self.rows.arities.len()], SmallVec::<[_; 4]>::new());
+        for band in &self.bands {
+            let nodes = &band.nodes[band.nodes.partition_point(|&node| node < first)..];
+            let Some(rising) = nodes.first().and_then(|_| rising(band.arity)) else { continue };
+            if band.arity > MOST_LANES {
+                nodes.iter().for_each(|&node| sums[node] = self.sum_by_rows(groups, node, &rising));
                 continue;
             }
-            if rows.len() > 1 || largest.is_some() {
-                lanes.fill(0);
-                add_rows(self, &table.weights, rows, total, &mut lanes);
-            }
-            if largest.is_some() {
-                unclaimed.iter_mut().zip(&lanes).for_each(|(left, taken)| *left -= taken);
-            }
-            score(rows, total, &lanes);
+            let unsplit = (0..count).filter(|group| largest.is_none() && chosen.len() < count && !is_counted(group));
+            let shared = unsplit.map(|group| rising.at(groups.totals[group])).sum();
+            nodes.iter().for_each(|&node| sums[node] = shared);
+            narrow.push((nodes, band.arity, rising));
         }
-        if let Some((index, rows)) = largest {
-            score(rows, groups.totals[index], &unclaimed);
+        if narrow.is_empty() {
+            return sums;
         }
-        for (band, skip, rising, sums, _) in &mut wide {
-            let mut counts = vec![0; band.arity];
-            for (sum, &node) in sums.iter_mut().zip(&band.nodes[*skip..]) {
-                let state = |row: u32| usize::from(table.columns[node][row as usize]);
-                for rows in groups.iter() {
-                    rows.iter().for_each(|&row| counts[state(row)] += table.weights[row as usize]);
-                    rows.iter().for_each(|&row| *sum += rising.as_ref().at(std::mem::take(&mut counts[state(row)])));
+        let mut score = |batch: &Batch| {
+            narrow.iter().for_each(|(nodes, arity, rising)| batch.score(self, nodes, *arity, rising, &mut sums))
+        };
+        let mut batch = self.batch(first);
+        let mut unclaimed = largest.map(|_| self.lane_totals[batch.lanes.clone()].to_vec());
+        for chosen in chosen.chunks((BATCH_COUNTS / batch.lanes.len().max(1)).max(8)) {
+            count_groups(self, groups, chosen, &mut batch);
+            score(&batch);
+            unclaimed.iter_mut().for_each(|unclaimed| subtract(&batch, unclaimed));
+        }
+        if let Some((largest, counts)) = largest.zip(unclaimed) {
+            score(&Batch { totals: vec![groups.totals[largest]], counts, ..batch });
+        }
+        sums
+    }
+
+    fn sum_by_rows(&self, groups: &Groups, node: usize, rising: &Rising) -> f64 {
+        let (mut counts, mut seen, mut sum) = (vec![0; self.rows.arities[node]], Vec::new(), 0.0);
+        for runs in groups.iter() {
+            for run in runs {
+                for state in run.rows().map(|row| self.state(node, row)) {
+                    seen.extend((counts[state] == 0).then_some(state));
+                    counts[state] += 1 << run.shift;
                 }
             }
+            sum += seen.drain(..).map(|state| rising.at(std::mem::take(&mut counts[state]))).sum::<f64>();
         }
-        let mut by_node = vec![f64::NAN; table.arities.len()];
-        for (band, skip, _, sums, unsplit) in narrow.iter().chain(&wide) {
-            band.nodes[*skip..].iter().zip(sums).for_each(|(&node, sum)| by_node[node] = sum + unsplit);
-        }
-        by_node
+        sum
     }
 }

@@ -1,127 +1,140 @@
-//! Sorting rows into the cells of a set of variables.
+//! Sorts rows into the cells of a set of variables, 64 rows at a time.
 
 use multiversion::multiversion;
-use rustc_hash::FxHashMap;
 
+use super::packed::{BITMAP_LANES, MOST_LANES, Packed, WORD, set_bits};
 use crate::dataset::Rows;
 use crate::graph::NodeSet;
 
-/// A small number for each row's cell.
-pub(super) struct Cells {
-    pub of_row: Vec<u32>,
-    bound: usize,
-    /// Whether the numbers are those of the full table, not renumbered to stay small.
-    pub is_mixed_radix: bool,
+/// Some of the rows of one word. Each weighs 2^`shift`.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Run {
+    pub mask: u64,
+    pub word: u32,
+    pub shift: u32,
 }
 
-#[multiversion(targets = "simd")]
-fn refine(cells: &mut [u32], column: &[u16], arity: u32) {
-    cells.iter_mut().zip(column).for_each(|(cell, &code)| *cell = *cell * arity + u32::from(code));
-}
-
-impl Cells {
-    pub fn of(rows: &Rows, nodes: impl Iterator<Item = usize>) -> Self {
-        let mut cells = Self { of_row: vec![0; rows.len()], bound: 1, is_mixed_radix: true };
-        nodes.for_each(|node| cells.split(&rows.columns[node], rows.arities[node]));
-        cells
+impl Run {
+    #[inline(always)]
+    pub fn weight(self) -> u64 {
+        u64::from(self.mask.count_ones()) << self.shift
     }
 
-    fn split(&mut self, column: &[u16], arity: usize) {
-        if self.bound * arity <= (4 * column.len()).clamp(512, 1 << 30) {
-            refine(&mut self.of_row, column, arity as u32);
-            self.bound *= arity;
-            return;
-        }
-        let mut numbers: FxHashMap<u64, u32> =
-            FxHashMap::with_capacity_and_hasher(self.bound.min(column.len()), Default::default());
-        for (cell, &code) in self.of_row.iter_mut().zip(column) {
-            let next = numbers.len() as u32;
-            *cell = *numbers.entry(u64::from(*cell) << 16 | u64::from(code)).or_insert(next);
-        }
-        (self.bound, self.is_mixed_radix) = (numbers.len().max(1), false);
-    }
-
-    pub fn totals(&self, weights: &[u64]) -> Vec<u64> {
-        tally(&self.of_row, weights, self.bound)
+    #[inline(always)]
+    pub fn rows(self) -> impl Iterator<Item = usize> {
+        set_bits(self.mask).map(move |bit| self.word as usize * WORD + bit)
     }
 }
-
-/// The summed weight of the rows in each cell below `bound`.
-pub(crate) fn tally<Cell: Copy + Into<u32>>(cells: &[Cell], weights: &[u64], bound: usize) -> Vec<u64> {
-    // Neighbouring rows often share a cell; separate tallies keep their additions independent.
-    let mut tallies = vec![[0u64; LANES]; bound];
-    let ((cells, last_cells), (weights, last_weights)) = (cells.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
-    for (cells, weights) in cells.iter().zip(weights) {
-        (0..LANES).for_each(|lane| tallies[cells[lane].into() as usize][lane] += weights[lane]);
-    }
-    last_cells.iter().zip(last_weights).for_each(|(&cell, weight)| tallies[cell.into() as usize][0] += weight);
-    tallies.iter().map(|lanes| lanes.iter().sum()).collect()
-}
-
-const LANES: usize = 4;
 
 /// The rows of each occupied cell of a set of variables.
+#[derive(Clone, Default)]
 pub(crate) struct Groups {
-    rows: Vec<u32>,
-    /// Where each group ends in `rows`.
+    runs: Vec<Run>,
+    /// Where each group ends in `runs`.
     ends: Vec<u32>,
     pub totals: Vec<u64>,
 }
 
 impl Groups {
-    pub fn of(table: &Rows, set: &NodeSet) -> Self {
-        let cells = Cells::of(table, set.iter());
-        // A counting sort over quarters of the table in step, for the same reason as in `tally`.
-        let quarter = table.len() / LANES;
-        let quarters: [&[u32]; LANES] = std::array::from_fn(|lane| &cells.of_row[lane * quarter..][..quarter]);
-        let leftover = || (LANES * quarter..table.len()).map(|row| (row, cells.of_row[row] as usize));
-        let mut places = vec![[0u32; LANES]; cells.bound];
-        for step in 0..quarter {
-            quarters.iter().enumerate().for_each(|(lane, cells)| places[cells[step] as usize][lane] += 1);
-        }
-        leftover().for_each(|(_, cell)| places[cell][LANES - 1] += 1);
-        let (mut ends, mut placed) = (Vec::with_capacity(cells.bound.min(table.len())), 0);
-        for lanes in places.iter_mut().filter(|lanes| **lanes != [0; LANES]) {
-            lanes.iter_mut().for_each(|place| placed += std::mem::replace(place, placed));
-            ends.push(placed);
-        }
-        let mut rows = vec![0; table.len()];
-        let mut place = |row: usize, cell: usize, lane: usize| {
-            rows[places[cell][lane] as usize] = row as u32;
-            places[cell][lane] += 1;
-        };
-        for step in 0..quarter {
-            quarters
-                .iter()
-                .enumerate()
-                .for_each(|(lane, cells)| place(lane * quarter + step, cells[step] as usize, lane));
-        }
-        leftover().for_each(|(row, cell)| place(row, cell, LANES - 1));
-        let mut groups = Self { rows, ends, totals: Vec::new() };
-        groups.totals = groups.iter().map(|rows| rows.iter().map(|&row| table.weights[row as usize]).sum()).collect();
-        groups
+    pub(super) fn single(runs: Vec<Run>) -> Self {
+        let mut groups = Self::default();
+        groups.close(runs.len(), runs.iter().map(|run| run.weight()).sum());
+        Self { runs, ..groups }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &[u32]> {
-        self.ends.iter().scan(0, |start, &end| Some(&self.rows[std::mem::replace(start, end as usize)..end as usize]))
+    #[inline(always)]
+    fn close(&mut self, end: usize, total: u64) {
+        if total > 0 {
+            self.ends.push(end as u32);
+            self.totals.push(total);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, group: usize) -> &[Run] {
+        &self.runs[group.checked_sub(1).map_or(0, |before| self.ends[before] as usize)..self.ends[group] as usize]
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &[Run]> {
+        (0..self.ends.len()).map(|group| self.get(group))
+    }
+}
+
+#[multiversion(targets = "simd")]
+fn split_by_lanes(packed: &Packed, groups: &Groups, lanes: std::ops::Range<usize>) -> Groups {
+    let room = (groups.runs.len() * (lanes.len() + 1)).min(packed.sources.len()) + 1;
+    let most = room.min(groups.ends.len() * (lanes.len() + 1));
+    let mut split = Groups { runs: Vec::new(), ends: Vec::with_capacity(most), totals: Vec::with_capacity(most) };
+    let (mut kept, mut end, mut rest) = (vec![Run::default(); room], 0, groups.runs.clone());
+    let mut unseen = rest.as_mut_slice();
+    for (runs, &total) in groups.iter().zip(&groups.totals) {
+        let (rest, mut left) = (unseen.split_off_mut(..runs.len()).unwrap_or_default(), total);
+        // Every run is written, and the empty ones written over, since a branch would be mispredicted.
+        for lane in lanes.clone() {
+            let (strip, mut total) = (&packed.bitmaps[lane / BITMAP_LANES], 0);
+            for rest in &mut *rest {
+                let run = Run { mask: rest.mask & strip[rest.word as usize].0[lane % BITMAP_LANES], ..*rest };
+                kept[end] = run;
+                (end, total, rest.mask) =
+                    (end + usize::from(run.mask != 0), total + run.weight(), rest.mask ^ run.mask);
+            }
+            split.close(end, total);
+            left -= total;
+        }
+        for &run in &*rest {
+            kept[end] = run;
+            end += usize::from(run.mask != 0);
+        }
+        split.close(end, left);
+    }
+    kept.truncate(end);
+    Groups { runs: kept, ..split }
+}
+
+impl Packed {
+    pub fn groups(&self, set: &NodeSet) -> Groups {
+        let mut nodes = set.iter();
+        let first = nodes.next().map_or_else(|| self.whole.clone(), |node| self.split(&self.whole, node));
+        nodes.fold(first, |groups, node| self.split(&groups, node))
+    }
+
+    /// Divides each group by the states of one more variable.
+    pub fn split(&self, groups: &Groups, node: usize) -> Groups {
+        if self.rows.arities[node] <= MOST_LANES {
+            return split_by_lanes(self, groups, self.first_lanes[node]..self.first_lanes[node + 1]);
+        }
+        let (mut split, mut by_state) = (Groups::default(), vec![Vec::<Run>::new(); self.rows.arities[node]]);
+        let mut seen = Vec::new();
+        for runs in groups.iter() {
+            for (run, row) in runs.iter().flat_map(|run| run.rows().map(move |row| (run, row))) {
+                let state = self.state(node, row);
+                seen.extend(by_state[state].is_empty().then_some(state));
+                match by_state[state].last_mut() {
+                    Some(last) if last.word == run.word => last.mask |= 1 << (row % WORD),
+                    _ => by_state[state].push(Run { mask: 1 << (row % WORD), ..*run }),
+                }
+            }
+            for state in seen.drain(..) {
+                let total = by_state[state].iter().map(|run| run.weight()).sum();
+                split.runs.append(&mut by_state[state]);
+                split.close(split.runs.len(), total);
+            }
+        }
+        split
+    }
+
+    #[inline]
+    pub(super) fn state(&self, node: usize, stored_row: usize) -> usize {
+        self.rows.columns[node][self.sources[stored_row] as usize].into()
     }
 
     /// One weighted row for each group, over the variables of `set` in order.
-    pub fn as_rows(&self, table: &Rows, set: &NodeSet) -> Rows {
+    pub fn occupied_cells(&self, groups: &Groups, set: &NodeSet) -> Rows {
+        let firsts: Vec<usize> = groups.iter().filter_map(|runs| runs[0].rows().next()).collect();
         Rows {
-            arities: set.iter().map(|node| table.arities[node]).collect(),
-            columns: set
-                .iter()
-                .map(|node| {
-                    self.ends.iter().map(|&end| table.columns[node][self.rows[end as usize - 1] as usize]).collect()
-                })
-                .collect(),
-            weights: self.totals.clone(),
+            arities: set.iter().map(|node| self.rows.arities[node]).collect(),
+            columns: set.iter().map(|node| firsts.iter().map(|&row| self.state(node, row) as u16).collect()).collect(),
+            weights: groups.totals.clone(),
         }
-    }
-
-    /// The counts in the cells of these variables, some of them zero.
-    pub fn totals_of(table: &Rows, nodes: impl Iterator<Item = usize>) -> Vec<u64> {
-        Cells::of(table, nodes).totals(&table.weights)
     }
 }

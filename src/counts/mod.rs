@@ -1,10 +1,13 @@
 //! Counting kernels: the table of one family, and the tables of all its extensions at once.
 
+mod cells;
 mod extend;
 mod groups;
+mod packed;
 
-pub(crate) use extend::OneHot;
-pub(crate) use groups::{Groups, tally};
+pub(crate) use cells::{cell_totals, tally};
+pub(crate) use groups::Groups;
+pub(crate) use packed::Packed;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Rows;
@@ -19,7 +22,7 @@ pub(crate) struct Counts(pub Vec<(u64, u64)>);
 impl Counts {
     pub fn of(rows: &Rows, child: usize, parents: &NodeSet) -> Self {
         let family = || parents.iter().chain([child]);
-        let cells = groups::Cells::of(rows, family());
+        let cells = cells::Cells::of(rows, family());
         let totals = cells.totals(&rows.weights);
         if cells.is_mixed_radix {
             return Self::from_dense(&totals);

@@ -1,6 +1,6 @@
 //! Lists every DAG above a weight, by branch and bound over topological orders.
 
-use super::subsets::Tables;
+use super::subsets::{Tables, over_orders};
 use super::{Choices, MOST_EXACT_VARIABLES, graph_of};
 use crate::graph::NodeSet;
 use crate::math::bits;
@@ -9,12 +9,12 @@ use crate::math::bits;
 pub(super) fn best_completions(choices: &[Choices]) -> Vec<f64> {
     let tables = Tables::of(choices, f64::NEG_INFINITY, |log_weight| log_weight, |a, b| if a > b { a } else { b });
     let everything = tables.everything();
-    let mut best = vec![0.0; everything + 1];
-    for placed in (0..everything).rev() {
-        best[placed] = bits(everything ^ placed)
-            .map(|next| tables.within(next, placed) + best[placed | 1 << next])
-            .fold(f64::NEG_INFINITY, f64::max);
-    }
+    let gather = |best: f64, of_rest: f64, rest: usize, next: usize| {
+        best.max(of_rest + tables.within(next, everything ^ rest ^ 1 << next))
+    };
+    let mut best = over_orders(choices.len(), 0.0, f64::NEG_INFINITY, gather);
+    // It was indexed by the nodes left to place.
+    best.reverse();
     best
 }
 

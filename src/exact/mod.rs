@@ -8,6 +8,8 @@ mod subsets;
 pub(crate) use enumerate::Enumerator;
 use ndarray::Array2;
 
+use rayon::prelude::*;
+
 use crate::error::{Error, Result};
 use crate::graph::NodeSet;
 use crate::math::{Wide, bits};
@@ -58,9 +60,9 @@ pub(crate) fn solve(scorer: &Scorer, seed: u64, window: f64, clock: Clock) -> Re
     };
     let mut choices = scorer.for_each_family(scorer.nodes(), clock, note).ok_or(Error::Interrupted)?;
     // Scores are taken relative to each node's best, which keeps their digits in later sums.
+    choices.par_iter_mut().for_each(|choices| choices.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))));
     let mut offset = 0.0;
     for choices in &mut choices {
-        choices.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
         let best = choices.first().map_or(0.0, |best| best.1);
         choices.iter_mut().for_each(|choice| choice.1 -= best);
         offset += best;

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize};
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::subsets::Tables;
+use super::subsets::{Tables, block_bits, layers, over_orders};
 use crate::error::{Error, Result};
 use crate::math::{Wide, bits};
 use crate::monitor::Clock;
@@ -89,17 +89,14 @@ impl<'a> Completions<'a> {
     pub fn of(sums: &'a Tables<Wide>, log_best: f64, clock: Clock) -> Result<Self> {
         let (nodes, everything) = (sums.nodes(), sums.everything());
         // Sums over orders count a DAG at least once, so these bound the weight of all DAGs on a set.
-        let mut starts = vec![Wide::from_log(-log_best); everything + 1];
-        for set in 1..=everything {
-            starts[set] = bits(set)
-                .fold(Wide::ZERO, |sum, last| sum + starts[set ^ 1 << last] * sums.within(last, set ^ 1 << last))
-                .normalised();
-        }
-        let values = (0..=everything).map(|_| (1f64.to_bits().into(), 0.into())).collect();
-        let this =
-            Self { sums, values, least: NEGLECTED / (nodes << nodes) as f64, block_bits: nodes - (nodes / 2).min(10) };
-        for (done, layer) in this.layers().iter().rev().enumerate() {
-            clock.monitor.progress("Summing over graphs", 0.5 * done as f64 / this.layers().len() as f64);
+        let gather =
+            |sum: Wide, of_rest: Wide, rest: usize, last: usize| sum + of_rest.normalised() * sums.within(last, rest);
+        let starts = over_orders(nodes, Wide::from_log(-log_best), Wide::ZERO, gather);
+        let values = (0..everything + 1).into_par_iter().map(|_| (1f64.to_bits().into(), 0.into())).collect();
+        let this = Self { sums, values, least: NEGLECTED / (nodes << nodes) as f64, block_bits: block_bits(nodes) };
+        let layers = layers(nodes);
+        for (done, layer) in layers.iter().rev().enumerate() {
+            clock.monitor.progress("Summing over graphs", 0.5 * done as f64 / layers.len() as f64);
             layer.par_iter().with_max_len(1).for_each_init(Terms::default, |terms, &block| {
                 for placed in this
                     .sets(block)
@@ -146,14 +143,6 @@ impl<'a> Completions<'a> {
         })
     }
 
-    /// The blocks by their number of set bits. Those in one layer do not depend on each other.
-    fn layers(&self) -> Vec<Vec<usize>> {
-        let high_bits = self.sums.nodes() - self.block_bits;
-        (0..=high_bits as u32)
-            .map(|size| (0..1usize << high_bits).filter(|block| block.count_ones() == size).collect())
-            .collect()
-    }
-
     fn sets(&self, block: usize) -> std::ops::Range<usize> {
         block << self.block_bits..(block + 1) << self.block_bits
     }
@@ -166,9 +155,9 @@ impl<'a> Completions<'a> {
             (0..rayon::current_num_threads().min(MOST_WORKERS)).map(|_| vec![0; everything + 1]).collect();
         workers[0][0] = FIXED_ONE as i64;
         let mut arcs = Array2::<f64>::zeros((nodes, nodes));
-        let mut closed = 0;
-        for (done, layer) in self.layers().iter().enumerate() {
-            clock.monitor.progress("Summing over graphs", 0.5 + 0.5 * done as f64 / self.layers().len() as f64);
+        let (mut closed, layers) = (0, layers(nodes));
+        for (done, layer) in layers.iter().enumerate() {
+            clock.monitor.progress("Summing over graphs", 0.5 + 0.5 * done as f64 / layers.len() as f64);
             let mut gather = |set: usize| {
                 workers.iter_mut().fold(0i64, |sum, worker| sum.wrapping_add(std::mem::take(&mut worker[set])))
             };

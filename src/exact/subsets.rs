@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::Choices;
+use crate::math::bits;
 
 pub(super) struct Tables<T>(Vec<Vec<T>>);
 
@@ -28,6 +29,53 @@ fn transform<T: Copy>(values: &mut [T], combine: &impl Fn(T, T) -> T) {
     }
 }
 
+/// The sets in one block share their bits from this one up.
+pub(super) fn block_bits(nodes: usize) -> usize {
+    nodes - (nodes / 2).min(10)
+}
+
+/// The blocks by their number of set bits. No block holds a subset of a set in another of its layer.
+pub(super) fn layers(nodes: usize) -> Vec<Vec<usize>> {
+    let high_bits = nodes - block_bits(nodes);
+    (0..=high_bits as u32)
+        .map(|size| (0..1usize << high_bits).filter(|block| block.count_ones() == size).collect())
+        .collect()
+}
+
+/// A value for every set, gathered over the set's possible last members by
+/// `gather(sum so far, value of the rest, the rest, last member)`, starting from `nothing`.
+pub(super) fn over_orders<T: Copy + Send + Sync>(
+    nodes: usize,
+    of_empty: T,
+    nothing: T,
+    gather: impl Fn(T, T, usize, usize) -> T + Sync,
+) -> Vec<T> {
+    let low_bits = block_bits(nodes);
+    let mut blocks: Vec<Vec<T>> = vec![Vec::new(); 1 << (nodes - low_bits)];
+    for layer in layers(nodes) {
+        let fill = |&block: &usize| {
+            let mut values = vec![nothing; 1 << low_bits];
+            values[0] = if block == 0 { of_empty } else { nothing };
+            for bit in bits(block) {
+                let rests = blocks[block ^ 1 << bit].iter().zip((block ^ 1 << bit) << low_bits..);
+                values
+                    .iter_mut()
+                    .zip(rests)
+                    .for_each(|(value, (&known, rest))| *value = gather(*value, known, rest, low_bits + bit));
+            }
+            for low in 1..values.len() {
+                let add =
+                    |sum, last: usize| gather(sum, values[low ^ 1 << last], block << low_bits | low ^ 1 << last, last);
+                values[low] = bits(low).fold(values[low], add);
+            }
+            values
+        };
+        let filled: Vec<Vec<T>> = layer.par_iter().map(fill).collect();
+        layer.into_iter().zip(filled).for_each(|(block, values)| blocks[block] = values);
+    }
+    blocks.concat()
+}
+
 impl<T: Copy + Send + Sync> Tables<T> {
     pub fn of(
         choices: &[Choices],
@@ -41,7 +89,7 @@ impl<T: Copy + Send + Sync> Tables<T> {
             transform(&mut values, &combine);
             values
         };
-        Self(choices.par_iter().enumerate().map(table).collect())
+        Self(choices.par_iter().with_max_len(1).enumerate().map(table).collect())
     }
 
     pub fn nodes(&self) -> usize {

@@ -1,6 +1,7 @@
 //! Streams a table through a predictor, keeping every row and column.
 
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use csv::ByteRecord;
 use rayon::prelude::*;
@@ -9,11 +10,12 @@ use super::{Output, RowWriter};
 use crate::average::{Predictor, Worker};
 use crate::dataset::{MISSING, Variable};
 use crate::error::{Error, Result};
-use crate::input::{Coder, Memory, Place, TableOptions};
+use crate::input::{Coder, Memory, Place, RowStream, TableOptions};
 use crate::math::argmax;
 
 /// The rows that a thread takes at a time.
-const CHUNK: usize = 1024;
+const CHUNK: usize = 256;
+const CHUNKS_PER_THREAD: usize = 8;
 
 /// How well one target was predicted in the rows that give its value.
 #[derive(Clone, Debug, Default)]
@@ -45,13 +47,24 @@ pub struct PredictionSummary {
     pub inference_error: Option<f64>,
 }
 
-/// One thread's rows and memory.
+/// Rows that one thread takes. The records keep their memory from one filling to the next.
 #[derive(Default)]
-struct Lane {
+struct Chunk {
     records: Vec<(Place, ByteRecord)>,
     filled: usize,
-    worker: Worker,
-    memory: Memory,
+}
+
+/// Fills the chunks, and returns whether there may be more rows.
+fn refill(chunks: &mut [Chunk], stream: &mut RowStream) -> Result<bool> {
+    chunks.iter_mut().for_each(|chunk| chunk.filled = 0);
+    for chunk in chunks {
+        chunk.records.resize_with(CHUNK, Default::default);
+        for (place, record) in &mut chunk.records {
+            let Some(found) = stream.next(record)? else { return Ok(false) };
+            (*place, chunk.filled) = (found, chunk.filled + 1);
+        }
+    }
+    Ok(true)
 }
 
 struct Job<'a> {
@@ -77,18 +90,17 @@ impl Job<'_> {
         RowWriter::row(names.iter().map(String::as_str))
     }
 
-    /// The text of a lane's rows, and each target's sums of [weight, log loss, hits].
-    fn run(&self, lane: &mut Lane) -> Result<(Vec<u8>, Vec<[f64; 3]>)> {
+    /// The text of a chunk's rows, and each target's sums of [weight, log loss, hits].
+    fn run(&self, chunk: &Chunk, (worker, memory): &mut (Worker, Memory)) -> Result<(Vec<u8>, Vec<[f64; 3]>)> {
         let Predictor { variables, targets, .. } = self.predictor;
         let (mut writer, mut sums) = (RowWriter::new(), vec![[0.0; 3]; targets.len()]);
         let (mut row, mut truths) = (vec![MISSING; variables.len()], Vec::new());
-        for index in 0..lane.filled {
-            let (place, record) = &lane.records[index];
-            let weight = self.coder.read(record, *place, &mut lane.memory, &mut row)? as f64;
+        for (place, record) in &chunk.records[..chunk.filled] {
+            let weight = self.coder.read(record, *place, memory, &mut row)? as f64;
             truths.clear();
             truths.extend(targets.iter().map(|&target| usize::from(row[target])));
             let fail = |message: &str| Error::Query(format!("{}: {message}", self.coder.locate(*place)));
-            let result = self.predictor.predict_codes(&mut row, &mut lane.worker).ok_or_else(|| {
+            let result = self.predictor.predict_codes(&mut row, worker).ok_or_else(|| {
                 fail("this evidence is impossible in every network; correct the row, or blank a cell")
             })?;
             record.iter().for_each(|cell| writer.typed(cell));
@@ -137,26 +149,45 @@ pub fn write_predictions(
         .collect();
     let (mut summary, job) = (PredictionSummary { absent, ..Default::default() }, Job { predictor, coder });
     let mut first_bytes = job.header(&stream.header);
-    let mut lanes: Vec<Lane> = (0..rayon::current_num_threads()).map(|_| Lane::default()).collect();
-    let (mut totals, mut more) = (vec![[0.0; 3]; predictor.targets.len()], true);
-    while more {
-        for lane in &mut lanes {
-            lane.records.resize_with(CHUNK, Default::default);
-            lane.filled = 0;
-            while more && lane.filled < CHUNK {
-                let (place, record) = &mut lane.records[lane.filled];
-                more = stream.next(record)?.map(|found| *place = found).is_some();
-                lane.filled += usize::from(more);
-            }
-            summary.rows += lane.filled as u64;
-        }
-        for result in lanes.par_iter_mut().map(|lane| job.run(lane)).collect::<Vec<_>>() {
+    let threads = rayon::current_num_threads();
+    let lanes: Vec<Mutex<(Worker, Memory)>> = (0..threads).map(|_| Mutex::default()).collect();
+    let run = |chunk: &Chunk| {
+        let lane = &lanes[rayon::current_thread_index().unwrap_or(0)];
+        job.run(chunk, &mut lane.lock().unwrap_or_else(PoisonError::into_inner))
+    };
+    let [mut current, mut next] =
+        [(); 2].map(|()| (0..CHUNKS_PER_THREAD * threads).map(|_| Chunk::default()).collect::<Vec<_>>());
+    let (mut totals, mut finished) = (vec![[0.0; 3]; predictor.targets.len()], Vec::new());
+    let mut write = |finished: Vec<Result<(Vec<u8>, Vec<[f64; 3]>)>>| {
+        finished.into_iter().try_for_each(|result| {
             let (bytes, sums) = result?;
-            output.put(std::mem::take(&mut first_bytes))?;
-            output.put(bytes)?;
             totals.as_flattened_mut().iter_mut().zip(sums.as_flattened()).for_each(|(total, sum)| *total += sum);
-        }
+            output.put(std::mem::take(&mut first_bytes))?;
+            output.put(bytes)
+        })
+    };
+    let (mut read, mut is_last) = (refill(&mut current, &mut stream), false);
+    while !is_last {
+        is_last = !matches!(read, Ok(true));
+        summary.rows += current.iter().map(|chunk| chunk.filled as u64).sum::<u64>();
+        let earlier = std::mem::take(&mut finished);
+        // This thread writes the rows before and reads the rows after, while the pool predicts.
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| finished = current.par_iter().with_max_len(1).map(run).collect());
+            let written = write(earlier);
+            if !is_last && written.is_ok() {
+                read = refill(&mut next, &mut stream);
+            }
+            written
+        })?;
+        std::mem::swap(&mut current, &mut next);
     }
+    // A row that could not be predicted comes before the one that could not be read.
+    let finished: Vec<_> = finished.into_iter().collect::<Result<_>>()?;
+    read?;
+    write(finished.into_iter().map(Ok).collect())?;
+    let lanes: Vec<_> =
+        lanes.into_iter().map(|lane| lane.into_inner().unwrap_or_else(PoisonError::into_inner)).collect();
     output.finish()?;
     let score = |(&target, [rows, loss, hits]): (&usize, [f64; 3])| {
         (rows > 0.0).then(|| TargetScore {
@@ -167,8 +198,8 @@ pub fn write_predictions(
         })
     };
     summary.scores = predictor.targets.iter().zip(totals).filter_map(score).collect();
-    summary.unknown_cells = lanes.iter().map(|lane| lane.memory.unknown_cells).sum();
+    summary.unknown_cells = lanes.iter().map(|lane| lane.1.unknown_cells).sum();
     summary.inference_error =
-        lanes.iter().map(|lane| lane.worker.inference_error()).reduce(f64::max).filter(|&error| error > 0.0);
+        lanes.iter().map(|lane| lane.0.inference_error()).reduce(f64::max).filter(|&error| error > 0.0);
     Ok(summary)
 }

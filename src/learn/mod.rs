@@ -30,6 +30,8 @@ use crate::score::{Likelihood, Scorer};
 pub const MOST_LATENT_STATES: usize = 12;
 /// `auto` is exact up to about this many nanoseconds on one core.
 const AUTO_EXACT_COST: f64 = 3e9;
+/// If the chains disagree, up to this many. Tables that trap chains need a small part of that bound.
+const FALLBACK_EXACT_COST: f64 = 1.8e11;
 /// Beyond the window asked for, a run keeps a few hundred models down to this ratio, for a later look.
 const SPARE_RATIO: f64 = 1000.0;
 const SPARE_MODELS: usize = 300;
@@ -179,32 +181,38 @@ fn dispatch(problem: Problem, settings: &Settings, clock: Clock) -> Result<Outco
     let gaps = if is_complete { None } else { Some(Gaps::new(data, problem.structure, problem.likelihood)?) };
     let problem = Problem { gaps: gaps.as_ref(), ..problem };
     let nodes = data.variables.len();
-    if settings.method == Method::Exact
-        || (settings.method == Method::Auto && is_complete && nodes <= MOST_EXACT_VARIABLES)
-    {
-        exactly::check_size(nodes, 0.0)?;
-        let scorer = Scorer::new(data.rows.clone(), problem.structure, problem.likelihood);
-        let passes = scorer.passes_to_enumerate(nodes, f64::INFINITY).unwrap_or(f64::INFINITY);
-        let affordable = AUTO_EXACT_COST.min(settings.seconds.map_or(f64::INFINITY, |seconds| 5e8 * seconds));
-        if settings.method == Method::Exact {
-            exactly::check_size(nodes, passes)?;
-            clock.monitor.notice(&format!(
-                "The exact method needs about {} of memory.",
-                exactly::size_text(exact::bytes_needed(nodes, passes))
-            ));
-        }
-        if settings.method == Method::Exact || exact::cost(&scorer, passes) <= affordable {
-            return exactly::solve(&scorer, settings, clock).map_err(|error| match error {
-                Error::Interrupted if !clock.monitor.interrupted() => Error::TooLarge(
-                    "the exact method did not finish within --seconds; allow more time, or use --method mcmc".into(),
-                ),
-                error => error,
-            });
-        }
+    match settings.method {
+        Method::Best => sampling::best(problem, settings, clock),
+        Method::Exact => exact_or_sampled(problem, settings, clock),
+        Method::Auto if is_complete && nodes <= MOST_EXACT_VARIABLES => exact_or_sampled(problem, settings, clock),
+        _ => sampling::sample(problem, settings, false, clock),
     }
-    if settings.method == Method::Best {
-        sampling::best(problem, settings, clock)
-    } else {
-        sampling::sample(problem, settings, clock)
+}
+
+/// The exact method if it is asked for, or quick, or still feasible when the chains cannot agree.
+fn exact_or_sampled(problem: Problem, settings: &Settings, clock: Clock) -> Result<Outcome> {
+    let nodes = problem.structure.nodes();
+    exactly::check_size(nodes, 0.0)?;
+    let scorer = Scorer::new(problem.data.rows.clone(), problem.structure, problem.likelihood);
+    let passes = scorer.passes_to_enumerate(nodes, f64::INFINITY).unwrap_or(f64::INFINITY);
+    let (cost, memory) = (exact::cost(&scorer, passes), exactly::size_text(exact::bytes_needed(nodes, passes)));
+    if settings.method == Method::Exact {
+        exactly::check_size(nodes, passes)?;
+        clock.monitor.notice(&format!("The exact method needs about {memory} of memory."));
+    } else if cost > AUTO_EXACT_COST.min(settings.seconds.map_or(f64::INFINITY, |seconds| 5e8 * seconds)) {
+        let can_fall_back = cost <= FALLBACK_EXACT_COST && settings.seconds.is_none();
+        let sampled = sampling::sample(problem, settings, can_fall_back, clock)?;
+        if !can_fall_back || sampled.convergence.stop != Stop::Budget {
+            return Ok(sampled);
+        }
+        clock.monitor.notice(&format!(
+            "The chains disagree, so the exact method takes over. It needs about {memory} of memory."
+        ));
     }
+    exactly::solve(&scorer, settings, clock).map_err(|error| match error {
+        Error::Interrupted if !clock.monitor.interrupted() => Error::TooLarge(
+            "the exact method did not finish within --seconds; allow more time, or use --method mcmc".into(),
+        ),
+        error => error,
+    })
 }

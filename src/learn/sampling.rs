@@ -41,7 +41,8 @@ fn budget(problem: Problem, settings: &Settings, tolerance: f64) -> f64 {
     }
 }
 
-pub(super) fn sample(problem: Problem, settings: &Settings, clock: Clock) -> Result<Outcome> {
+/// With `gives_up`, it ends without converging as soon as the chains are seen to be in different modes.
+pub(super) fn sample(problem: Problem, settings: &Settings, gives_up: bool, clock: Clock) -> Result<Outcome> {
     let tolerance = settings.tolerance.unwrap_or(DEFAULT_TOLERANCE);
     let spend_all = settings.seconds.is_some() && settings.tolerance.is_none();
     let options = Options {
@@ -49,6 +50,7 @@ pub(super) fn sample(problem: Problem, settings: &Settings, clock: Clock) -> Res
         seed: settings.seed,
         tolerance,
         spend_all,
+        gives_up,
         budget: budget(problem, settings, tolerance),
     };
     // The rest of the time is for the window, the counts and the caller's output.
@@ -199,8 +201,16 @@ fn rank_by_visits(sampled: &Sampled, keys: &[&[u64]], draws: &Weighted, settings
 pub(super) fn best(problem: Problem, settings: &Settings, clock: Clock) -> Result<Outcome> {
     let nodes = problem.structure.nodes() as f64;
     let effort = match settings.seconds {
-        Some(_) => Effort { patience: 200.0, work: f64::INFINITY, interactions: 100.0 },
-        None => Effort { patience: 6.0, work: 1e8 + 3.5e6 * nodes, interactions: 20.0 },
+        Some(_) => {
+            Effort { patience: 200.0, work: f64::INFINITY, stall: f64::INFINITY, interactions: 100.0, wander: 3.0 }
+        }
+        None => Effort {
+            patience: 6.0,
+            work: 4e8 + 3.5e6 * nodes,
+            stall: 1.5e7 + 1e5 * nodes,
+            interactions: 5.0,
+            wander: 0.0,
+        },
     };
     let search_clock = clock.share(0.9);
     let (scorer, mut starts) = mcmc::starts(problem, 1, effort, settings.seed, search_clock)?;

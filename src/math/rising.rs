@@ -1,9 +1,13 @@
 //! The log rising factorial lnΓ(a + n) − lnΓ(a), of which every Dirichlet score is a sum.
 
+use std::sync::OnceLock;
+
 use statrs::function::gamma::ln_gamma;
 
 /// From here on, two terms of Stirling's series are exact to rounding.
 const STIRLING_FROM: usize = 1024;
+/// The length of the second table, which is made only if large counts are looked up in bulk.
+const LONG_TABLE: usize = 8192;
 
 fn stirling(x: f64) -> f64 {
     const HALF_LOG_TWO_PI: f64 = 0.918_938_533_204_672_8;
@@ -21,11 +25,13 @@ pub(crate) fn log_rising(prior_count: f64, count: f64) -> f64 {
 }
 
 /// [`log_rising`] for one prior count, tabulated. Counts may be those of several `copies` of a table.
+#[derive(Clone)]
 pub(crate) struct Rising {
     prior_count: f64,
     unit: f64,
     log_gamma: f64,
     table: Box<[f64; STIRLING_FROM]>,
+    long_table: OnceLock<Vec<f64>>,
 }
 
 impl Rising {
@@ -40,7 +46,19 @@ impl Rising {
                 lost = (sum - table[count]) - term;
             }
         }
-        Self { prior_count, unit, log_gamma: ln_gamma(prior_count), table }
+        Self { prior_count, unit, log_gamma: ln_gamma(prior_count), table, long_table: OnceLock::new() }
+    }
+
+    /// The values from 0 to at least `count`, if there are not too many.
+    #[inline]
+    pub fn table_to(&self, count: u64) -> Option<&[f64]> {
+        match usize::try_from(count).ok()? {
+            ..STIRLING_FROM => Some(self.table.as_slice()),
+            STIRLING_FROM..LONG_TABLE => {
+                Some(self.long_table.get_or_init(|| (0..LONG_TABLE as u64).map(|count| self.at(count)).collect()))
+            }
+            _ => None,
+        }
     }
 
     #[inline(always)]

@@ -8,8 +8,9 @@
 use rand::RngExt;
 use smallvec::SmallVec;
 
-use super::chain::Chain;
-use super::guide::Guide;
+use super::chain::{Chain, Label};
+use super::leap::LARGEST_LEAP;
+use super::lists::List;
 use crate::math::{Wide, bits, pick};
 use crate::score::Scorer;
 
@@ -23,7 +24,7 @@ const DEPTH: f64 = 6.0;
 #[derive(Default)]
 pub(super) struct Workspace {
     /// The label of each entry read, for each member.
-    labels: [Vec<u16>; LARGEST_BLOCK],
+    pub labels: [Vec<Label>; LARGEST_LEAP],
     /// For each member and each set of members, the weight of its labels inside that set.
     within: Vec<Wide>,
     /// The weight of all orders of each set of members.
@@ -48,11 +49,9 @@ fn count_orders(labels: &[usize], counts: &mut Vec<u32>) -> u32 {
 }
 
 impl Chain<'_> {
-    pub(super) fn resample_block(&mut self, scorer: &Scorer, guide: &Guide, block: &[usize]) {
-        // A node whose set is unlisted could not return to it, so it stays out.
-        let listed = block.iter().filter_map(|&node| Some((node, guide.lists[node].find(&self.graph[node])?)));
-        let (block, current): (Block, Block) = listed.unzip();
-        if block.len() < 2 || !self.label_lists(guide, &block, &current) {
+    pub(super) fn resample_block(&mut self, scorer: &Scorer, lists: &[List], block: &[usize]) {
+        let (block, current) = self.listed_members(lists, block);
+        if block.len() < 2 || !self.label_lists(lists, &block, &current) {
             return;
         }
         let Workspace { labels, within, orders, counts } = &mut self.workspace;
@@ -75,31 +74,45 @@ impl Chain<'_> {
             );
             set ^= 1 << last;
             let scale = within[last * sets + set].reciprocal();
-            let entries = labels[last].iter().zip(&guide.lists[block[last]].entries);
+            let entries = labels[last].iter().zip(&lists[block[last]].entries);
             chosen[last] = pick(
                 &mut self.random,
                 1.0,
                 entries.map(
                     |(&label, entry)| {
-                        if usize::from(label) & !set == 0 { (entry.weight * scale).to_f64() } else { 0.0 }
+                        if label as usize & !set == 0 { (entry.weight * scale).to_f64() } else { 0.0 }
                     },
                 ),
             );
         }
         let labels_of = |entries: &Block| {
-            entries.iter().zip(&*labels).map(|(&entry, labels)| usize::from(labels[entry])).collect::<Block>()
+            entries.iter().zip(&*labels).map(|(&entry, labels)| labels[entry] as usize).collect::<Block>()
         };
         let (old, new) = (labels_of(&current), labels_of(&chosen));
         if old != new && self.random.random_range(0..count_orders(&new, counts)) >= count_orders(&old, counts) {
             return;
         }
+        self.offer_listed(scorer, lists, &block, &current, &chosen);
+    }
+
+    /// The members whose sets are listed, and the places of those sets. Any other could not return to its set.
+    pub(super) fn listed_members(&self, lists: &[List], block: &[usize]) -> (Block, Block) {
+        block.iter().filter_map(|&node| Some((node, lists[node].find(&self.graph[node])?))).unzip()
+    }
+
+    /// Moves the members from the `current` places in their lists to the `chosen`.
+    pub(super) fn offer_listed(
+        &mut self,
+        scorer: &Scorer,
+        lists: &[List],
+        block: &[usize],
+        current: &[usize],
+        chosen: &[usize],
+    ) {
         let changed = (0..block.len()).filter(|&member| chosen[member] != current[member]);
         let changes: SmallVec<[_; LARGEST_BLOCK]> = changed
             .map(|member| {
-                (
-                    block[member],
-                    self.notebook.number(block[member], guide.lists[block[member]].sets[chosen[member]].clone()),
-                )
+                (block[member], self.notebook.number(block[member], lists[block[member]].sets[chosen[member]].clone()))
             })
             .collect();
         if self.confirms_block(scorer, &changes) {
@@ -107,42 +120,52 @@ impl Chain<'_> {
         }
     }
 
+    /// Labels one member's list as far as the cut, and returns the number of sets before it.
+    #[inline]
+    pub(super) fn label_list(&mut self, lists: &[List], node: usize, member: usize) -> usize {
+        let (list, labels) = (&lists[node], &mut self.workspace.labels[member]);
+        labels.clear();
+        let mut floor = f64::NEG_INFINITY;
+        for (entry, set) in list.entries.iter().zip(&list.sets) {
+            if entry.log_weight < floor {
+                break;
+            }
+            let mut label =
+                entry.first.iter().fold(0, |label, &node| label | self.lineage.of(&self.graph, node.into()));
+            if entry.has_more {
+                label |= self.lineage.of_set(&self.graph, set);
+            }
+            labels.push(label);
+            if label == 0 && floor == f64::NEG_INFINITY {
+                floor = entry.log_weight - DEPTH;
+            }
+        }
+        self.work += 5 * labels.len() as u64;
+        labels.len()
+    }
+
     /// Labels each member's list and totals the weights. Fails if a current set lies past the cut.
-    fn label_lists(&mut self, guide: &Guide, block: &[usize], current: &[usize]) -> bool {
+    fn label_lists(&mut self, lists: &[List], block: &[usize], current: &[usize]) -> bool {
         let sets = 1 << block.len();
         self.lineage.choose(block);
-        self.workspace.within.clear();
-        self.workspace.within.resize(block.len() * sets, Wide::ZERO);
-        for (member, within) in self.workspace.within.chunks_exact_mut(sets).enumerate() {
-            let (list, labels) = (&guide.lists[block[member]], &mut self.workspace.labels[member]);
-            labels.clear();
-            let mut floor = f64::NEG_INFINITY;
-            for (entry, set) in list.entries.iter().zip(&list.sets) {
-                if entry.log_weight < floor {
-                    break;
-                }
-                let mut label =
-                    entry.first.iter().fold(0, |label, &node| label | self.lineage.of(&self.graph, usize::from(node)));
-                if entry.has_more {
-                    label = set.iter().fold(label, |label, node| label | self.lineage.of(&self.graph, node));
-                }
-                labels.push(label);
-                let sum = &mut within[usize::from(label)];
+        if !(0..block.len()).all(|member| self.label_list(lists, block[member], member) > current[member]) {
+            return false;
+        }
+        self.work += 12 * (block.len() * sets) as u64;
+        let Workspace { labels, within, .. } = &mut self.workspace;
+        within.clear();
+        within.resize(block.len() * sets, Wide::ZERO);
+        for (member, (within, labels)) in within.chunks_exact_mut(sets).zip(&*labels).enumerate() {
+            for (entry, &label) in lists[block[member]].entries.iter().zip(labels) {
+                let sum = &mut within[label as usize];
                 if sum.exponent == entry.weight.exponent {
                     sum.mantissa += entry.weight.mantissa;
                 } else {
                     *sum += entry.weight;
                 }
-                if label == 0 && floor == f64::NEG_INFINITY {
-                    floor = entry.log_weight - DEPTH;
-                }
-            }
-            self.work += 5 * labels.len() as u64 + 12 * sets as u64;
-            if current[member] >= labels.len() {
-                return false;
             }
             // Only sets without the member are read later, so a label that holds it is never counted.
-            let used = labels.iter().fold(0, |used, &label| used | usize::from(label)) & !(1 << member);
+            let used = labels.iter().fold(0, |used, &label| used | label as usize) & !(1 << member);
             for bit in bits(used) {
                 let rest = used ^ 1 << bit;
                 let mut set = rest;

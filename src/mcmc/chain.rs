@@ -11,13 +11,18 @@ use crate::impute::Completion;
 use crate::math::Random;
 use crate::score::{Notebook, Scorer};
 
-const UNKNOWN: u16 = u16::MAX;
-/// The reversals proposed for each node in a sweep, and the nodes for each block move.
+/// One bit for each of a few chosen nodes.
+pub(super) type Label = u32;
+
+const UNKNOWN: Label = Label::MAX;
+/// The reversals proposed for each node in a sweep.
 const REVERSALS: u64 = 6;
-const NODES_PER_BLOCK: usize = 3;
+/// The nodes for each block move of a sweep, with long lists and with short ones; and for each leap.
+const NODES_PER_BLOCK: (usize, usize) = (8, 3);
+const NODES_PER_LEAP: usize = 24;
 
 /// Which of a few chosen nodes each node descends from, once the chosen have lost their parents.
-pub(super) struct Lineage(Vec<u16>);
+pub(super) struct Lineage(Vec<Label>);
 
 impl Lineage {
     pub fn choose(&mut self, chosen: &[usize]) {
@@ -28,16 +33,21 @@ impl Lineage {
     }
 
     #[inline(always)]
-    pub fn of(&mut self, graph: &[NodeSet], node: usize) -> u16 {
+    pub fn of(&mut self, graph: &[NodeSet], node: usize) -> Label {
         match self.0[node] {
             UNKNOWN => self.trace(graph, node),
             known => known,
         }
     }
 
-    fn trace(&mut self, graph: &[NodeSet], node: usize) -> u16 {
-        self.0[node] = graph[node].iter().fold(0, |label, parent| label | self.of(graph, parent));
+    fn trace(&mut self, graph: &[NodeSet], node: usize) -> Label {
+        self.0[node] = self.of_set(graph, &graph[node]);
         self.0[node]
+    }
+
+    #[inline(always)]
+    pub fn of_set(&mut self, graph: &[NodeSet], set: &NodeSet) -> Label {
+        set.iter().fold(0, |label, node| label | self.of(graph, node))
     }
 }
 
@@ -91,9 +101,15 @@ impl<'a> Chain<'a> {
                 self.reverse_arc(scorer, guide);
                 self.ticks += 1;
             }
-            if step % NODES_PER_BLOCK == 0 {
-                let block = guide.pick_block(&mut self.random);
-                self.resample_block(scorer, guide, &block);
+            for (lists, every) in [(&guide.lists, NODES_PER_BLOCK.0), (&guide.short_lists, NODES_PER_BLOCK.1)] {
+                if step % every == 0 {
+                    let block = guide.pick_block(&mut self.random);
+                    self.resample_block(scorer, lists, &block);
+                }
+            }
+            if step % NODES_PER_LEAP == 0 && guide.archive.len() > 0 {
+                let block = guide.pick_large_block(&mut self.random);
+                self.leap(scorer, guide, &block);
             }
         }
         self.work += 600 * (rounds * self.graph.len()) as u64;

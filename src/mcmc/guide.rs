@@ -5,11 +5,12 @@
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::block::{Block, LARGEST_BLOCK};
+use super::leap::{Archive, LARGEST_LEAP};
 use super::lists::List;
-use crate::graph::{Family, NodeSet};
+use crate::graph::{Family, FamilyWeights, NodeSet};
 use crate::math::Random;
 use crate::monitor::Clock;
 use crate::score::Scorer;
@@ -18,29 +19,47 @@ use crate::score::Scorer;
 const MOST_CANDIDATES: usize = 20;
 /// The most visited sets that a list takes in.
 const MOST_SEEDS: usize = 400;
+/// A short list covers this share of a node's visits, with at most this many sets.
+const SHORT_LIST: (f64, usize) = (0.99, 100);
 
 pub(super) struct Guide {
     pub lists: Vec<List>,
+    /// Only the sets in which the chains have spent most of their time.
+    pub short_lists: Vec<List>,
     /// Each node's likely neighbours, and all the nodes, each repeated in proportion to its chance.
     neighbours: Vec<Vec<u16>>,
     nodes: Vec<u16>,
     attention: Vec<f64>,
+    /// Empty until leaps are needed.
+    pub archive: Archive,
 }
 
 impl Guide {
-    /// `visits` weighs the families seen so far, and `need` is from 0 to 1 for each node.
+    /// `visits` weighs the families seen so far, `finds` are graphs that no chain may have seen, and `need` is from 0 to 1 for each node.
     /// Each list may make `passes` passes over the table.
-    pub fn new(scorer: &Scorer, visits: &FxHashMap<Family, f32>, need: &[f64], passes: usize, clock: Clock) -> Self {
+    pub fn new(
+        scorer: &Scorer,
+        visits: &FxHashMap<Family, f32>,
+        finds: &[&[NodeSet]],
+        need: &[f64],
+        passes: usize,
+        clock: Clock,
+    ) -> Self {
         let count = scorer.nodes();
         let mut visits: Vec<(&Family, f32)> = visits.iter().map(|(family, &weight)| (family, weight)).collect();
         visits.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
         let mut totals = vec![0.0; count];
         visits.iter().for_each(|(family, weight)| totals[family.0] += f64::from(*weight));
         let mut seeds = vec![Vec::new(); count];
+        let (mut usual, mut covered) = (vec![Vec::new(); count], vec![0.0; count]);
         let mut affinity: Vec<FxHashMap<usize, f64>> = vec![FxHashMap::default(); count];
         for ((child, parents), weight) in visits {
             let share = f64::from(weight) / totals[*child];
             seeds[*child].push(parents.clone());
+            if covered[*child] < SHORT_LIST.0 && usual[*child].len() < SHORT_LIST.1 {
+                covered[*child] += share;
+                usual[*child].push(parents.clone());
+            }
             for parent in parents.iter() {
                 *affinity[*child].entry(parent).or_default() += share;
                 *affinity[parent].entry(*child).or_default() += share;
@@ -62,18 +81,31 @@ impl Guide {
             List::grow(scorer, child, &seeds, &candidates, passes)
         };
         let repeated = |node: usize, times: f64| std::iter::repeat_n(node as u16, times.round() as usize);
-        let attention: Vec<f64> = need.iter().map(|need| (1.0 + 15.0 * need).round()).collect();
+        let attention: Vec<f64> = need.iter().map(|need| (1.0 + 40.0 * need).round()).collect();
         let neighbours = |links: &Vec<(usize, f64)>| {
             links
                 .iter()
                 .flat_map(|&(other, affinity)| repeated(other, (6.0 + attention[other]) * affinity.min(1.0).sqrt()))
                 .collect()
         };
+        let lists: Vec<List> = seeds.into_par_iter().enumerate().map(list).collect();
+        let short_list = |(child, usual): (usize, Vec<NodeSet>)| {
+            let sets: FxHashSet<NodeSet> =
+                usual.into_iter().chain(finds.iter().map(|graph| graph[child].clone())).collect();
+            let weigh = |set: NodeSet| {
+                let listed = lists[child].find(&set).map(|place| lists[child].entries[place].log_weight);
+                let log_weight = listed.unwrap_or_else(|| scorer.log_weight(child, &set));
+                (set, log_weight)
+            };
+            List::new(sets.into_iter().take_while(|_| !clock.expired()).map(weigh), count)
+        };
         Self {
-            lists: seeds.into_par_iter().enumerate().map(list).collect(),
+            short_lists: usual.into_par_iter().enumerate().map(short_list).collect(),
+            lists,
             neighbours: affinity.iter().map(neighbours).collect(),
             nodes: attention.iter().enumerate().flat_map(|(node, &times)| repeated(node, times)).collect(),
             attention,
+            archive: Archive::default(),
         }
     }
 
@@ -98,7 +130,16 @@ impl Guide {
 
     pub fn pick_block(&self, random: &mut Random) -> Block {
         const SIZES: [usize; 16] = [2, 2, 2, 2, 3, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, LARGEST_BLOCK];
+        self.grow_block(SIZES[random.random_range(0..SIZES.len())], random)
+    }
+
+    pub fn pick_large_block(&self, random: &mut Random) -> Block {
+        const SIZES: [usize; 4] = [10, 15, 22, LARGEST_LEAP];
         let size = SIZES[random.random_range(0..SIZES.len())];
+        if size >= self.lists.len() { (0..self.lists.len()).collect() } else { self.grow_block(size, random) }
+    }
+
+    fn grow_block(&self, size: usize, random: &mut Random) -> Block {
         let mut block = Block::from_slice(&[self.pick_node(random)]);
         for _ in 0..3 * size {
             let member = block[random.random_range(0..block.len())];

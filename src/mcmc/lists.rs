@@ -17,7 +17,7 @@ pub(super) struct Entry {
     pub weight: Wide,
     pub log_weight: f64,
     /// The first parents, padded with the number of nodes so that reading them needs no branch.
-    pub first: [u16; 3],
+    pub first: [u16; 4],
     pub has_more: bool,
 }
 
@@ -37,7 +37,7 @@ impl List {
             weight: Wide::from_log(*log_weight).coarse(),
             log_weight: *log_weight,
             first: std::array::from_fn(|place| set.as_slice().get(place).copied().unwrap_or(nodes as u16)),
-            has_more: set.len() > 3,
+            has_more: set.len() > 4,
         };
         let entries = weights.iter().map(entry).collect();
         let sets: Vec<NodeSet> = weights.into_iter().map(|entry| entry.0).collect();

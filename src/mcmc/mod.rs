@@ -1,12 +1,16 @@
 //! Markov chain Monte Carlo over DAGs: independent chains that run until they agree.
 
+mod adapt;
 mod block;
 mod chain;
 mod guide;
 mod joint;
+mod leap;
 mod lists;
 mod record;
 mod reverse;
+mod runner;
+mod scout;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -14,19 +18,20 @@ mod toggle;
 
 use std::sync::Arc;
 
+use adapt::Adaptation;
 use chain::Chain;
-use guide::Guide;
 use rayon::prelude::*;
 pub(crate) use record::{ArcEstimate, ChainRecord};
-use record::{ArcMeans, Batches, MOST_BATCHES, Snapshot, score_traces};
-use rustc_hash::FxHashMap;
+use record::{Batches, MOST_BATCHES, Snapshot, score_traces};
+use runner::{Anchors, Runner};
+use start::Start;
 pub(crate) use start::starts;
 
 use crate::counts::Counts;
 use crate::dataset::{Dataset, Rows};
 use crate::diagnostics::{LARGEST_R_HAT, r_hat};
 use crate::error::Result;
-use crate::graph::{Family, NodeSet};
+use crate::graph::NodeSet;
 use crate::impute::Gaps;
 use crate::math::stream;
 use crate::monitor::Clock;
@@ -58,6 +63,8 @@ pub(crate) struct Options {
     pub spend_all: bool,
     /// The work allowed, in the unit of [`Scorer::pass_cost`].
     pub budget: f64,
+    /// Whether to stop if the chains settle in different modes.
+    pub gives_up: bool,
 }
 
 /// A graph from a chain, with each family's completed counts if the table has gaps.
@@ -82,97 +89,16 @@ pub(crate) struct Sampled<'a> {
     pub converged: bool,
 }
 
-/// A chain, and what has been kept of it.
-struct Runner<'a> {
-    chain: Chain<'a>,
-    sweeps: u64,
-    snapshots: Vec<Snapshot>,
-    /// The sweeps between snapshots, which doubles whenever there are too many.
-    stride: u64,
-    visits: FxHashMap<Family, f32>,
-}
-
-/// The memberships to which each latent variable's labels are held.
-type Anchors = Vec<(usize, Vec<Vec<f64>>)>;
-
-impl Runner<'_> {
-    /// Runs one batch. Returns whether it finished, and its arcs' means.
-    fn batch(
-        &mut self,
-        scorer: &Scorer,
-        guide: &Guide,
-        anchors: &Anchors,
-        (sweeps, most_snapshots): (u64, usize),
-        clock: Clock,
-    ) -> Result<(bool, ArcMeans)> {
-        let end = self.sweeps + sweeps;
-        while self.sweeps < end {
-            if !clock.expired() {
-                self.chain.sweep(scorer, guide)?;
-            } else if !self.snapshots.is_empty() {
-                break;
-            }
-            self.sweeps += 1;
-            if self.sweeps.is_multiple_of(self.stride) {
-                self.snapshot(scorer, anchors);
-                if self.snapshots.len() >= most_snapshots {
-                    self.stride *= 2;
-                    self.snapshots.retain(|snapshot| snapshot.sweep % self.stride == 0);
-                }
-            }
-        }
-        Ok((self.sweeps == end, self.chain.report(&mut self.visits)))
-    }
-
-    fn snapshot(&mut self, scorer: &Scorer, anchors: &Anchors) {
-        let chain = &mut self.chain;
-        let mut counts = Vec::new();
-        if let Some(completion) = &mut chain.completion {
-            anchors.iter().for_each(|(latent, reference)| completion.anchor(&chain.graph, *latent, Some(reference)));
-            counts = chain.graph.iter().enumerate().map(|(child, parents)| completion.counts(child, parents)).collect();
-        }
-        self.snapshots.push(Snapshot {
-            sweep: self.sweeps,
-            log_weight: chain.log_weight(scorer),
-            families: chain.families.clone(),
-            counts,
-        });
-    }
-
-    fn kept(&self, warm_up: u64) -> &[Snapshot] {
-        &self.snapshots
-            [self.snapshots.partition_point(|snapshot| snapshot.sweep <= warm_up).min(self.snapshots.len() - 1)..]
-    }
-
-    fn work(&self, scorer: &Scorer) -> f64 {
-        let imputing = self.chain.completion.as_ref().map_or(0, |completion| completion.work);
-        (self.chain.work + imputing) as f64 + self.chain.notebook.requests as f64 * scorer.pass_cost() / 2.0
-    }
-}
-
-/// How much each node's arcs still need sampling, from 0 to 1.
-fn need(nodes: usize, arcs: &[ArcEstimate]) -> Vec<f64> {
-    let mut variances = vec![0.0f64; nodes];
-    for arc in arcs {
-        [arc.from, arc.to].into_iter().for_each(|node| variances[node] = variances[node].max(arc.error.powi(2)));
-    }
-    let largest = variances.iter().copied().fold(1e-12, f64::max);
-    variances.iter().map(|variance| (variance / largest).sqrt()).collect()
-}
-
 pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -> Result<Sampled<'a>> {
     let nodes = problem.structure.nodes();
-    let effort = Effort { patience: 0.5, work: 4e8 + 2e6 * nodes as f64, interactions: 30.0 };
+    let effort = Effort { patience: 0.5, work: 4e8 + 2e6 * nodes as f64, stall: 5e7, interactions: 30.0, wander: 0.0 };
     let (mut scorer, starts) = starts(problem, options.chains, effort, options.seed, clock.share(0.4))?;
-    let mut visits: FxHashMap<Family, f32> = FxHashMap::default();
-    let (mut runners, mut graphs) = (Vec::new(), Vec::new());
-    for (index, start) in starts.into_iter().enumerate() {
-        start.found.good_families.into_iter().for_each(|family| *visits.entry(family).or_default() += 0.01);
-        start.found.graph.iter().cloned().enumerate().for_each(|family| *visits.entry(family).or_default() += 1.0);
-        graphs.push(start.found.graph.clone());
-        let chain = Chain::new(start.found.graph, start.completion, stream(options.seed, "chain", index as u64));
-        runners.push(Runner { chain, sweeps: 0, snapshots: Vec::new(), stride: 1, visits: FxHashMap::default() });
-    }
+    let mut adaptation = Adaptation::new(options.seed, starts.iter().map(|start| &start.found));
+    let graphs = starts.iter().map(|start| start.found.graph.clone()).collect();
+    let runner = |(index, start): (u64, Start<'a>)| {
+        Runner::new(Chain::new(start.found.graph, start.completion, stream(options.seed, "chain", index)))
+    };
+    let mut runners: Vec<Runner> = (0..).zip(starts).map(runner).collect();
     let mut anchors = Anchors::new();
     if let Chain { completion: Some(completion), graph, .. } = &mut runners[0].chain {
         for latent in (0..nodes).filter(|&node| problem.data.variables[node].latent) {
@@ -186,9 +112,7 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
         (400_000 / nodes).clamp(2000, 32_000)
     };
     let most_snapshots = (total_snapshots / options.chains).max(16);
-    let passes = |work: f64, scorer: &Scorer| ((work / scorer.pass_cost()) as usize / nodes).clamp(8, 600);
-    let mut guide =
-        Guide::new(&scorer, &visits, &vec![0.0; nodes], passes(2e5 * nodes as f64, &scorer), clock.share(0.3));
+    let mut guide = adaptation.first_guide(&scorer, clock.share(0.3));
     let (mut batches, mut length) = (Batches::new(options.chains), 1);
     let mut fillings: Vec<Rows> = Vec::new();
     loop {
@@ -204,8 +128,10 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
             );
             fillings.drain(..fillings.len().saturating_sub(options.chains.max(scorer.likelihood.copies)));
         }
-        let (sweeps, work) =
-            (batches.count as u64 * length, runners.iter().map(|runner| runner.work(&scorer)).sum::<f64>());
+        let (sweeps, work) = (
+            batches.count as u64 * length,
+            runners.iter().map(|runner| runner.work(&scorer)).sum::<f64>() + adaptation.scouts.work,
+        );
         let long_enough = sweeps * (nodes * problem.gaps.map_or(1, Gaps::graph_rounds)) as u64 >= LEAST_STEPS
             && sweeps >= 4 * MOST_BATCHES as u64;
         let must_stop = clock.expired() || (work > options.budget && sweeps >= MOST_BATCHES as u64);
@@ -227,7 +153,10 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
                 (options.tolerance / error).powi(2).min(0.99).max(work / options.budget)
             },
         );
-        if must_stop || (converged && !options.spend_all) {
+        if batches.count == MOST_BATCHES {
+            adaptation.diagnose(&runners, error, r_hat);
+        }
+        if must_stop || (converged && !options.spend_all) || (options.gives_up && adaptation.is_rugged) {
             let arcs = batches.estimates(0.0);
             let record = |(chain, trace)| ChainRecord { trace, arcs: batches.of_chain(chain, &arcs) };
             let records = traces.into_iter().enumerate().map(record).collect();
@@ -262,14 +191,14 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
         if batches.count == MOST_BATCHES {
             batches.merge_neighbours();
             length *= 2;
-            for runner in &mut runners {
-                runner.visits.drain().for_each(|(family, share)| *visits.entry(family).or_default() += share);
-            }
             if let Some(gaps) = problem.gaps {
                 scorer = gaps.guiding_scorer(&std::mem::take(&mut fillings).iter().collect::<Vec<_>>());
                 runners.iter_mut().for_each(|runner| runner.chain.notebook.forget_scores());
             }
-            guide = Guide::new(&scorer, &visits, &need(nodes, &arcs), passes(work / 4.0, &scorer), clock);
+            guide = adaptation.revise(&scorer, &mut runners, &arcs, clock);
+            if adaptation.is_rugged {
+                batches.lengthen_warm_up();
+            }
         }
     }
 }

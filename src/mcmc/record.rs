@@ -43,12 +43,14 @@ pub(super) struct Snapshot {
 pub(super) struct Batches {
     chains: usize,
     pub count: usize,
+    /// One batch in this many is warm-up.
+    per_warm_up: usize,
     means: FxHashMap<(u16, u16), Vec<f32>>,
 }
 
 impl Batches {
     pub fn new(chains: usize) -> Self {
-        Self { chains, count: 0, means: FxHashMap::default() }
+        Self { chains, count: 0, per_warm_up: 6, means: FxHashMap::default() }
     }
 
     pub fn push(&mut self, reports: Vec<ArcMeans>) {
@@ -72,7 +74,12 @@ impl Batches {
 
     /// The batches that are discarded as warm-up.
     pub fn warm_up(&self) -> usize {
-        self.count.div_ceil(6).min(self.count - 1)
+        self.count.div_ceil(self.per_warm_up).min(self.count - 1)
+    }
+
+    /// Discards half of the run, so that a mode found late can take its true share.
+    pub fn lengthen_warm_up(&mut self) {
+        self.per_warm_up = 2;
     }
 
     pub fn of_chain(&self, chain: usize, arcs: &[ArcEstimate]) -> Vec<f32> {

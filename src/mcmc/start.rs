@@ -12,7 +12,9 @@ use crate::score::Scorer;
 use crate::search::{Effort, Found, interactions, search};
 
 /// The least and the most work allowed for looking for parents that matter only together.
-const INTERACTION_WORK: (f64, f64) = (6e7, 6e8);
+const INTERACTION_WORK: (f64, f64) = (3e7, 6e8);
+/// The sets screened for parity, for each pass that a variable is allowed.
+const SCREENED_SETS: f64 = 6e6;
 
 pub(crate) struct Start<'a> {
     pub found: Found,
@@ -64,9 +66,10 @@ pub(crate) fn starts<'a>(
 }
 
 fn hints(scorer: &Scorer, effort: Effort, clock: Clock) -> Vec<Family> {
+    let most = clock.seconds_left().map_or(f64::INFINITY, |seconds| 2e8 * seconds);
     let work = (effort.interactions * scorer.pass_cost() * scorer.nodes() as f64)
         .clamp(INTERACTION_WORK.0, INTERACTION_WORK.1);
-    interactions(scorer, clock.seconds_left().map_or(work, |seconds| work.min(2e8 * seconds)), clock.share(0.5))
+    interactions(scorer, work.min(most), (effort.interactions * SCREENED_SETS).min(most / 2.0), clock.share(0.5))
 }
 
 /// Alternates imputing with searching the completed table (stochastic structural EM).
@@ -81,7 +84,12 @@ fn alternate<'a>(
     let mut completion = Completion::new(gaps, &graph, random)?;
     let emptiest = gaps.shares.iter().copied().fold(0.0, f64::max);
     let rounds = 1 + (25.0 * emptiest.sqrt()).min(8.0) as usize;
-    let effort = Effort { patience: effort.patience / 2.0, work: effort.work / rounds as f64, ..effort };
+    let effort = Effort {
+        patience: effort.patience / 2.0,
+        work: effort.work / rounds as f64,
+        stall: effort.stall / 2.0,
+        ..effort
+    };
     let mut known = Vec::new();
     for round in 1.. {
         for _ in 0..2 + (20.0 * emptiest) as usize {

@@ -2,6 +2,10 @@
 
 use rand::RngExt;
 
+use rustc_hash::FxHashMap;
+
+use super::guide::Guide;
+use super::leap::Archive;
 use super::*;
 use crate::dataset::{MISSING, Variable};
 use crate::graph::{FamilyWeights, every_dag};
@@ -65,7 +69,7 @@ impl Case {
     }
 }
 
-/// A guide with uneven attention, whose lists lack some sets.
+/// A guide with uneven attention, whose lists lack some sets, and whose archive lacks some orders and repeats others.
 fn patchy_guide(scorer: &Scorer, dags: &[Vec<NodeSet>]) -> Guide {
     let families = dags
         .iter()
@@ -75,7 +79,10 @@ fn patchy_guide(scorer: &Scorer, dags: &[Vec<NodeSet>]) -> Guide {
         .filter(|(child, parents)| (child + parents.iter().sum::<usize>()) % 5 != 4)
         .map(|family| (family, 1.0))
         .collect();
-    Guide::new(scorer, &visits, &[0.0, 0.1, 0.3, 0.05], 0, Clock::new(&Silent, None))
+    let mut guide = Guide::new(scorer, &visits, &[], &[0.0, 0.03, 0.1, 0.02], 0, Clock::new(&Silent, None));
+    let archived: Vec<&[NodeSet]> = dags.iter().step_by(31).map(Vec::as_slice).collect();
+    guide.archive = Archive::new(&archived, &mut stream(4, "test", 0));
+    guide
 }
 
 /// Pearson's statistic as a number of standard deviations, with the rare graphs pooled.
@@ -139,7 +146,16 @@ fn reversals_keep_the_posterior() {
 fn block_moves_keep_the_posterior_with_patchy_lists() {
     let step = |chain: &mut Chain, scorer: &Scorer, guide: &Guide| {
         let block = guide.pick_block(&mut chain.random);
-        chain.resample_block(scorer, guide, &block);
+        chain.resample_block(scorer, &guide.lists, &block);
+    };
+    cases().iter().for_each(|case| assert!(drift(case, step) < 4.0));
+}
+
+#[test]
+fn leaps_keep_the_posterior_with_a_patchy_archive() {
+    let step = |chain: &mut Chain, scorer: &Scorer, guide: &Guide| {
+        let block = guide.pick_block(&mut chain.random);
+        chain.leap(scorer, guide, &block);
     };
     cases().iter().for_each(|case| assert!(drift(case, step) < 4.0));
 }

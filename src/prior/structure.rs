@@ -60,7 +60,7 @@ pub(crate) struct StructurePrior {
     forbidden: Vec<FixedBitSet>,
     log_odds: Vec<Vec<(usize, f64)>>,
     by_size: Vec<f64>,
-    most_parents: usize,
+    pub most_parents: usize,
     most_cells: f64,
 }
 

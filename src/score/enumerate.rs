@@ -3,25 +3,34 @@
 use rayon::prelude::*;
 
 use super::Scorer;
-use crate::counts::Groups;
+use crate::counts::{Groups, cell_totals};
 use crate::graph::{FamilyWeights, NodeSet};
 use crate::monitor::Clock;
 
+/// A pass over many small groups costs as much as this many plain counts.
 const MOST_COUNTED_SINGLY: usize = 4;
 
-/// A set's sums, and the sets made by adding one variable above its last.
+/// The sets made by adding to one set a variable from `first` on.
+#[derive(Default)]
 struct Branch {
-    /// c for each kind of sum.
-    sums: smallvec::SmallVec<[f64; 1]>,
-    /// Entry i adds the (i + 1)th variable after the last; `None` where that is over the limits.
-    longer: Vec<Option<Branch>>,
+    first: usize,
+    /// c for each of them and each kind of sum; NaN where the set is over the limits.
+    sums: Vec<f64>,
+    /// Their own branches, unless they are the largest sets needed.
+    longer: Vec<Branch>,
 }
 
+static BARE: Branch = Branch { first: 0, sums: Vec::new(), longer: Vec::new() };
+
 impl Branch {
-    /// This set with `node` added, where `next` is the first variable above the set's last.
     #[inline]
-    fn with(&self, next: usize, node: usize) -> Option<&Self> {
-        self.longer.get(node - next)?.as_ref()
+    fn with(&self, node: usize) -> &Self {
+        self.longer.get(node - self.first).unwrap_or(&BARE)
+    }
+
+    #[inline]
+    fn sum_with(&self, node: usize, kind: usize, kinds: usize) -> f64 {
+        self.sums.get((node - self.first) * kinds + kind).copied().unwrap_or(f64::NAN)
     }
 }
 
@@ -30,6 +39,7 @@ struct Walk<'a, Visit> {
     scorer: &'a Scorer<'a>,
     child: usize,
     kind: usize,
+    kinds: usize,
     most_parents: usize,
     parents: NodeSet,
     visit: Visit,
@@ -37,25 +47,24 @@ struct Walk<'a, Visit> {
 
 impl<Visit: FnMut(&NodeSet, f64)> Walk<'_, Visit> {
     fn descend(&mut self, margin: &Branch, joint: &Branch) {
-        let (scorer, child, next) = (self.scorer, self.child, after_last(&self.parents));
+        let (scorer, child, size) = (self.scorer, self.child, self.parents.len() + 1);
         let (required, is_default) = (&scorer.structure.required[child], scorer.likelihood.prior.is_default(child));
-        for node in (next..scorer.nodes()).filter(|&node| scorer.structure.may_link(node, child)) {
-            let Some(margin) = margin.with(next, node) else { continue };
-            let Some(joint) =
-                (if node < child { margin.with(node + 1, child) } else { joint.with(next.max(child + 1), node) })
-            else {
+        for node in (after_last(&self.parents)..scorer.nodes()).filter(|&node| scorer.structure.may_link(node, child)) {
+            let (stem, last) = if node < child { (margin.with(node), child) } else { (joint, node) };
+            let log_likelihood = stem.sum_with(last, 0, self.kinds) - margin.sum_with(node, self.kind, self.kinds);
+            if log_likelihood.is_nan() {
                 continue;
-            };
+            }
             self.parents.push(node);
-            if self.parents.len() > required.len() && required.is_subset(&self.parents) {
+            if size > required.len() && required.is_subset(&self.parents) {
                 let log_weight = match is_default {
-                    true => joint.sums[0] - margin.sums[self.kind] + scorer.structure.log_weight(child, &self.parents),
+                    true => log_likelihood + scorer.structure.log_weight(child, &self.parents),
                     false => scorer.log_weight(child, &self.parents),
                 };
                 (self.visit)(&self.parents, log_weight);
             }
-            if self.parents.len() < self.most_parents {
-                self.descend(margin, joint);
+            if size < self.most_parents {
+                self.descend(margin.with(node), stem.with(last));
             }
             self.parents.pop();
         }
@@ -100,59 +109,66 @@ impl Scorer<'_> {
         kinds.sort_unstable();
         kinds.dedup();
         let empty = NodeSet::default();
-        let sums = kinds.iter().map(|&states| self.likelihood.cell_sum(&[self.rows.total()], 1.0, states)).collect();
-        let root = Branch { sums, longer: self.grow(&empty, most_parents, &kinds, clock) };
+        let most_parents = most_parents.min(self.structure.most_parents);
+        let root = self.grow(&empty, None, most_parents, &kinds, clock);
         let of_child = |child: usize| {
             let kind = kinds.partition_point(|&kind| kind < self.likelihood.kind_of_sum(self.rows.arities[child]));
             let mut result = T::default();
             let required = &self.structure.required[child];
             visit(&mut result, child, required, self.log_weight(child, required));
-            if let Some(alone) = root.with(0, child).filter(|_| most_parents > 0) {
+            if most_parents > 0 {
                 let visit = |parents: &NodeSet, log_weight| visit(&mut result, child, parents, log_weight);
-                Walk { scorer: self, child, kind, most_parents, parents: empty.clone(), visit }.descend(&root, alone);
+                Walk { scorer: self, child, kind, kinds: kinds.len(), most_parents, parents: empty.clone(), visit }
+                    .descend(&root, root.with(child));
             }
             result
         };
         (!clock.expired()).then(|| (0..self.nodes()).into_par_iter().map(of_child).collect())
     }
 
-    fn grow(&self, set: &NodeSet, most_parents: usize, kinds: &[usize], clock: Clock) -> Vec<Option<Branch>> {
+    /// `shorter` holds the groups of the set without its last variable, if they were needed.
+    fn grow(
+        &self,
+        set: &NodeSet,
+        shorter: Option<&Groups>,
+        most_parents: usize,
+        kinds: &[usize],
+        clock: Clock,
+    ) -> Branch {
         let (first, cells) = (after_last(set), self.structure.cells(set));
+        let later = || first..self.nodes();
         let fits = |node: usize| self.structure.fits(set.len(), cells * self.rows.arities[node] as f64);
-        if !(first..self.nodes()).any(fits) || clock.expired() {
-            return Vec::new();
+        if !later().any(fits) || (later().len() > MOST_COUNTED_SINGLY && clock.expired()) {
+            return Branch::default();
         }
-        // A pass costs as much as several plain counts, so it pays only if there are more extensions than that.
-        let groups = (self.nodes() - first > MOST_COUNTED_SINGLY).then(|| Groups::of(&self.rows, set));
-        let sums: Vec<Vec<f64>> = groups
-            .iter()
-            .flat_map(|groups| kinds.iter().map(|&states| self.extension_sums(set, groups, states, first)))
-            .collect();
-        drop(groups);
-        let sums_with = |node: usize| {
-            if !sums.is_empty() {
-                return sums.iter().map(|sums| sums[node]).collect();
+        let pass_pays = |shorter: &&Groups| {
+            later().len() > MOST_COUNTED_SINGLY || 32 * shorter.totals.len() < later().len() * self.rows.len()
+        };
+        let groups = match set.is_empty() {
+            true => Some(self.packed.groups(set)),
+            false => shorter.filter(pass_pays).map(|shorter| self.packed.split(shorter, first - 1)),
+        };
+        let mut sums = vec![f64::NAN; later().len() * kinds.len()];
+        if let Some(groups) = &groups {
+            for (kind, &states) in kinds.iter().enumerate() {
+                let by_node = self.extension_sums(set, groups, states, first);
+                sums.chunks_exact_mut(kinds.len()).zip(&by_node[first..]).for_each(|(sums, &sum)| sums[kind] = sum);
             }
-            let totals = Groups::totals_of(&self.rows, set.iter().chain([node]));
-            kinds
-                .iter()
-                .map(|&states| self.likelihood.cell_sum(&totals, cells * self.rows.arities[node] as f64, states))
-                .collect()
-        };
-        let branch = |node: usize| {
-            fits(node).then(|| Branch {
-                sums: sums_with(node),
-                longer: if set.len() < most_parents {
-                    self.grow(&set.toggled(node), most_parents, kinds, clock)
-                } else {
-                    Vec::new()
-                },
-            })
-        };
-        if set.len() < 3.min(most_parents) {
-            (first..self.nodes()).into_par_iter().map(branch).collect()
         } else {
-            (first..self.nodes()).map(branch).collect()
+            for (node, sums) in later().zip(sums.chunks_exact_mut(kinds.len())).filter(|(node, _)| fits(*node)) {
+                let (totals, cells) =
+                    (cell_totals(&self.rows, set.iter().chain([node])), cells * self.rows.arities[node] as f64);
+                sums.iter_mut()
+                    .zip(kinds)
+                    .for_each(|(sum, &states)| *sum = self.likelihood.cell_sum(&totals, cells, states));
+            }
         }
+        let branch = |node: usize| self.grow(&set.toggled(node), groups.as_ref(), most_parents, kinds, clock);
+        let longer = match set.len() {
+            size if size >= most_parents => Vec::new(),
+            0..3 => later().into_par_iter().map(branch).collect(),
+            _ => later().map(branch).collect(),
+        };
+        Branch { first, sums, longer }
     }
 }

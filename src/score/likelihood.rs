@@ -1,24 +1,29 @@
 //! The Dirichlet marginal likelihood of a family's counts.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::OnceLock;
 
-use super::Memo;
 use crate::counts::Counts;
 use crate::graph::NodeSet;
-use crate::math::{Hierarchy, Rising, log_rising};
+use crate::math::{Hierarchy, Rising, log_rising, mix};
 use crate::prior::ParameterPrior;
+
+/// The tables that are kept, and the slots in which each is looked for.
+const SLOTS: usize = 4096;
+const PROBES: usize = 8;
 
 pub(crate) struct Likelihood {
     pub prior: ParameterPrior,
     pub arities: Vec<usize>,
     /// The counts are those of this many completions of a table, and are averaged.
     pub copies: usize,
-    tables: Memo<u64, Arc<Rising>>,
+    /// Written once, so that threads read them without touching a lock or a counter.
+    tables: Vec<OnceLock<Box<(f64, Rising)>>>,
 }
 
 impl Likelihood {
     pub fn new(prior: ParameterPrior, arities: Vec<usize>) -> Self {
-        Self { prior, arities, copies: 1, tables: Memo::new(40, 8192) }
+        Self { prior, arities, copies: 1, tables: vec![OnceLock::new(); SLOTS] }
     }
 
     pub fn averaging(&self, copies: usize) -> Self {
@@ -51,14 +56,21 @@ impl Likelihood {
     }
 
     /// The terms for one of `groups` groups of `states` cells, under the default prior.
-    pub(super) fn rising(&self, groups: f64, states: usize) -> Arc<Rising> {
+    pub(super) fn rising(&self, groups: f64, states: usize) -> Cow<'_, Rising> {
         let prior_count = self.prior.default_count(groups, states);
-        self.tables.get(&prior_count.to_bits(), || Arc::new(Rising::new(prior_count, self.copies)))
+        let (first, make) = (mix(prior_count.to_bits()) as usize % SLOTS, || Rising::new(prior_count, self.copies));
+        (first..first + PROBES)
+            .map(|slot| self.tables[slot % SLOTS].get_or_init(|| Box::new((prior_count, make()))))
+            .find(|kept| kept.0 == prior_count)
+            .map_or_else(|| Cow::Owned(make()), |kept| Cow::Borrowed(&kept.1))
     }
 
     pub(super) fn cell_sum(&self, totals: &[u64], groups: f64, states: usize) -> f64 {
         let rising = self.rising(groups, states);
-        totals.iter().map(|&total| rising.at(total)).sum()
+        match rising.table_to(totals.iter().fold(0, |bits, total| bits | total)) {
+            Some(table) => totals.iter().map(|&total| table[total as usize]).sum(),
+            None => totals.iter().map(|&total| rising.at(total)).sum(),
+        }
     }
 
     /// Under BDeu a set's sum does not depend on the child, so all children share it.

@@ -16,7 +16,7 @@ pub(crate) use likelihood::Likelihood;
 pub(crate) use memo::Memo;
 pub(crate) use notebook::Notebook;
 
-use crate::counts::{Counts, Groups, OneHot};
+use crate::counts::{Counts, Groups, Packed, cell_totals};
 use crate::dataset::Rows;
 use crate::graph::{FamilyWeights, NodeSet};
 use crate::prior::StructurePrior;
@@ -60,7 +60,7 @@ pub(crate) struct Scorer<'a> {
     pub rows: Arc<Rows>,
     pub structure: &'a StructurePrior,
     pub likelihood: &'a Likelihood,
-    one_hot: OneHot,
+    packed: Packed,
     sets: Memo<(NodeSet, usize), Arc<SetSums>>,
     neighbourhoods: Memo<(usize, NodeSet), Arc<Neighbourhood>>,
     weights: Memo<(usize, NodeSet), f64>,
@@ -70,7 +70,7 @@ impl<'a> Scorer<'a> {
     pub fn new(rows: Arc<Rows>, structure: &'a StructurePrior, likelihood: &'a Likelihood) -> Self {
         let nodes = structure.nodes();
         Self {
-            one_hot: OneHot::new(&rows),
+            packed: Packed::new(rows.clone()),
             rows,
             structure,
             likelihood,
@@ -88,7 +88,7 @@ impl<'a> Scorer<'a> {
     /// unit, so that no default depends on the clock.
     pub fn pass_cost(&self) -> f64 {
         let lookups = self.rows.arities.iter().map(|&arity| arity.min(30)).sum::<usize>() * self.rows.len().min(25);
-        (500 + 3 * self.rows.len() + lookups) as f64 + 0.4 * self.one_hot.additions() as f64
+        (500 + 3 * self.rows.len() + lookups) as f64 + 0.4 * (self.rows.len() * self.packed.lanes().div_ceil(32)) as f64
     }
 
     pub fn counts(&self, child: usize, parents: &NodeSet) -> Counts {
@@ -139,12 +139,12 @@ impl<'a> Scorer<'a> {
         let key = (set, self.likelihood.kind_of_sum(states));
         self.sets.get(&key, || {
             let (set, states) = &key;
-            let groups = Groups::of(&self.rows, set);
+            let groups = self.packed.groups(set);
             let cells = self.structure.cells(set);
             let mut toggled = self.extension_sums(set, &groups, *states, 0);
-            let occupied = groups.as_rows(&self.rows, set);
+            let occupied = self.packed.occupied_cells(&groups, set);
             for (place, node) in set.iter().enumerate() {
-                let totals = Groups::totals_of(&occupied, (0..set.len()).filter(|&other| other != place));
+                let totals = cell_totals(&occupied, (0..set.len()).filter(|&other| other != place));
                 toggled[node] = self.likelihood.cell_sum(&totals, cells / self.rows.arities[node] as f64, *states);
             }
             Arc::new(SetSums { own: self.likelihood.cell_sum(&groups.totals, cells, *states), toggled })
@@ -154,7 +154,7 @@ impl<'a> Scorer<'a> {
     /// c(set ∪ u) for each u from `first` on; NaN where no allowed family needs it.
     fn extension_sums(&self, set: &NodeSet, groups: &Groups, states: usize, first: usize) -> Vec<f64> {
         let cells = self.structure.cells(set);
-        self.one_hot.split_sums(&self.rows, groups, first, |arity| {
+        self.packed.extension_sums(groups, first, |arity| {
             let cells = cells * arity as f64;
             self.structure.fits(set.len(), cells).then(|| self.likelihood.rising(cells, states))
         })

@@ -3,9 +3,14 @@
 
 mod interactions;
 mod order;
+mod parents;
+mod parity;
+
+use std::collections::BTreeMap;
 
 pub(crate) use interactions::interactions;
-use order::{Climber, Layout};
+use order::Layout;
+use parents::Fitter;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
@@ -17,6 +22,13 @@ use crate::score::Scorer;
 /// The least and the most that an arc costs, in logs, in the first stage of a search.
 const ARC_COST: (f64, f64) = (3.0, 6.0);
 
+/// A local optimum this far below the best, in logs, may still hold some of the posterior.
+const RIVAL_DEPTH: f64 = 12.0;
+pub(crate) const MOST_RIVALS: usize = 256;
+
+/// A smaller gain than this, in logs, is no reason to search for longer.
+const NOTABLE_GAIN: f64 = 5.0;
+
 /// When to give up.
 #[derive(Clone, Copy)]
 pub(crate) struct Effort {
@@ -24,8 +36,12 @@ pub(crate) struct Effort {
     pub patience: f64,
     /// Work, in the unit of [`Scorer::pass_cost`], after which no more perturbations start.
     pub work: f64,
+    /// The same, counted from the last notable gain.
+    pub stall: f64,
     /// Passes for each variable that may go on parents that matter only together.
     pub interactions: f64,
+    /// The loss, in logs, that is typically accepted from a perturbation. If above 0, other good optima are kept.
+    pub wander: f64,
 }
 
 pub(crate) struct Found {
@@ -34,6 +50,10 @@ pub(crate) struct Found {
     pub is_local_optimum: bool,
     /// Families that were the best for their child under some order.
     pub good_families: Vec<Family>,
+    /// Other local optima that are nearly as good, if the search wandered.
+    pub rivals: Vec<Vec<NodeSet>>,
+    /// In the unit of [`Scorer::pass_cost`].
+    pub work: f64,
 }
 
 /// Searches from `start`, or else from a random tree. `hints` are families worth trying
@@ -49,56 +69,87 @@ pub(crate) fn search(
     // Where the prior lets arcs in cheaply, weak ones pin the order and waste passes. So a first stage keeps them out.
     let toll = (scorer.nodes() as f64).ln().clamp(ARC_COST.0, ARC_COST.1) - scorer.structure.arc_cost();
     if start.is_some() || toll < 1.0 {
-        return climb(Climber::new(scorer, hints, 0.0), start, effort, random, clock);
+        return climb(Fitter::new(scorer, hints, 0.0), start, effort, random, clock);
     }
     let sparse = climb(
-        Climber::new(scorer, hints, toll),
+        Fitter::new(scorer, hints, toll),
         None,
         Effort { work: 0.7 * effort.work, ..effort },
         random,
         clock.share(0.6),
     );
-    let effort = Effort { work: 0.3 * effort.work, patience: 0.5 * effort.patience, ..effort };
-    climb(Climber::new(scorer, &sparse.good_families, 0.0), Some(&sparse.graph), effort, random, clock)
+    let effort =
+        Effort { work: 0.3 * effort.work, patience: 0.5 * effort.patience, stall: 0.3 * effort.stall, ..effort };
+    let found = climb(Fitter::new(scorer, &sparse.good_families, 0.0), Some(&sparse.graph), effort, random, clock);
+    Found { work: sparse.work + found.work, ..found }
 }
 
-fn climb(mut climber: Climber, start: Option<&[NodeSet]>, effort: Effort, random: &mut Random, clock: Clock) -> Found {
-    let scorer = climber.scorer;
+fn climb(mut fitter: Fitter, start: Option<&[NodeSet]>, effort: Effort, random: &mut Random, clock: Clock) -> Found {
+    let scorer = fitter.scorer;
     let order = match start {
         Some(graph) => topological_order(graph).expect("graphs are kept acyclic"),
         None => tree_order(scorer, random, clock),
     };
-    let mut best = climber.lay_out(order, start.unwrap_or(&scorer.structure.required), clock);
-    settle(&mut climber, &mut best, effort.work / 2.0, random, clock);
+    let mut best = fitter.lay_out(order, start.unwrap_or(&scorer.structure.required), clock);
+    settle(&mut fitter, &mut best, effort.work / 2.0, random, clock);
     let is_local_optimum = !clock.expired();
     let (patience, mut failures) = ((effort.patience * (scorer.nodes() + 20) as f64) as usize, 0);
-    while failures < patience && climber.work() < effort.work && !clock.expired() {
-        let mut trial = best.clone();
-        let moved = perturb(&mut climber, &mut trial, random);
-        climber.descend(&mut trial, moved, random, clock);
+    let (mut current, mut rivals) = (best.clone(), BTreeMap::new());
+    let (mut milestone, mut patient_until) = (best.log_weight, fitter.work() + effort.stall);
+    while failures < patience && fitter.work() < effort.work.min(patient_until) && !clock.expired() {
+        let mut trial = current.clone();
+        let moved = perturb(&mut fitter, &mut trial, random);
+        fitter.descend(&mut trial, moved, random, clock);
         let gain = trial.log_weight - best.log_weight;
-        failures = if gain > climber.slack { 0 } else { failures + 1 };
-        if gain > -climber.slack {
-            best = trial;
+        failures = if gain > fitter.slack { 0 } else { failures + 1 };
+        if effort.wander > 0.0 && gain > -RIVAL_DEPTH {
+            rivals.entry(rank_key(trial.log_weight)).or_insert_with(|| trial.families.clone());
+            if rivals.len() > MOST_RIVALS {
+                rivals.pop_last();
+            }
+        }
+        if gain > -fitter.slack {
+            best.clone_from(&trial);
+        }
+        if best.log_weight > milestone + NOTABLE_GAIN {
+            // A large gain shows that the optima differ widely, so that more of them are worth seeing.
+            let promise = ((best.log_weight - milestone) / NOTABLE_GAIN).min(10.0);
+            (milestone, patient_until) = (best.log_weight, patient_until.max(fitter.work() + promise * effort.stall));
+        }
+        if trial.log_weight - current.log_weight > effort.wander * random.random::<f64>().max(1e-9).ln() - fitter.slack
+        {
+            current = trial;
         }
     }
-    settle(&mut climber, &mut best, effort.work, random, clock);
-    Found { graph: climber.notebook.graph(&best.families), is_local_optimum, good_families: climber.good_families() }
+    settle(&mut fitter, &mut best, effort.work, random, clock);
+    Found {
+        graph: fitter.notebook.graph(&best.families),
+        is_local_optimum,
+        good_families: fitter.good_families(),
+        rivals: rivals.values().map(|families| fitter.notebook.graph(families)).collect(),
+        work: fitter.work(),
+    }
+}
+
+/// Sorts graphs best first, and is the same for equivalent ones.
+pub(crate) fn rank_key(log_weight: f64) -> i64 {
+    (-1e3 * log_weight).round() as i64
 }
 
 /// Goes over all the nodes until neither a move nor a swap of parents helps, or the work is spent.
-fn settle(climber: &mut Climber, layout: &mut Layout, work: f64, random: &mut Random, clock: Clock) {
+fn settle(fitter: &mut Fitter, layout: &mut Layout, work: f64, random: &mut Random, clock: Clock) {
     loop {
         let before = layout.log_weight;
-        climber.descend(layout, (0..layout.families.len()).collect(), random, clock);
+        fitter.descend(layout, (0..layout.families.len()).collect(), random, clock);
         for node in 0..layout.families.len() {
-            for neighbour in climber.neighbours(layout, node) {
-                climber.try_past(layout, node, neighbour, random, clock);
+            for neighbour in fitter.neighbours(layout, node) {
+                fitter.try_past(layout, node, neighbour, random, clock);
             }
         }
-        let swapped = climber.swap_parents(layout, clock);
-        climber.descend(layout, swapped, random, clock);
-        if layout.log_weight < before + climber.slack.max(0.01) || climber.work() > work {
+        let mut swapped = fitter.swap_parents(layout, clock);
+        swapped.extend(fitter.look_past_weak_parents(layout, clock));
+        fitter.descend(layout, swapped, random, clock);
+        if layout.log_weight < before + fitter.slack.max(NOTABLE_GAIN / 2.0) || fitter.work() > work {
             return;
         }
     }
@@ -125,13 +176,13 @@ fn tree_order(scorer: &Scorer, random: &mut Random, clock: Clock) -> Vec<usize> 
 }
 
 /// Forces a few linked nodes to the far side of their neighbours, and returns the nodes affected.
-fn perturb(climber: &mut Climber, layout: &mut Layout, random: &mut Random) -> Vec<usize> {
+fn perturb(fitter: &mut Fitter, layout: &mut Layout, random: &mut Random) -> Vec<usize> {
     let mut node = random.random_range(0..layout.families.len());
     let mut affected = Vec::new();
     for _ in 0..random.random_range(1..=3) {
-        let Some(&neighbour) = climber.neighbours(layout, node).choose(random) else { break };
-        climber.bring_together(layout, node, neighbour);
-        climber.force_past(layout, node, neighbour, &mut affected);
+        let Some(&neighbour) = fitter.neighbours(layout, node).choose(random) else { break };
+        fitter.bring_together(layout, node, neighbour);
+        fitter.force_past(layout, node, neighbour, &mut affected);
         if random.random() {
             node = neighbour;
         }

@@ -1,14 +1,12 @@
 //! Local search over orders: one node at a time moves to its best place.
 
+use fixedbitset::FixedBitSet;
 use rand::RngExt;
 
-use crate::graph::{Family, NodeSet};
+use super::parents::Fitter;
+use crate::graph::NodeSet;
 use crate::math::Random;
 use crate::monitor::Clock;
-use crate::score::{Notebook, Scorer};
-
-/// Stands in for the weight of a family that the data rule out, so that differences stay finite.
-const RULED_OUT: f64 = -1e15;
 
 /// An order, and each node's family within it.
 #[derive(Clone)]
@@ -27,105 +25,7 @@ struct Slide {
     stops: Vec<(usize, f64)>,
 }
 
-pub(super) struct Climber<'a> {
-    pub scorer: &'a Scorer<'a>,
-    pub notebook: Notebook,
-    /// Each node's local optima as (log weight, family), best first.
-    optima: Vec<Vec<(f64, u32)>>,
-    /// The nodes in each node's optima.
-    candidates: Vec<fixedbitset::FixedBitSet>,
-    /// The pairs whose order has mattered to some optimum. No other pair needs a look.
-    related: Vec<fixedbitset::FixedBitSet>,
-    steps: u64,
-    /// Differences below this are rounding.
-    pub slack: f64,
-    /// An extra cost for each arc, in logs.
-    toll: f64,
-}
-
-impl<'a> Climber<'a> {
-    pub fn new(scorer: &'a Scorer<'a>, hints: &[Family], toll: f64) -> Self {
-        let nodes = scorer.nodes();
-        let candidates = vec![fixedbitset::FixedBitSet::with_capacity(nodes); nodes];
-        let slack = 1e-6 + 1e-12 * scorer.rows.total() as f64;
-        let mut climber = Self {
-            scorer,
-            notebook: Notebook::default(),
-            optima: vec![Vec::new(); nodes],
-            related: candidates.clone(),
-            candidates,
-            steps: 0,
-            slack,
-            toll,
-        };
-        for (child, parents) in hints {
-            let family = climber.notebook.number(*child, parents.clone());
-            climber.remember(*child, family);
-        }
-        climber
-    }
-
-    pub fn work(&self) -> f64 {
-        self.notebook.requests as f64 * self.scorer.pass_cost() + 5.0 * self.steps as f64
-    }
-
-    pub fn good_families(&self) -> Vec<Family> {
-        self.optima.iter().flatten().map(|optimum| self.notebook.family(optimum.1).clone()).collect()
-    }
-
-    fn weight(&mut self, family: u32) -> f64 {
-        self.notebook.neighbourhood(self.scorer, family).log_weight.max(RULED_OUT)
-            - self.toll * self.notebook.parents(family).len() as f64
-    }
-
-    fn remember(&mut self, child: usize, family: u32) {
-        let weight = self.weight(family);
-        let optima = &mut self.optima[child];
-        if let Err(place) = optima.binary_search_by(|optimum| weight.total_cmp(&optimum.0).then(optimum.1.cmp(&family)))
-        {
-            optima.insert(place, (weight, family));
-            self.candidates[child].extend(self.notebook.parents(family).iter());
-            let parents = self.notebook.parents(family).clone();
-            let near = self.notebook.neighbourhood(self.scorer, family);
-            for other in near
-                .likely
-                .iter()
-                .map(|&node| usize::from(node))
-                .take_while(|&node| near.gains[node] > self.toll)
-                .chain(parents.iter())
-            {
-                self.related[child].insert(other);
-                self.related[other].insert(child);
-            }
-        }
-    }
-
-    /// Adds and removes permitted parents while that helps, jumping to any better known optimum.
-    fn refit(&mut self, child: usize, mut family: u32, permitted: impl Fn(usize) -> bool) -> u32 {
-        loop {
-            self.steps += 20;
-            let weight = self.weight(family) + self.slack;
-            let mut better = self.optima[child].iter().take_while(|optimum| optimum.0 > weight);
-            if let Some(optimum) = better.find(|optimum| self.notebook.parents(optimum.1).iter().all(&permitted)) {
-                family = optimum.1;
-            }
-            let parents = self.notebook.parents(family).clone();
-            let near = self.notebook.neighbourhood(self.scorer, family);
-            let mut hopeful = near
-                .likely
-                .iter()
-                .map(|&node| usize::from(node))
-                .take_while(|&node| near.gains[node] > self.slack - self.toll);
-            let is_helpful = |node: usize| parents.contains(node) || near.gains[node] > self.slack + self.toll;
-            match hopeful.find(|&node| is_helpful(node) && permitted(node)) {
-                Some(node) => family = self.notebook.toggled(family, node),
-                None => break,
-            }
-        }
-        self.remember(child, family);
-        family
-    }
-
+impl Fitter<'_> {
     pub fn lay_out(&mut self, order: Vec<usize>, graph: &[NodeSet], clock: Clock) -> Layout {
         let mut places = vec![0; order.len()];
         order.iter().enumerate().for_each(|(place, &node)| places[node] = place);
@@ -167,6 +67,17 @@ impl<'a> Climber<'a> {
         affected
     }
 
+    /// Looks for parents that are worth having only in twos or threes. Returns the nodes that this affects.
+    pub fn look_past_weak_parents(&mut self, layout: &Layout, clock: Clock) -> Vec<usize> {
+        let mut affected = Vec::new();
+        for (child, &family) in layout.families.iter().enumerate().take_while(|_| !clock.expired()) {
+            if let Some(better) = self.with_weak_parents(child, family) {
+                affected.extend(self.notebook.parents(better).iter().chain([child]));
+            }
+        }
+        affected
+    }
+
     pub fn neighbours(&self, layout: &Layout, node: usize) -> Vec<usize> {
         let children =
             self.related[node].ones().filter(|&child| self.notebook.parents(layout.families[child]).contains(node));
@@ -178,19 +89,20 @@ impl<'a> Climber<'a> {
         let (start, places) = (layout.places[node], &layout.places);
         let later = end > start;
         let (mut slide, mut own, mut gain) = (Slide::default(), layout.families[node], 0.0);
-        self.steps += start.abs_diff(end) as u64 / 3;
-        for distance in 1..=start.abs_diff(end) {
-            let place = if later { start + distance } else { start - distance };
+        let span = if later { start + 1..end + 1 } else { end..start };
+        let mut to_pass = FixedBitSet::with_capacity(places.len());
+        self.related[node].ones().for_each(|other| to_pass.insert(places[other]));
+        to_pass.remove_range(..span.start);
+        to_pass.remove_range(span.end..);
+        while let Some(place) = if later { to_pass.minimum() } else { to_pass.maximum() } {
+            to_pass.remove(place);
             let other = layout.order[place];
-            if !self.related[node][other] {
-                continue;
-            }
+            self.steps += 4;
             let (ahead, behind) = if later { (other, node) } else { (node, other) };
             let family_of = |child: usize| if child == node { own } else { layout.families[child] };
             let (loser, gainer) = (family_of(ahead), family_of(behind));
             let loses = self.notebook.parents(loser).contains(behind);
-            let gains = self.candidates[behind][ahead]
-                || self.notebook.neighbourhood(self.scorer, gainer).gains[ahead] > self.toll;
+            let gains = self.could_use(behind, gainer, ahead);
             if loses && self.scorer.structure.required[ahead].contains(behind) {
                 break;
             }
@@ -205,7 +117,12 @@ impl<'a> Climber<'a> {
                 if new != old {
                     gain += self.weight(new) - self.weight(old);
                     slide.changes.push((place, child, new));
-                    own = if child == node { new } else { own };
+                    if child == node {
+                        own = new;
+                        // A new parent may have been unrelated when the slide began.
+                        let parents = self.notebook.parents(own).iter().map(|parent| places[parent]);
+                        to_pass.extend(parents.filter(|parent| (end..place).contains(parent)));
+                    }
                 }
             }
             if slide.changes.last().is_some_and(|change| change.0 == place) {

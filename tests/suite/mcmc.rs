@@ -86,6 +86,75 @@ fn a_parity_family_is_found_among_noise() {
 }
 
 #[test]
+fn parities_are_found_in_a_table_too_wide_to_enumerate() {
+    let row = |random: &mut rand::rngs::ChaCha8Rng| {
+        let mut row: Vec<bool> = (0..150).map(|_| random.random()).collect();
+        row[140] = row[7] ^ row[61] ^ random.random_bool(0.1);
+        row[149] = row[3] ^ row[55] ^ row[120] ^ random.random_bool(0.1);
+        row
+    };
+    let run = Scratch::with("t.csv", table(&numbered(150), 800, row)).json("learn t.csv --tolerance 0.03");
+    let found = arcs(&run);
+    for members in [&["x7", "x61", "x140"][..], &["x3", "x55", "x120", "x149"]] {
+        let is_inside = |arc: &str| arc.split("->").all(|end| members.contains(&end));
+        let inside: f64 = found.iter().filter(|arc| is_inside(arc.0)).map(|arc| arc.1).sum();
+        assert!((inside - (members.len() - 1) as f64).abs() < 0.1, "{members:?} have {inside} arcs");
+    }
+}
+
+/// A field guide: each species allows one or two states of each trait, so most traits are functions of others.
+fn species_table(traits: usize, seed: u64) -> String {
+    let mut random = random(seed);
+    let mut allowed = |node: usize| {
+        let [a, b] = [(); 2].map(|()| if random.random_bool(0.6) { random.random_range(0..2 + node % 5) } else { 0 });
+        [a, if random.random_bool(0.3) { b } else { a }]
+    };
+    let species: Vec<Vec<[usize; 2]>> = (0..23).map(|_| (0..traits).map(&mut allowed).collect()).collect();
+    let specimen = |random: &mut rand::rngs::ChaCha8Rng| {
+        let own = &species[random.random_range(0..23).min(random.random_range(0..23))];
+        own.iter().map(|states| format!("s{}", states[random.random_range(0..2)])).collect()
+    };
+    table(&numbered(traits), 3000, specimen)
+}
+
+#[test]
+fn chains_meet_across_the_modes_of_a_deterministic_table() {
+    let scratch = Scratch::with("t.csv", species_table(14, 1));
+    let sampled = scratch.json("learn t.csv --method mcmc --tolerance 0.02");
+    assert!(sampled["converged"] == true && largest_gap(&scratch.json("learn t.csv --method exact"), &sampled) < 0.06);
+}
+
+#[test]
+fn the_exact_method_takes_over_from_chains_in_different_modes() {
+    let output = Scratch::with("t.csv", species_table(19, 1)).output("learn t.csv --format json");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("takes over"));
+    assert_eq!(serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["method"], "exact");
+}
+
+#[test]
+fn the_best_network_has_parents_that_pay_only_together() {
+    // An AND of three rarely shows through any one of them by enough to pay for an arc among 120 variables.
+    let row = |random: &mut rand::rngs::ChaCha8Rng| {
+        let mut row: Vec<bool> = (0..120).map(|_| random.random_bool(0.85)).collect();
+        for gate in (0..40).step_by(4) {
+            row[gate] = random.random_bool(if row[gate + 1] && row[gate + 2] && row[gate + 3] { 0.6 } else { 0.25 });
+        }
+        row
+    };
+    let scratch = Scratch::with("t.csv", table(&numbered(120), 900, row));
+    let weight = |arcs: Vec<String>| {
+        let score = scratch.json(&format!("score t.csv --dag '{}'", arcs.join(",")));
+        number(&score["log_marginal_likelihood"]) + number(&score["log_prior"])
+    };
+    let truth = (0..40).filter(|node| node % 4 > 0).map(|node| format!("x{node}->x{}", node - node % 4));
+    let best = scratch.json("learn t.csv --method best");
+    let found = list(&best["models"][0]["dag"])
+        .iter()
+        .map(|arc| format!("{}->{}", arc[0].as_str().unwrap(), arc[1].as_str().unwrap()));
+    assert!(weight(found.collect()) >= weight(truth.collect()) - 1e-6);
+}
+
+#[test]
 fn identical_columns_are_treated_alike() {
     let twins = |random: &mut rand::rngs::ChaCha8Rng| {
         let a: bool = random.random();

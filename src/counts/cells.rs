@@ -1,0 +1,65 @@
+//! Counts the table of one set of variables, row by row.
+
+use multiversion::multiversion;
+use rustc_hash::FxHashMap;
+
+use crate::dataset::Rows;
+
+/// A small number for each row's cell.
+pub(super) struct Cells {
+    pub of_row: Vec<u32>,
+    bound: usize,
+    /// Whether the numbers are those of the full table, not renumbered to stay small.
+    pub is_mixed_radix: bool,
+}
+
+#[multiversion(targets = "simd")]
+fn refine(cells: &mut [u32], column: &[u16], arity: u32) {
+    cells.iter_mut().zip(column).for_each(|(cell, &code)| *cell = *cell * arity + u32::from(code));
+}
+
+impl Cells {
+    pub fn of(rows: &Rows, nodes: impl Iterator<Item = usize>) -> Self {
+        let mut cells = Self { of_row: vec![0; rows.len()], bound: 1, is_mixed_radix: true };
+        nodes.for_each(|node| cells.split(&rows.columns[node], rows.arities[node]));
+        cells
+    }
+
+    fn split(&mut self, column: &[u16], arity: usize) {
+        if self.bound * arity <= (4 * column.len()).clamp(512, 1 << 30) {
+            refine(&mut self.of_row, column, arity as u32);
+            self.bound *= arity;
+            return;
+        }
+        let mut numbers: FxHashMap<u64, u32> =
+            FxHashMap::with_capacity_and_hasher(self.bound.min(column.len()), Default::default());
+        for (cell, &code) in self.of_row.iter_mut().zip(column) {
+            let next = numbers.len() as u32;
+            *cell = *numbers.entry(u64::from(*cell) << 16 | u64::from(code)).or_insert(next);
+        }
+        (self.bound, self.is_mixed_radix) = (numbers.len().max(1), false);
+    }
+
+    pub fn totals(&self, weights: &[u64]) -> Vec<u64> {
+        tally(&self.of_row, weights, self.bound)
+    }
+}
+
+/// The summed weight of the rows in each cell below `bound`.
+pub(crate) fn tally<Cell: Copy + Into<u32>>(cells: &[Cell], weights: &[u64], bound: usize) -> Vec<u64> {
+    // Neighbouring rows often share a cell; separate tallies keep their additions independent.
+    let mut tallies = vec![[0u64; LANES]; bound];
+    let ((cells, last_cells), (weights, last_weights)) = (cells.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
+    for (cells, weights) in cells.iter().zip(weights) {
+        (0..LANES).for_each(|lane| tallies[cells[lane].into() as usize][lane] += weights[lane]);
+    }
+    last_cells.iter().zip(last_weights).for_each(|(&cell, weight)| tallies[cell.into() as usize][0] += weight);
+    tallies.iter().map(|lanes| lanes.iter().sum()).collect()
+}
+
+const LANES: usize = 4;
+
+/// The counts in the cells of these variables, some of them zero.
+pub(crate) fn cell_totals(rows: &Rows, nodes: impl Iterator<Item = usize>) -> Vec<u64> {
+    Cells::of(rows, nodes).totals(&rows.weights)
+}

@@ -1,0 +1,89 @@
+//! Runs one chain in batches, and keeps a thinned sample of its graphs.
+
+use rustc_hash::FxHashMap;
+
+use super::chain::Chain;
+use super::guide::Guide;
+use super::record::{ArcMeans, Snapshot};
+use crate::error::Result;
+use crate::graph::{Family, NodeSet};
+use crate::monitor::Clock;
+use crate::score::Scorer;
+
+/// A chain, and what has been kept of it.
+pub(super) struct Runner<'a> {
+    pub chain: Chain<'a>,
+    pub sweeps: u64,
+    pub snapshots: Vec<Snapshot>,
+    /// The sweeps between snapshots, which doubles whenever there are too many.
+    stride: u64,
+    pub visits: FxHashMap<Family, f32>,
+}
+
+/// The memberships to which each latent variable's labels are held.
+pub(super) type Anchors = Vec<(usize, Vec<Vec<f64>>)>;
+
+impl<'a> Runner<'a> {
+    pub fn new(chain: Chain<'a>) -> Self {
+        Self { chain, sweeps: 0, snapshots: Vec::new(), stride: 1, visits: FxHashMap::default() }
+    }
+
+    /// This many graphs from the later half of the run, evenly spaced.
+    pub fn recent_graphs(&self, count: usize) -> impl Iterator<Item = Vec<NodeSet>> {
+        let recent = self.kept(self.sweeps / 2);
+        (0..count).map(move |index| self.chain.notebook.graph(&recent[index * recent.len() / count].families))
+    }
+
+    /// Runs one batch. Returns whether it finished, and its arcs' means.
+    pub fn batch(
+        &mut self,
+        scorer: &Scorer,
+        guide: &Guide,
+        anchors: &Anchors,
+        (sweeps, most_snapshots): (u64, usize),
+        clock: Clock,
+    ) -> Result<(bool, ArcMeans)> {
+        let end = self.sweeps + sweeps;
+        while self.sweeps < end {
+            if !clock.expired() {
+                self.chain.sweep(scorer, guide)?;
+            } else if !self.snapshots.is_empty() {
+                break;
+            }
+            self.sweeps += 1;
+            if self.sweeps.is_multiple_of(self.stride) {
+                self.snapshot(scorer, anchors);
+                if self.snapshots.len() >= most_snapshots {
+                    self.stride *= 2;
+                    self.snapshots.retain(|snapshot| snapshot.sweep % self.stride == 0);
+                }
+            }
+        }
+        Ok((self.sweeps == end, self.chain.report(&mut self.visits)))
+    }
+
+    fn snapshot(&mut self, scorer: &Scorer, anchors: &Anchors) {
+        let chain = &mut self.chain;
+        let mut counts = Vec::new();
+        if let Some(completion) = &mut chain.completion {
+            anchors.iter().for_each(|(latent, reference)| completion.anchor(&chain.graph, *latent, Some(reference)));
+            counts = chain.graph.iter().enumerate().map(|(child, parents)| completion.counts(child, parents)).collect();
+        }
+        self.snapshots.push(Snapshot {
+            sweep: self.sweeps,
+            log_weight: chain.log_weight(scorer),
+            families: chain.families.clone(),
+            counts,
+        });
+    }
+
+    pub fn kept(&self, warm_up: u64) -> &[Snapshot] {
+        &self.snapshots
+            [self.snapshots.partition_point(|snapshot| snapshot.sweep <= warm_up).min(self.snapshots.len() - 1)..]
+    }
+
+    pub fn work(&self, scorer: &Scorer) -> f64 {
+        let imputing = self.chain.completion.as_ref().map_or(0, |completion| completion.work);
+        (self.chain.work + imputing) as f64 + self.chain.notebook.requests as f64 * scorer.pass_cost() / 2.0
+    }
+}

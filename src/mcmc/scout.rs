@@ -1,0 +1,62 @@
+//! Further searches for modes, once chains have settled in different ones. Leaps let the
+//! chains share what is known, so only new searches can show that something is not.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+
+use crate::graph::{Family, NodeSet};
+use crate::math::stream;
+use crate::monitor::Clock;
+use crate::score::Scorer;
+use crate::search::{Effort, MOST_RIVALS, rank_key, search};
+
+pub(super) struct Scouts {
+    seed: u64,
+    searches: u64,
+    /// The families that were the best under some order.
+    pub good_families: BTreeSet<Family>,
+    /// The best local optima, best first.
+    finds: Vec<Vec<NodeSet>>,
+    pub work: f64,
+}
+
+impl Scouts {
+    pub fn new(seed: u64) -> Self {
+        Self { seed, searches: 0, good_families: BTreeSet::new(), finds: Vec::new(), work: 0.0 }
+    }
+
+    pub fn finds(&self) -> Vec<&[NodeSet]> {
+        self.finds.iter().map(Vec::as_slice).collect()
+    }
+
+    /// Spends `work` on searches, first from the chains' `current` graphs and then from scratch.
+    pub fn search(&mut self, scorer: &Scorer, current: &[&[NodeSet]], work: f64, clock: Clock) {
+        let (end, mut starts) = (self.work + work, current);
+        let effort = Effort {
+            patience: 20.0,
+            work: work / current.len() as f64 / 2.0,
+            stall: f64::INFINITY,
+            interactions: 0.0,
+            wander: 3.0,
+        };
+        // On a table with gaps the scorer changes between outings.
+        let mut graphs: Vec<_> = std::mem::take(&mut self.finds);
+        while self.work < end && !clock.expired() {
+            let hints: Vec<Family> = self.good_families.iter().cloned().collect();
+            let scout = |index: usize| {
+                let mut random = stream(self.seed, "scout", self.searches + index as u64);
+                search(scorer, starts.get(index).copied(), &hints, effort, &mut random, clock)
+            };
+            for found in (0..current.len()).into_par_iter().with_max_len(1).map(scout).collect::<Vec<_>>() {
+                self.good_families.extend(found.good_families);
+                graphs.extend(found.rivals.into_iter().chain([found.graph]));
+                self.work += found.work;
+            }
+            (self.searches, starts) = (self.searches + current.len() as u64, &[]);
+        }
+        let ranked: BTreeMap<_, _> =
+            graphs.into_iter().map(|graph| (rank_key(scorer.graph_weight(&graph)), graph)).collect();
+        self.finds = ranked.into_values().take(MOST_RIVALS).collect();
+    }
+}
