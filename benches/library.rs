@@ -1,6 +1,7 @@
 //! Measurements that need the library rather than the command. `benches/compare` runs them.
 //!
 //! - `families TABLE K` scores every family with at most K parents, and prints their number.
+//! - `learn TABLE` learns with the default settings, and prints the seconds of reading and of learning.
 //! - `coverage ROWS WORLDS` draws worlds from the prior, and prints how many 95% intervals hold the truth.
 
 use manydags::{CellLimit, Dataset, Network, QueryOptions, Result, Selection, Settings, Table, TableOptions, Variable};
@@ -92,6 +93,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 manydags::score_families(table.dataset(), &settings)?.iter().map(|node| node.0).sum::<u64>()
             );
         }
+        ["learn", path] => {
+            let started = std::time::Instant::now();
+            let (table, reading) = (Table::read(&[path], &TableOptions::default())?, started.elapsed());
+            manydags::learn(table.dataset(), &Settings::default())?;
+            println!("[{}, {}]", reading.as_secs_f64(), (started.elapsed() - reading).as_secs_f64());
+        }
         ["coverage", rows, worlds] => {
             let rows = rows.parse()?;
             let results: Vec<_> =
@@ -100,7 +107,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 println!("{query}\t{}\t{}", results.iter().filter(|result| result[index]).count(), results.len());
             }
         }
-        _ => println!("usage: families TABLE K | coverage ROWS WORLDS"),
+        _ => println!("usage: families TABLE K | learn TABLE | coverage ROWS WORLDS"),
     }
     Ok(())
 }

@@ -79,6 +79,17 @@ impl Rows {
             .fold(0, |sum, (&hash, &weight)| sum.wrapping_add(mix(hash).wrapping_mul(weight)))
     }
 
+    /// The rows at up to `size` even steps through the table's weight. A heavy row may come many times.
+    pub fn spread(&self, size: usize) -> Vec<usize> {
+        let total = u128::from(self.total());
+        let (mut chosen, mut passed) = (Vec::new(), 0);
+        for (row, &weight) in self.weights.iter().enumerate() {
+            passed += u128::from(weight);
+            chosen.resize((passed * total.min(size as u128) / total.max(1)) as usize, row);
+        }
+        chosen
+    }
+
     /// The chosen rows, in the order given.
     pub fn select(&self, rows: &[usize]) -> Self {
         self.project(rows, 0..self.columns.len())

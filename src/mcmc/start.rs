@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::Problem;
+use crate::dataset::Rows;
 use crate::error::Result;
 use crate::graph::{Class, Family, NodeSet};
 use crate::impute::{Completion, Gaps};
@@ -15,6 +16,9 @@ use crate::search::{Effort, Found, interactions, search};
 const INTERACTION_WORK: (f64, f64) = (3e7, 6e8);
 /// The sets screened for parity, for each pass that a variable is allowed.
 const SCREENED_SETS: f64 = 6e6;
+
+/// A search of a much longer table starts from the result on this many of its rows.
+const THINNED_ROWS: usize = 16_000;
 
 pub(crate) struct Start<'a> {
     pub found: Found,
@@ -34,18 +38,22 @@ pub(crate) fn starts<'a>(
     let Some(gaps) = problem.gaps else {
         let scorer = Scorer::new(problem.data.rows.clone(), problem.structure, problem.likelihood);
         let hints = hints(&scorer, effort, clock);
-        let start = |index: usize| Start {
-            found: search(
-                &scorer,
-                problem.starts.get(index).map(Vec::as_slice),
-                &hints,
-                effort,
-                &mut random(index),
-                clock,
-            ),
-            completion: None,
+        let thinned = (scorer.rows.len() > 4 * THINNED_ROWS).then(|| {
+            let chosen = scorer.rows.spread(THINNED_ROWS);
+            let rows = Rows { weights: vec![1; chosen.len()], ..scorer.rows.select(&chosen) };
+            Scorer::new(rows.merged().into(), problem.structure, problem.likelihood)
+        });
+        let start = |index: usize| {
+            let (mut random, given) = (random(index), problem.starts.get(index).map(Vec::as_slice));
+            let rough = thinned
+                .as_ref()
+                .map(|thinned| search(thinned, given, &hints, effort, &mut random, clock.share(0.3)).graph);
+            Start {
+                found: search(&scorer, rough.as_deref().or(given), &hints, effort, &mut random, clock),
+                completion: None,
+            }
         };
-        let starts = (0..count).into_par_iter().map(start).collect();
+        let starts = (0..count).into_par_iter().with_max_len(1).map(start).collect();
         return Ok((scorer, starts));
     };
     let starts: Vec<Start> = (0..count)

@@ -1,10 +1,10 @@
 //! A screen for sets of variables that are unrelated in pairs but tied together as a whole.
 //!
 //! Each variable's states are split in two. A few words of rows then test one set's parity in
-//! about a nanosecond, which reaches sets a hundred times more numerous than scoring can.
+//! a few cycles, which reaches a size or two beyond what scoring every family can.
 
 use multiversion::multiversion;
-use rand::RngExt;
+use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
 use crate::counts::cell_totals;
@@ -38,22 +38,10 @@ struct Screen {
     unrelated: Vec<Vec<bool>>,
 }
 
-/// Rows spread evenly over the table's weight, in random order.
-fn sample(rows: &Rows) -> Vec<usize> {
-    let (total, mut random) = (rows.total(), stream(0, "parity", 0));
-    let size = total.min(64 * MOST_WORDS as u64);
-    let (mut chosen, mut passed) = (Vec::new(), 0);
-    for (row, weight) in rows.weights.iter().enumerate() {
-        passed += weight;
-        chosen.resize((u128::from(passed) * u128::from(size) / u128::from(total)) as usize, row);
-    }
-    (1..chosen.len()).for_each(|place| chosen.swap(place, random.random_range(0..=place)));
-    chosen
-}
-
 impl Screen {
     fn new(table: &Rows) -> Self {
-        let chosen = sample(table);
+        let mut chosen = table.spread(64 * MOST_WORDS);
+        chosen.shuffle(&mut stream(0, "parity", 0));
         let (sampled, rows) = (Rows { weights: vec![1; chosen.len()], ..table.select(&chosen) }, chosen.len());
         let bit = |node: usize| {
             let mut states: Vec<(u64, usize)> =
@@ -91,18 +79,20 @@ impl Screen {
         if set.len() >= 2 {
             test_each(self, set, parity, later, found);
         }
-        let mut still_later = Vec::new();
-        for (place, &next) in later.iter().enumerate().filter(|_| set.len() + 2 <= size).collect::<Vec<_>>() {
-            still_later.clear();
-            still_later.extend(later[place + 1..].iter().filter(|&&other| self.unrelated[next][other]));
+        if set.len() + 2 > size {
+            return;
+        }
+        for (place, &next) in later.iter().enumerate() {
+            let parity = std::array::from_fn(|word| parity[word] ^ self.quick[next][word]);
             set.push(next);
-            self.descend(
-                set,
-                std::array::from_fn(|word| parity[word] ^ self.quick[next][word]),
-                &still_later,
-                size,
-                found,
-            );
+            if set.len() + 1 == size {
+                // Testing a set takes no longer than ruling it out.
+                test_each(self, set, parity, &later[place + 1..], found);
+            } else {
+                let later: Vec<usize> =
+                    later[place + 1..].iter().copied().filter(|&other| self.unrelated[next][other]).collect();
+                self.descend(set, parity, &later, size, found);
+            }
             set.pop();
         }
     }
@@ -131,7 +121,7 @@ fn test_each(
     let (suspicious, convincing) = ((3.5 * f64::from(quick_rows).sqrt()) as u32, 5.5 / (screen.rows as f64).sqrt());
     for &last in lasts {
         let odd: u32 = parity.iter().zip(&screen.quick[last]).map(|(a, b)| (a ^ b).count_ones()).sum();
-        if (2 * odd).abs_diff(quick_rows) > suspicious {
+        if (2 * odd).abs_diff(quick_rows) > suspicious && screen.unrelated[set[set.len() - 1]][last] {
             let set = [set, &[last]].concat();
             let excess = excess(screen, &set);
             found.extend((excess > convincing).then_some((excess, set)));
