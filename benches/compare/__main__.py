@@ -8,37 +8,53 @@ import tempfile
 from pathlib import Path
 
 import answers
-import learning
+import growth
+import sampling
+import search
+import traps
+from page import misses
 from tools import ROOT, Bench
 
 SECTIONS = [
-    learning.family_scoring,
-    learning.time_to_accuracy,
-    learning.best_network,
-    learning.wide_tables,
-    learning.long_tables,
+    sampling.time_to_accuracy,
+    sampling.wide_tables,
+    sampling.family_scoring,
+    search.best_network,
+    sampling.arc_uncertainty,
+    answers.missing_cells,
     answers.prediction_speed,
+    growth.growth_with_rows,
+    growth.growth_with_variables,
+    growth.threads,
+    traps.hard_tables,
     answers.inference,
     answers.held_out_loss,
     answers.interval_coverage,
-    answers.missing_cells,
 ]
 
 PREAMBLE = """# Benchmarks
 
-Written by `GIBBY=/path/to/gibby python benches/compare NETWORKS`, where NETWORKS is a folder of the bnlearn
-repository's networks as `NAME.bif.gz`. It needs GNU time, Python with pyAgrum, and R with bnlearn (set `RSCRIPT` if
-`Rscript` is not on the path). It takes about 15 minutes; `--only` reruns some sections.
+`GIBBY=/path/to/gibby python benches/compare DATA` reruns every comparison and rewrites this page, in about an hour;
+`--only` reruns some sections. DATA holds the bnlearn repository's networks as `networks/NAME.bif.gz`, and the UCI
+mushroom table as `real/agaricus-lepiota.data`. It needs Linux with GNU time, Python with pyAgrum and Matplotlib, and R
+with bnlearn (set `RSCRIPT` if `Rscript` is not on the path). `cargo bench --bench kernels` times the kernels alone.
 
-Each time is the wall time of a whole process pinned to one core, unless its section says otherwise, and both tools
-in a row ran in the same sitting. Tables are simulated by `manydags simulate`. Hardware: {processor}, {cores} cores.
-Peers: Gibby, bnlearn 5.1 and pyAgrum 3.3.
-"""
+Each time is the wall time of a whole process pinned to one core, unless its section says otherwise, and the tools in
+a section ran one after another. Tables are simulated afresh by `manydags simulate`. A ratio is the peer's time over
+ours, and its goal is 10 unless the section gives another. Repeated timings differ by up to a quarter.
+
+Hardware: {processor}, {cores} cores. Peers: Gibby (arXiv 2510.25254), bnlearn 5.1 and pyAgrum 3.3.
+
+## Where manydags misses its goal
+
+These are the figures in bold below.
+
+{misses}"""
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("networks", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=[section.__name__ for section in SECTIONS])
     arguments = parser.parse_args()
     report = ROOT / "reports/benchmarks.md"
@@ -46,14 +62,15 @@ def main() -> None:
     texts = {part.split("\n")[0]: part for part in parts}
     titles = [section.__name__.replace("_", " ").capitalize() for section in SECTIONS]
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["an unnamed processor"]
-    preamble = PREAMBLE.format(processor=processor[0], cores=os.cpu_count())
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments.networks.resolve(), Path(folder))
+        bench = Bench(arguments.data.resolve(), Path(folder))
         for section, title in zip(SECTIONS, titles):
             if not arguments.only or section.__name__ in arguments.only:
                 texts[title] = f"{title}\n\n{inspect.getdoc(section)}\n\n{section(bench)}"
                 print(texts[title], flush=True)
-                report.write_text("\n## ".join([preamble, *(texts[title] for title in titles if title in texts)]))
+                kept = {title: texts[title] for title in titles if title in texts}
+                preamble = PREAMBLE.format(processor=processor[0], cores=os.cpu_count(), misses=misses(kept))
+                report.write_text("\n## ".join([preamble, *kept.values()]))
 
 
 main()

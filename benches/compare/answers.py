@@ -4,8 +4,8 @@ import math
 import statistics
 from pathlib import Path
 
-from learning import best_dag, pairs
-from tools import Arc, Bench, markdown, read_rows
+from page import markdown, ratio
+from tools import Bench, best_dag, pairs, read_rows
 
 TARGETS = ["HR", "BP", "CO", "SAO2", "PRESS", "CVP", "VENTLUNG", "CATECHOL"]
 
@@ -22,7 +22,7 @@ def prediction_speed(bench: Bench) -> str:
             run = bench.ours("predict", "alarm.run", table, "--target", "HR", "--average", average, "-o", "out.csv")
             rate = 100_000 / run.seconds
             rows.append(
-                [f"{share:.0%}", average, f"{rate:,.0f}", f"{run.megabytes:.0f}", f"{peer:,.0f}", f"{rate / peer:.1f}"]
+                [f"{share:.0%}", average, f"{rate:,.0f}", f"{run.megabytes:.0f}", f"{peer:,.0f}", ratio(rate / peer)]
             )
     return markdown(["Evidence missing", "--average", "manydags", "MB", "pyAgrum", "Ratio"], rows)
 
@@ -75,32 +75,28 @@ def interval_coverage(bench: Bench) -> str:
     return markdown(["Rows", "Quantity", "Worlds", "95% intervals that cover", "Sampling error"], rows)
 
 
+def share_right(whole: Path, table: Path, filled: list[list[str]]) -> str:
+    cells = (cell for rows in zip(read_rows(whole), read_rows(table), filled) for cell in zip(*rows))
+    return f"{statistics.fmean(truth == guess for truth, shown, guess in cells if not shown):.2%}"
+
+
 def missing_cells(bench: Bench) -> str:
-    """10,000 rows of alarm with 10% of the cells blank: `impute`, which learns and fills, against bnlearn's
-    `structural.em` with its defaults. SHD is between equivalence classes, by bnlearn's `shd`."""
-    whole, network = bench.sample("alarm", 10000), bench.network("alarm")
-    table = bench.blanked(whole, 0.1)
-
-    def accuracy(filled: list[list[str]]) -> str:
-        cells = (cell for rows in zip(read_rows(whole), read_rows(table), filled) for cell in zip(*rows))
-        return f"{statistics.fmean(truth == guess for truth, shown, guess in cells if not shown):.2%}"
-
-    def distance(arcs: list[Arc]) -> str:
-        (bench.folder / "arcs.csv").write_text("".join(f"{a},{b}\n" for a, b in arcs))
-        return bench.bnlearn("shd", network, "arcs.csv").output
-
-    ours, peer = bench.ours("impute", table, "-o", "ours.csv"), bench.bnlearn("em", table, "peer.csv")
-    rows = [
-        [
-            "manydags",
-            f"{ours.seconds:.1f}",
-            accuracy(read_rows(bench.folder / "ours.csv")),
-            distance(best_dag(bench.learn(table))),
-        ],
-        ["structural.em", f"{peer.seconds:.0f}", accuracy(read_rows(bench.folder / "peer.csv")), distance(pairs(peer))],
-        ["The true network", "", accuracy(bench.pyagrum("impute", network, table).json()), "0"],
-    ]
-    return (
-        markdown(["", "Seconds", "Imputed rightly", "SHD"], rows)
-        + f"\nRatio of the times: {peer.seconds / ours.seconds:.0f}.\n"
-    )
+    """Alarm with 10% of the cells blank. `impute` learns and fills, by default from the whole posterior and with
+    `--method best` from one network, as bnlearn's `structural.em` does. SHD is between equivalence classes, for the
+    top model of `learn` with the same method. The goal is a ratio of 20."""
+    network, rows = bench.network("alarm"), []
+    for size in [1000, 10_000]:
+        whole = bench.sample("alarm", size)
+        table, filled = bench.blanked(whole, 0.1), bench.folder / "filled.csv"
+        peer = bench.bnlearn("em", table, filled)
+        right, distance = share_right(whole, table, read_rows(filled)), bench.distance(network, pairs(peer))
+        rows.append([f"{size:,}", "structural.em", f"{peer.seconds:.1f}", right, distance, ""])
+        for method in ["auto", "best"]:
+            ours = bench.ours("impute", table, "--method", method, "-o", filled)
+            right = share_right(whole, table, read_rows(filled))
+            distance = bench.distance(network, best_dag(bench.learn(table, "--method", method)))
+            times = ratio(peer.seconds / ours.seconds, 20)
+            rows.append([f"{size:,}", f"manydags, {method}", f"{ours.seconds:.2f}", right, distance, times])
+        right = share_right(whole, table, bench.pyagrum("impute", network, table).json())
+        rows.append([f"{size:,}", "The true network", "", right, 0, ""])
+    return markdown(["Rows", "Tool", "Seconds", "Imputed rightly", "SHD", "Ratio"], rows)

@@ -9,7 +9,11 @@ set.seed(1)
 
 switch(arguments[1],
   tabu = emit(arcs(tabu(varying(read(arguments[2])), score = "bde", iss = 1))),
-  bootstrap = emit(boot.strength(varying(read(arguments[2])), R = 200, algorithm = "hc", algorithm.args = bde)),
+  bootstrap = {
+    strengths <- boot.strength(varying(read(arguments[2])), R = 200, algorithm = "hc", algorithm.args = bde)
+    write.csv(strengths, arguments[3], quote = FALSE, row.names = FALSE)
+    emit(arcs(cextend(averaged.network(strengths), strict = FALSE)))
+  },
   em = {
     fit <- structural.em(read(arguments[2]), return.all = TRUE)
     write.csv(fit$imputed, arguments[3], quote = FALSE, row.names = FALSE)

@@ -16,6 +16,15 @@ def load(table: str) -> float:
     return time.perf_counter() - started
 
 
+def tabu(table: str) -> list[list[str]]:
+    """The arcs that tabu search finds, with BDeu at ess 1."""
+    learner = gum.BNLearner(table)
+    learner.useScoreBDeu()
+    learner.useNoPrior()
+    learner.useLocalSearchWithTabuList()
+    return [[learner.nameFromId(end) for end in arc] for arc in learner.learnDAG().arcs()]
+
+
 def predict(network: str, table: str, target: str) -> float:
     """Rows a second, on the first 3,000 rows."""
     with open(table, newline="") as file:
@@ -66,5 +75,5 @@ def queries(network: str, table: str) -> dict[str, float]:
 
 if __name__ == "__main__":
     gum.setNumberOfThreads(1)
-    jobs: dict[str, Any] = {"load": load, "predict": predict, "impute": impute, "queries": queries}
+    jobs: dict[str, Any] = {"load": load, "tabu": tabu, "predict": predict, "impute": impute, "queries": queries}
     print(json.dumps(jobs[sys.argv[1]](*sys.argv[2:])))

@@ -3,11 +3,13 @@
 import csv
 import gzip
 import json
+import math
 import os
 import random
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,22 +23,38 @@ class Timed:
     seconds: float
     megabytes: float
     output: str
+    finished: bool
 
     def json(self) -> Any:
         return json.loads(self.output)
 
 
-def timed(command: list[Any], folder: Path, cores: int = 1) -> Timed:
-    """The wall time and peak memory of a whole process, pinned to the last cores."""
-    allowed = sorted(os.sched_getaffinity(0))[-cores:]
+def timed(command: list[Any], folder: Path, cores: int = 1, limit: float | None = None) -> Timed:
+    """The wall time and peak memory of a whole process, pinned to the last cores and stopped after `limit` seconds."""
+    allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[-cores:]))
+    stopper = ["timeout", "--signal", "KILL", "--foreground", limit] if limit else []
     with (folder / "stdout").open("w+") as output, (folder / "stderr").open("w+") as errors:
         started = time.perf_counter()
-        pinned = ["time", "-f", "%M", "-o", "memory", "taskset", "-c", ",".join(map(str, allowed)), *map(str, command)]
-        status = subprocess.run(pinned, cwd=folder, stdout=output, stderr=errors, check=False).returncode
+        pinned = ["time", "-f", "%M", "-o", "memory", "taskset", "-c", allowed, *stopper, *command]
+        status = subprocess.run(
+            list(map(str, pinned)), cwd=folder, stdout=output, stderr=errors, check=False
+        ).returncode
         seconds = time.perf_counter() - started
-    if status != 0:
+    if status != 0 and seconds < (limit or math.inf):
         sys.exit(f"{command} failed:\n{(folder / 'stderr').read_text()[-2000:]}")
-    return Timed(seconds, int((folder / "memory").read_text()) / 1024, (folder / "stdout").read_text())
+    megabytes = int((folder / "memory").read_text().split()[-1]) / 1024
+    return Timed(seconds, megabytes, (folder / "stdout").read_text(), finished=status == 0)
+
+
+def middle(run: Callable[[], Timed], times: int = 3) -> Timed:
+    """The median of several runs, for jobs so short that one timing is noisy."""
+    return sorted((run() for _ in range(times)), key=lambda own: own.seconds)[times // 2]
+
+
+def write_rows(path: Path, rows: Iterable[Iterable[Any]]) -> Path:
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return path
 
 
 def read_rows(path: Path) -> list[list[str]]:
@@ -48,11 +66,27 @@ def arc_probabilities(run: Any) -> dict[Arc, float]:
     return {(arc["from"], arc["to"]): arc["probability"] for arc in run["arcs"]}
 
 
+def gaps(first: dict[Arc, float], second: dict[Arc, float]) -> list[float]:
+    return [abs(first.get(arc, 0) - second.get(arc, 0)) for arc in {*first, *second}]
+
+
+def largest_gap(runs: list[dict[Arc, float]]) -> float:
+    return max(max(gaps(a, b), default=0.0) for a in runs for b in runs)
+
+
+def pairs(run: Timed) -> list[Arc]:
+    return [(line.split(",")[0], line.split(",")[1]) for line in run.output.splitlines()]
+
+
+def best_dag(run: Timed) -> list[Arc]:
+    return [(a, b) for a, b in run.json()["models"][0]["dag"]]
+
+
 class Bench:
     """The tools, and a scratch folder."""
 
-    def __init__(self, networks: Path, folder: Path) -> None:
-        self.networks, self.folder = networks, folder
+    def __init__(self, data: Path, folder: Path) -> None:
+        self.data, self.folder = data, folder
         build = ["cargo", "build", "--release", "--bins", "--bench", "library", "--message-format", "json"]
         lines = subprocess.run(build, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
         built = [item for item in map(json.loads, lines) if item.get("executable")]
@@ -67,29 +101,16 @@ class Bench:
     def library(self, *arguments: Any, cores: int = 1) -> Timed:
         return timed([self.programs["library"], *arguments], self.folder, cores)
 
-    def bnlearn(self, job: str, *arguments: Any) -> Timed:
-        return timed(
-            [os.environ.get("RSCRIPT", "Rscript"), Path(__file__).with_name("peer.R"), job, *arguments], self.folder
-        )
+    def bnlearn(self, job: str, *arguments: Any, limit: float | None = None) -> Timed:
+        command = [os.environ.get("RSCRIPT", "Rscript"), Path(__file__).with_name("peer.R"), job, *arguments]
+        return timed(command, self.folder, limit=limit)
 
-    def pyagrum(self, job: str, *arguments: Any) -> Timed:
-        return timed([sys.executable, Path(__file__).with_name("peer.py"), job, *arguments], self.folder)
-
-    def gibby(self, table: Path, *flags: Any) -> tuple[Timed, dict[Arc, float]]:
-        names, *rows = read_rows(table)
-        states = [sorted(set(column)) for column in zip(*rows)]
-        coded = [[labels.index(cell) for labels, cell in zip(states, row)] for row in rows]
-        lines: list[Any] = [names, [len(labels) for labels in states], *coded]
-        (self.folder / "table.dat").write_text("".join(" ".join(map(str, line)) + "\n" for line in lines))
-        for old in self.folder.glob("results/*"):
-            old.unlink()
-        run = timed([os.environ["GIBBY"], "table.dat", "-d", 4, "-p", 1, *flags], self.folder)
-        matrix = [line.split() for path in self.folder.glob("results/*_p_*") for line in path.read_text().splitlines()]
-        return run, {(a, b): float(cell) for a, row in zip(names, matrix) for b, cell in zip(names, row)}
+    def pyagrum(self, job: str, *arguments: Any, limit: float | None = None) -> Timed:
+        return timed([sys.executable, Path(__file__).with_name("peer.py"), job, *arguments], self.folder, limit=limit)
 
     def network(self, name: str) -> Path:
         path = self.folder / f"{name}.bif"
-        path.write_bytes(gzip.decompress((self.networks / f"{name}.bif.gz").read_bytes()))
+        path.write_bytes(gzip.decompress((self.data / f"networks/{name}.bif.gz").read_bytes()))
         return path
 
     def sample(self, name: str, rows: int, seed: int = 2027) -> Path:
@@ -101,23 +122,25 @@ class Bench:
     def blanked(self, table: Path, share: float) -> Path:
         """The table with this share of its cells missing completely at random."""
         chance, (names, *rows) = random.Random(1), read_rows(table)
-        path = table.with_name(f"{table.stem}-blank-{share}.csv")
-        with path.open("w", newline="") as file:
-            csv.writer(file).writerows(
-                [names, *(["" if chance.random() < share else cell for cell in row] for row in rows)]
-            )
-        return path
+        blanked = (["" if chance.random() < share else cell for cell in row] for row in rows)
+        return write_rows(table.with_name(f"{table.stem}-blank-{share}.csv"), [names, *blanked])
+
+    def without_constants(self, table: Path) -> Path:
+        """The table without its constant columns, which the tools treat differently."""
+        columns = [column for column in zip(*read_rows(table)) if len(set(column[1:])) > 1]
+        return write_rows(table.with_name(f"{table.stem}-varying.csv"), zip(*columns))
+
+    def distance(self, network: Path, arcs: list[Arc]) -> int:
+        """The structural Hamming distance between equivalence classes, by bnlearn's `shd`."""
+        return int(self.bnlearn("shd", network, write_rows(self.folder / "arcs.csv", arcs)).output)
 
     def score(self, table: Path, arcs: list[Arc]) -> float:
         """One scorer for every tool's graph: BDeu with ess 1. Constant columns are kept."""
-        keep = ",".join(read_rows(table)[0]) if table.stat().st_size < 1e8 else None
+        with table.open() as file:
+            keep = file.readline().strip()
         dag = ", ".join(f"{a}->{b}" for a, b in arcs)
-        flags = ["--keep", keep] if keep else []
         return float(
-            self.ours("score", table, "--dag", dag, *flags, "--format", "json").json()["log_marginal_likelihood"]
+            self.ours("score", table, "--dag", dag, "--keep", keep, "--format", "json").json()[
+                "log_marginal_likelihood"
+            ]
         )
-
-
-def markdown(header: list[str], rows: list[list[Any]]) -> str:
-    lines: list[list[Any]] = [header, ["---"] * len(header), *rows]
-    return "".join("| " + " | ".join(str(cell).replace("|", "\\|") for cell in line) + " |\n" for line in lines)

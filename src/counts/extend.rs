@@ -7,7 +7,7 @@ use multiversion::multiversion;
 use smallvec::SmallVec;
 
 use super::groups::{Groups, Run};
-use super::packed::{BITMAP_LANES, MOST_LANES, NIBBLE_LANES, Nibbles, Packed};
+use super::packed::{BITMAP_LANES, MOST_PACKED_STATES, NIBBLE_LANES, Nibbles, Packed};
 use crate::math::Rising;
 
 /// The rows that can be added in half a byte, and in a whole one.
@@ -112,13 +112,6 @@ fn count_groups(packed: &Packed, groups: &Groups, chosen: &[usize], batch: &mut 
     }
 }
 
-#[multiversion(targets = "simd")]
-fn subtract(batch: &Batch, unclaimed: &mut [u64]) {
-    for line in batch.counts.chunks_exact(unclaimed.len().max(1)) {
-        unclaimed.iter_mut().zip(line).for_each(|(left, taken)| *left -= taken);
-    }
-}
-
 impl Batch {
     /// Adds to each variable's sum the terms of its cells. Each of the variables has this many lanes.
     #[inline(always)]
@@ -153,17 +146,6 @@ impl Batch {
 }
 
 impl Packed {
-    fn batch(&self, first_node: usize) -> Batch {
-        let lanes = self.first_lanes[first_node] / BITMAP_LANES * BITMAP_LANES..self.bitmaps.len() * BITMAP_LANES;
-        Batch { lanes, totals: Vec::new(), counts: Vec::new() }
-    }
-
-    pub(super) fn count_whole(&self) -> Vec<u64> {
-        let mut batch = self.batch(0);
-        count_groups(self, &self.whole, &[0][..self.whole.totals.len()], &mut batch);
-        batch.counts
-    }
-
     /// For each variable from `first` on, Σ `rising(count)` over the groups split by that
     /// variable. `rising` is asked once for each arity; where it declines, the sum is NaN.
     pub fn extension_sums<R: Deref<Target = Rising>>(
@@ -172,46 +154,28 @@ impl Packed {
         first: usize,
         rising: impl Fn(usize) -> Option<R>,
     ) -> Vec<f64> {
-        let count = groups.totals.len();
-        // A group that holds much of the table is cheaper to find by subtraction.
-        let largest =
-            (0..count).max_by_key(|&group| groups.get(group).len() as u64 * groups.totals[group].min(u32::MAX.into()));
-        let largest = largest.filter(|&group| groups.get(group).len() > count / 2 + 1);
-        // Otherwise a group of one row needs no counting, since it stays whole under every split.
-        let is_counted = |group: &usize| match largest {
-            Some(largest) => *group != largest,
-            None => !matches!(groups.get(*group), [run] if run.mask.is_power_of_two()),
-        };
-        let mut chosen = Vec::with_capacity(count);
-        chosen.extend((0..count).filter(is_counted));
+        // A group of one row needs no counting, since it stays whole under every split.
+        let is_single = |&group: &usize| matches!(groups.get(group), [run] if run.mask.is_power_of_two());
+        let (singles, chosen): (SmallVec<[usize; 64]>, SmallVec<[usize; 64]>) =
+            (0..groups.totals.len()).partition(is_single);
         let (mut sums, mut narrow) = (vec![f64::NAN; self.rows.arities.len()], SmallVec::<[_; 4]>::new());
         for band in &self.bands {
             let nodes = &band.nodes[band.nodes.partition_point(|&node| node < first)..];
             let Some(rising) = nodes.first().and_then(|_| rising(band.arity)) else { continue };
-            if band.arity > MOST_LANES {
+            if band.arity > MOST_PACKED_STATES {
                 nodes.iter().for_each(|&node| sums[node] = self.sum_by_rows(groups, node, &rising));
                 continue;
             }
-            let unsplit = (0..count).filter(|group| largest.is_none() && chosen.len() < count && !is_counted(group));
-            let shared = unsplit.map(|group| rising.at(groups.totals[group])).sum();
+            let shared = singles.iter().map(|&group| rising.at(groups.totals[group])).sum();
             nodes.iter().for_each(|&node| sums[node] = shared);
             narrow.push((nodes, band.arity, rising));
         }
-        if narrow.is_empty() {
-            return sums;
-        }
-        let mut score = |batch: &Batch| {
-            narrow.iter().for_each(|(nodes, arity, rising)| batch.score(self, nodes, *arity, rising, &mut sums))
-        };
-        let mut batch = self.batch(first);
-        let mut unclaimed = largest.map(|_| self.lane_totals[batch.lanes.clone()].to_vec());
-        for chosen in chosen.chunks((BATCH_COUNTS / batch.lanes.len().max(1)).max(8)) {
+        let lanes = self.first_lanes[first] / BITMAP_LANES * BITMAP_LANES..self.bitmaps.len() * BITMAP_LANES;
+        let size = (BATCH_COUNTS / lanes.len().max(1)).max(8);
+        let mut batch = Batch { lanes, totals: Vec::new(), counts: Vec::new() };
+        for chosen in chosen.chunks(size).filter(|_| !narrow.is_empty()) {
             count_groups(self, groups, chosen, &mut batch);
-            score(&batch);
-            unclaimed.iter_mut().for_each(|unclaimed| subtract(&batch, unclaimed));
-        }
-        if let Some((largest, counts)) = largest.zip(unclaimed) {
-            score(&Batch { totals: vec![groups.totals[largest]], counts, ..batch });
+            narrow.iter().for_each(|(nodes, arity, rising)| batch.score(self, nodes, *arity, rising, &mut sums));
         }
         sums
     }

@@ -2,7 +2,7 @@
 
 use multiversion::multiversion;
 
-use super::packed::{BITMAP_LANES, MOST_LANES, Packed, WORD, set_bits};
+use super::packed::{BITMAP_LANES, MOST_PACKED_STATES, Packed, WORD, set_bits};
 use crate::dataset::Rows;
 use crate::graph::NodeSet;
 
@@ -100,7 +100,7 @@ impl Packed {
 
     /// Divides each group by the states of one more variable.
     pub fn split(&self, groups: &Groups, node: usize) -> Groups {
-        if self.rows.arities[node] <= MOST_LANES {
+        if self.rows.arities[node] <= MOST_PACKED_STATES {
             return split_by_lanes(self, groups, self.first_lanes[node]..self.first_lanes[node + 1]);
         }
         let (mut split, mut by_state) = (Groups::default(), vec![Vec::<Run>::new(); self.rows.arities[node]]);

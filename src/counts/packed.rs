@@ -12,7 +12,7 @@ use crate::dataset::Rows;
 
 pub(super) const WORD: usize = 64;
 /// Variables with more states get no lanes and are counted row by row, since most lanes would be empty.
-pub(super) const MOST_LANES: usize = 24;
+pub(super) const MOST_PACKED_STATES: usize = 24;
 pub(super) const BITMAP_LANES: usize = 8;
 pub(super) const NIBBLE_LANES: usize = 128;
 
@@ -36,6 +36,7 @@ pub(crate) struct Packed {
     pub(super) rows: Arc<Rows>,
     /// The row of the table behind each stored row.
     pub(super) sources: Vec<u32>,
+    stored_rows: usize,
     /// The one group of the empty set.
     pub(super) whole: Groups,
     /// Where each variable's lanes start, and where the last one's end.
@@ -43,7 +44,6 @@ pub(crate) struct Packed {
     pub(super) bands: Vec<Band>,
     pub(super) bitmaps: Vec<Vec<Bitmaps>>,
     pub(super) nibbles: Vec<Vec<Nibbles>>,
-    pub(super) lane_totals: Vec<u64>,
 }
 
 /// Lists the rows that have each bit of weight, and a run for each word of them.
@@ -67,7 +67,7 @@ impl Packed {
         let mut owners = Vec::new();
         let mut first_lanes = vec![0];
         for (node, &arity) in rows.arities.iter().enumerate() {
-            owners.extend((1..arity as u16).filter(|_| arity <= MOST_LANES).map(|state| (node, state)));
+            owners.extend((1..arity as u16).filter(|_| arity <= MOST_PACKED_STATES).map(|state| (node, state)));
             first_lanes.push(owners.len());
         }
         let bitmap_strip = |owners: &[(usize, u16)]| {
@@ -97,10 +97,13 @@ impl Packed {
         nodes.sort_by_key(|&node| rows.arities[node]);
         let band = |nodes: &[usize]| Band { arity: rows.arities[nodes[0]], nodes: nodes.to_vec() };
         let bands = nodes.chunk_by(|&a, &b| rows.arities[a] == rows.arities[b]).map(band).collect();
-        let whole = Groups::single(runs);
-        let mut packed = Self { rows, sources, whole, first_lanes, bands, bitmaps, nibbles, lane_totals: Vec::new() };
-        packed.lane_totals = packed.count_whole();
-        packed
+        let stored_rows = runs.iter().map(|run| run.mask.count_ones() as usize).sum();
+        Self { rows, sources, stored_rows, whole: Groups::single(runs), first_lanes, bands, bitmaps, nibbles }
+    }
+
+    /// The rows as stored, which are more than the table's if weights have several bits.
+    pub fn stored_rows(&self) -> usize {
+        self.stored_rows
     }
 
     pub fn lanes(&self) -> usize {

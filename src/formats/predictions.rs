@@ -15,7 +15,8 @@ use crate::math::argmax;
 
 /// The rows that a thread takes at a time.
 const CHUNK: usize = 256;
-const CHUNKS_PER_THREAD: usize = 8;
+/// The columns that a thread's chunks may have in all. Several chunks even out the work.
+const COLUMNS_IN_HAND: usize = 2000;
 
 /// How well one target was predicted in the rows that give its value.
 #[derive(Clone, Debug, Default)]
@@ -67,6 +68,9 @@ fn refill(chunks: &mut [Chunk], stream: &mut RowStream) -> Result<bool> {
     Ok(true)
 }
 
+/// The text of a chunk's rows, and each target's sums of [weight, log loss, hits].
+type Predicted = (Vec<u8>, Vec<[f64; 3]>);
+
 struct Job<'a> {
     predictor: &'a Predictor<'a>,
     coder: Coder<'a>,
@@ -90,8 +94,7 @@ impl Job<'_> {
         RowWriter::row(names.iter().map(String::as_str))
     }
 
-    /// The text of a chunk's rows, and each target's sums of [weight, log loss, hits].
-    fn run(&self, chunk: &Chunk, (worker, memory): &mut (Worker, Memory)) -> Result<(Vec<u8>, Vec<[f64; 3]>)> {
+    fn run(&self, chunk: &Chunk, (worker, memory): &mut (Worker, Memory)) -> Result<Predicted> {
         let Predictor { variables, targets, .. } = self.predictor;
         let (mut writer, mut sums) = (RowWriter::new(), vec![[0.0; 3]; targets.len()]);
         let (mut row, mut truths) = (vec![MISSING; variables.len()], Vec::new());
@@ -155,10 +158,10 @@ pub fn write_predictions(
         let lane = &lanes[rayon::current_thread_index().unwrap_or(0)];
         job.run(chunk, &mut lane.lock().unwrap_or_else(PoisonError::into_inner))
     };
-    let [mut current, mut next] =
-        [(); 2].map(|()| (0..CHUNKS_PER_THREAD * threads).map(|_| Chunk::default()).collect::<Vec<_>>());
+    let chunks = threads * (COLUMNS_IN_HAND / stream.header.len().max(1)).clamp(1, 8);
+    let [mut current, mut next] = [(); 2].map(|()| (0..chunks).map(|_| Chunk::default()).collect::<Vec<_>>());
     let (mut totals, mut finished) = (vec![[0.0; 3]; predictor.targets.len()], Vec::new());
-    let mut write = |finished: Vec<Result<(Vec<u8>, Vec<[f64; 3]>)>>| {
+    let mut write = |finished: Vec<Result<Predicted>>| {
         finished.into_iter().try_for_each(|result| {
             let (bytes, sums) = result?;
             totals.as_flattened_mut().iter_mut().zip(sums.as_flattened()).for_each(|(total, sum)| *total += sum);

@@ -30,7 +30,8 @@ use crate::score::{Likelihood, Scorer};
 pub const MOST_LATENT_STATES: usize = 12;
 /// `auto` is exact up to about this many nanoseconds on one core.
 const AUTO_EXACT_COST: f64 = 3e9;
-/// If the chains disagree, up to this many. Tables that trap chains need a small part of that bound.
+/// The largest such estimate at which `auto` turns to the exact method when sampling does not converge.
+/// The estimate is for the worst case, and the tables that trap chains need a small part of it.
 const FALLBACK_EXACT_COST: f64 = 1.8e11;
 /// Beyond the window asked for, a run keeps a few hundred models down to this ratio, for a later look.
 const SPARE_RATIO: f64 = 1000.0;
@@ -193,21 +194,28 @@ fn dispatch(problem: Problem, settings: &Settings, clock: Clock) -> Result<Outco
 fn exact_or_sampled(problem: Problem, settings: &Settings, clock: Clock) -> Result<Outcome> {
     let nodes = problem.structure.nodes();
     exactly::check_size(nodes, 0.0)?;
-    let scorer = Scorer::new(problem.data.rows.clone(), problem.structure, problem.likelihood);
+    let new_scorer = || Scorer::new(problem.data.rows.clone(), problem.structure, problem.likelihood);
+    let scorer = new_scorer();
     let passes = scorer.passes_to_enumerate(nodes, f64::INFINITY).unwrap_or(f64::INFINITY);
     let (cost, memory) = (exact::cost(&scorer, passes), exactly::size_text(exact::bytes_needed(nodes, passes)));
     if settings.method == Method::Exact {
         exactly::check_size(nodes, passes)?;
         clock.monitor.notice(&format!("The exact method needs about {memory} of memory."));
     } else if cost > AUTO_EXACT_COST.min(settings.seconds.map_or(f64::INFINITY, |seconds| 5e8 * seconds)) {
+        drop(scorer);
         let can_fall_back = cost <= FALLBACK_EXACT_COST && settings.seconds.is_none();
-        let sampled = sampling::sample(problem, settings, can_fall_back, clock)?;
+        let mut sampled = sampling::sample(problem, settings, can_fall_back, clock)?;
         if !can_fall_back || sampled.convergence.stop != Stop::Budget {
             return Ok(sampled);
         }
-        clock.monitor.notice(&format!(
-            "The chains disagree, so the exact method takes over. It needs about {memory} of memory."
-        ));
+        let notice =
+            format!("Sampling has not converged, so the exact method takes over. It needs about {memory} of memory.");
+        clock.monitor.notice(&notice);
+        sampled.convergence.stop = Stop::Interrupted;
+        return match exactly::solve(&new_scorer(), settings, clock) {
+            Err(Error::Interrupted) => Ok(sampled),
+            solved => solved,
+        };
     }
     exactly::solve(&scorer, settings, clock).map_err(|error| match error {
         Error::Interrupted if !clock.monitor.interrupted() => Error::TooLarge(

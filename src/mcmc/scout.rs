@@ -40,8 +40,9 @@ impl Scouts {
             interactions: 0.0,
             wander: 3.0,
         };
-        // On a table with gaps the scorer changes between outings.
-        let mut graphs: Vec<_> = std::mem::take(&mut self.finds);
+        // On a table with gaps the scorer changes between outings, so earlier finds are ranked again.
+        let ranked = |graph: Vec<NodeSet>| (rank_key(scorer.graph_weight(&graph)), graph);
+        let mut finds: BTreeMap<_, _> = self.finds.drain(..).map(ranked).collect();
         while self.work < end && !clock.expired() {
             let hints: Vec<Family> = self.good_families.iter().cloned().collect();
             let scout = |index: usize| {
@@ -50,13 +51,12 @@ impl Scouts {
             };
             for found in (0..current.len()).into_par_iter().with_max_len(1).map(scout).collect::<Vec<_>>() {
                 self.good_families.extend(found.good_families);
-                graphs.extend(found.rivals.into_iter().chain([found.graph]));
+                finds.extend(found.rivals.into_iter().chain([found.graph]).map(ranked));
                 self.work += found.work;
             }
+            finds = finds.into_iter().take(MOST_RIVALS).collect();
             (self.searches, starts) = (self.searches + current.len() as u64, &[]);
         }
-        let ranked: BTreeMap<_, _> =
-            graphs.into_iter().map(|graph| (rank_key(scorer.graph_weight(&graph)), graph)).collect();
-        self.finds = ranked.into_values().take(MOST_RIVALS).collect();
+        self.finds = finds.into_values().collect();
     }
 }

@@ -14,7 +14,7 @@ const MOST_COUNTED_SINGLY: usize = 4;
 #[derive(Default)]
 struct Branch {
     first: usize,
-    /// c for each of them and each kind of sum; NaN where the set is over the limits.
+    /// The sum over cells for each of them and each kind of sum; NaN where the set is over the limits.
     sums: Vec<f64>,
     /// Their own branches, unless they are the largest sets needed.
     longer: Vec<Branch>,

@@ -87,8 +87,9 @@ impl<'a> Scorer<'a> {
     /// Roughly the nanoseconds of one pass over the table. Budgets count work in this
     /// unit, so that no default depends on the clock.
     pub fn pass_cost(&self) -> f64 {
-        let lookups = self.rows.arities.iter().map(|&arity| arity.min(30)).sum::<usize>() * self.rows.len().min(25);
-        (500 + 3 * self.rows.len() + lookups) as f64 + 0.4 * (self.rows.len() * self.packed.lanes().div_ceil(32)) as f64
+        let rows = self.packed.stored_rows();
+        let lookups = self.rows.arities.iter().map(|&arity| arity.min(30)).sum::<usize>() * rows.min(25);
+        (500 + 3 * rows + lookups) as f64 + 0.4 * (rows * self.packed.lanes().div_ceil(32)) as f64
     }
 
     pub fn counts(&self, child: usize, parents: &NodeSet) -> Counts {

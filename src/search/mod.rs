@@ -69,10 +69,10 @@ pub(crate) fn search(
     // Where the prior lets arcs in cheaply, weak ones pin the order and waste passes. So a first stage keeps them out.
     let toll = (scorer.nodes() as f64).ln().clamp(ARC_COST.0, ARC_COST.1) - scorer.structure.arc_cost();
     if start.is_some() || toll < 1.0 {
-        return climb(Fitter::new(scorer, hints, 0.0), start, effort, random, clock);
+        return climb(Fitter::new(scorer, hints, 0.0, clock), start, effort, random, clock);
     }
     let sparse = climb(
-        Fitter::new(scorer, hints, toll),
+        Fitter::new(scorer, hints, toll, clock),
         None,
         Effort { work: 0.7 * effort.work, ..effort },
         random,
@@ -80,7 +80,8 @@ pub(crate) fn search(
     );
     let effort =
         Effort { work: 0.3 * effort.work, patience: 0.5 * effort.patience, stall: 0.3 * effort.stall, ..effort };
-    let found = climb(Fitter::new(scorer, &sparse.good_families, 0.0), Some(&sparse.graph), effort, random, clock);
+    let found =
+        climb(Fitter::new(scorer, &sparse.good_families, 0.0, clock), Some(&sparse.graph), effort, random, clock);
     Found { work: sparse.work + found.work, ..found }
 }
 
@@ -131,7 +132,7 @@ fn climb(mut fitter: Fitter, start: Option<&[NodeSet]>, effort: Effort, random: 
     }
 }
 
-/// Sorts graphs best first, and is the same for equivalent ones.
+/// Sorts graphs best first. Graphs that tie count as one, so that the variants of one optimum cannot crowd out the others.
 pub(crate) fn rank_key(log_weight: f64) -> i64 {
     (-1e3 * log_weight).round() as i64
 }

@@ -4,11 +4,12 @@ use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
 use crate::graph::{Family, NodeSet};
+use crate::monitor::Clock;
 use crate::score::{Notebook, Scorer};
 
 /// Stands in for the weight of a family that the data rule out, so that differences stay finite.
 const RULED_OUT: f64 = -1e15;
-/// The parents that do not pay their way alone but are tried, and how many of them are added in a row.
+/// The parents that do not pay their way alone but are tried first, and how many more may follow each.
 const WEAK_PARENTS: usize = 3;
 /// The most, in logs, that such a parent may lower the marginal likelihood.
 const WEAKEST_FIT: f64 = 1.5;
@@ -49,7 +50,7 @@ pub(super) struct Fitter<'a> {
 }
 
 impl<'a> Fitter<'a> {
-    pub fn new(scorer: &'a Scorer<'a>, hints: &[Family], toll: f64) -> Self {
+    pub fn new(scorer: &'a Scorer<'a>, hints: &[Family], toll: f64, clock: Clock) -> Self {
         let nodes = scorer.nodes();
         let candidates = vec![FixedBitSet::with_capacity(nodes); nodes];
         let mut fitter = Self {
@@ -63,7 +64,7 @@ impl<'a> Fitter<'a> {
             slack: 1e-6 + 1e-12 * scorer.rows.total() as f64,
             toll,
         };
-        for (child, parents) in hints {
+        for (child, parents) in hints.iter().take_while(|_| !clock.expired()) {
             let family = fitter.notebook.number(*child, parents.clone());
             fitter.remember(*child, family);
         }

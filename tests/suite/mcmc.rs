@@ -119,7 +119,7 @@ fn species_table(traits: usize, seed: u64) -> String {
 
 #[test]
 fn chains_meet_across_the_modes_of_a_deterministic_table() {
-    let scratch = Scratch::with("t.csv", species_table(14, 1));
+    let scratch = Scratch::with("t.csv", species_table(14, 4));
     let sampled = scratch.json("learn t.csv --method mcmc --tolerance 0.02");
     assert!(sampled["converged"] == true && largest_gap(&scratch.json("learn t.csv --method exact"), &sampled) < 0.06);
 }
@@ -133,20 +133,20 @@ fn the_exact_method_takes_over_from_chains_in_different_modes() {
 
 #[test]
 fn the_best_network_has_parents_that_pay_only_together() {
-    // An AND of three rarely shows through any one of them by enough to pay for an arc among 120 variables.
+    // An AND of four rarely shows through any one of them by enough to pay for an arc among 120 variables.
     let row = |random: &mut rand::rngs::ChaCha8Rng| {
-        let mut row: Vec<bool> = (0..120).map(|_| random.random_bool(0.85)).collect();
-        for gate in (0..40).step_by(4) {
-            row[gate] = random.random_bool(if row[gate + 1] && row[gate + 2] && row[gate + 3] { 0.6 } else { 0.25 });
+        let mut row: Vec<bool> = (0..120).map(|_| random.random()).collect();
+        for gate in (0..50).step_by(5) {
+            row[gate] = random.random_bool(if row[gate + 1..gate + 5].contains(&false) { 0.3 } else { 0.95 });
         }
         row
     };
-    let scratch = Scratch::with("t.csv", table(&numbered(120), 900, row));
+    let scratch = Scratch::with("t.csv", table(&numbered(120), 1500, row));
     let weight = |arcs: Vec<String>| {
         let score = scratch.json(&format!("score t.csv --dag '{}'", arcs.join(",")));
         number(&score["log_marginal_likelihood"]) + number(&score["log_prior"])
     };
-    let truth = (0..40).filter(|node| node % 4 > 0).map(|node| format!("x{node}->x{}", node - node % 4));
+    let truth = (0..50).filter(|node| node % 5 > 0).map(|node| format!("x{node}->x{}", node - node % 5));
     let best = scratch.json("learn t.csv --method best");
     let found = list(&best["models"][0]["dag"])
         .iter()
