@@ -5,6 +5,7 @@ import inspect
 import os
 import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import answers
@@ -40,7 +41,8 @@ mushroom table as `real/agaricus-lepiota.data`. It needs Linux with GNU time, Py
 with bnlearn (set `RSCRIPT` if `Rscript` is not on the path). `cargo bench --bench kernels` times the kernels alone.
 
 Each time is the wall time of a whole process pinned to one core, unless its section says otherwise, and the tools in
-a section ran one after another. Tables are simulated afresh by `manydags simulate`. A ratio is the peer's time over
+a section ran one after another on that core. Another section may have been running on the other.
+Tables are simulated afresh by `manydags simulate`. A ratio is the peer's time over
 ours, and its goal is 10 unless the section gives another. Repeated timings differ by up to a quarter.
 
 Hardware: {processor}, {cores} cores. Peers: Gibby (arXiv 2510.25254), bnlearn 5.1 and pyAgrum 3.3.
@@ -52,25 +54,33 @@ These are the figures in bold below.
 {misses}"""
 
 
+def title_of(section: Callable[[Bench], str]) -> str:
+    return section.__name__.replace("_", " ").capitalize()
+
+
+def publish(title: str, body: str) -> None:
+    """Replaces one section of the report, and the list of misses."""
+    report = ROOT / "reports/benchmarks.md"
+    parts = report.read_text().split("\n## ")[1:] if report.exists() else []
+    texts = {part.split("\n")[0]: part for part in [*parts, f"{title}\n\n{body}"]}
+    kept = {title: texts[title] for title in map(title_of, SECTIONS) if title in texts}
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["an unnamed processor"]
+    preamble = PREAMBLE.format(processor=processor[0], cores=os.cpu_count(), misses=misses(kept))
+    report.write_text("\n## ".join([preamble, *kept.values()]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=[section.__name__ for section in SECTIONS])
     arguments = parser.parse_args()
-    report = ROOT / "reports/benchmarks.md"
-    parts = report.read_text().split("\n## ")[1:] if report.exists() else []
-    texts = {part.split("\n")[0]: part for part in parts}
-    titles = [section.__name__.replace("_", " ").capitalize() for section in SECTIONS]
-    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["an unnamed processor"]
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(arguments.data.resolve(), Path(folder))
-        for section, title in zip(SECTIONS, titles):
+        for section in SECTIONS:
             if not arguments.only or section.__name__ in arguments.only:
-                texts[title] = f"{title}\n\n{inspect.getdoc(section)}\n\n{section(bench)}"
-                print(texts[title], flush=True)
-                kept = {title: texts[title] for title in titles if title in texts}
-                preamble = PREAMBLE.format(processor=processor[0], cores=os.cpu_count(), misses=misses(kept))
-                report.write_text("\n## ".join([preamble, *kept.values()]))
+                results = section(bench)
+                print(results, flush=True)
+                publish(title_of(section), f"{inspect.getdoc(section)}\n\n{results}")
 
 
 main()

@@ -68,12 +68,12 @@ def time_to_accuracy(bench: Bench) -> str:
     sets takes it longer than a whole run with candidates, so that is not tried. Its errors are read from its running
     estimates (`-iPPE`), with the sampling time shared evenly among them; those of manydags are from separate processes.
 
-    The reference is a 12-second run of manydags on two cores with another seed. Gibby's error falls towards it too,
+    The reference is a 20-second run of manydags with another seed. Gibby's error falls towards it too,
     which checks it. Duetto has not been measured."""
     rows, panels = [], {}
     for name, seconds in [("insurance", 8), ("alarm", 12), ("hailfinder", 20), ("hepar2", 20)]:
         table = bench.without_constants(bench.sample(name, 1000))
-        truth = arc_probabilities(bench.learn(table, *LIKE_GIBBY, "--seconds", 12, "--seed", 99, cores=2).json())
+        truth = arc_probabilities(bench.learn(table, *LIKE_GIBBY, "--seconds", 20, "--seed", 99).json())
         gibby = Gibby(table)
         flags = best_flags(gibby, GIBBY_FLAGS[2:] if name == "hepar2" else GIBBY_FLAGS, truth)
         ours, theirs = our_errors(bench, table, truth), gibby.errors(flags, seconds, range(1, 6), truth)

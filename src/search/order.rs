@@ -33,7 +33,8 @@ impl Fitter<'_> {
         for (child, parents) in graph.iter().enumerate() {
             let mut family = self.notebook.number(child, parents.clone());
             if !clock.expired() {
-                family = self.refit(child, family, |node| layout.places[node] < layout.places[child]);
+                let start = self.weighed(family);
+                family = self.refit(child, start, |node| layout.places[node] < layout.places[child]);
                 layout.log_weight += self.weight(family);
             }
             layout.families.push(family);
@@ -54,10 +55,11 @@ impl Fitter<'_> {
                 .iter()
                 .filter(|&parent| !self.scorer.structure.required[child].contains(parent))
             {
-                let without = self.notebook.toggled(old, parent);
+                let without = self.toggled(old, parent);
                 self.refit(child, without, |node| node != parent && is_earlier(node));
             }
-            let new = self.refit(child, old, is_earlier);
+            let start = self.weighed(old);
+            let new = self.refit(child, start, is_earlier);
             if new != old {
                 layout.log_weight += self.weight(new) - self.weight(old);
                 layout.families[child] = new;
@@ -112,7 +114,7 @@ impl Fitter<'_> {
                 }
                 let bound = place + usize::from(later && child == node);
                 let permitted = |parent: usize| if parent == node { child == behind } else { places[parent] < bound };
-                let from = if child == ahead { self.notebook.toggled(old, behind) } else { old };
+                let from = if child == ahead { self.toggled(old, behind) } else { self.weighed(old) };
                 let new = self.refit(child, from, permitted);
                 if new != old {
                     gain += self.weight(new) - self.weight(old);

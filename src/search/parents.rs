@@ -13,6 +13,8 @@ const RULED_OUT: f64 = -1e15;
 const WEAK_PARENTS: usize = 3;
 /// The most, in logs, that such a parent may lower the marginal likelihood.
 const WEAKEST_FIT: f64 = 1.5;
+/// No more are added to a family that has fallen this far behind.
+const HOPELESS: f64 = 15.0;
 
 /// What the search needs of a family's neighbourhood, in one cache line.
 #[derive(Clone)]
@@ -113,6 +115,24 @@ impl<'a> Fitter<'a> {
         self.outlook(family).weight
     }
 
+    /// A family with one parent added or removed, and its weight. That takes no new pass over the table.
+    #[inline]
+    pub fn toggled(&mut self, family: u32, node: usize) -> (u32, f64) {
+        let next = self.notebook.toggled(family, node);
+        if let Some(Some(outlook)) = self.outlooks.get(next as usize) {
+            return (next, outlook.weight);
+        }
+        let (child, parents) = self.notebook.family(family);
+        let near = self.scorer.neighbourhood(*child, parents);
+        let toll = self.toll * self.notebook.parents(next).len() as f64;
+        (next, (near.log_weight + near.gains[node]).max(RULED_OUT) - toll)
+    }
+
+    #[inline]
+    pub fn weighed(&mut self, family: u32) -> (u32, f64) {
+        (family, self.weight(family))
+    }
+
     /// Whether `child`, now with this family, might do better if it were permitted `parent`.
     #[inline]
     pub fn could_use(&mut self, child: usize, family: u32, parent: usize) -> bool {
@@ -156,25 +176,29 @@ impl<'a> Fitter<'a> {
             nodes.sort_by(|&a, &b| near.gains[b].total_cmp(&near.gains[a]));
             nodes
         };
-        let mut best = family;
+        let mut best = self.weighed(family);
         for first in promising(&own).into_iter().take(WEAK_PARENTS) {
-            let mut trial = self.notebook.toggled(family, first);
+            let mut trial = self.toggled(family, first);
             for _ in 0..WEAK_PARENTS {
-                let Some(&next) = promising(self.notebook.parents(trial)).first() else { break };
-                trial = self.notebook.toggled(trial, next);
-                best = if self.weight(trial) > self.weight(best) + self.slack { trial } else { best };
+                self.notebook.requests += 1;
+                let Some(&next) = promising(self.notebook.parents(trial.0)).first() else { break };
+                trial = self.toggled(trial.0, next);
+                best = if trial.1 > best.1 + self.slack { trial } else { best };
+                if trial.1 < best.1 - HOPELESS {
+                    break;
+                }
             }
         }
-        (best != family).then_some(best).inspect(|&best| self.remember(child, best))
+        (best.0 != family).then_some(best.0).inspect(|&best| self.remember(child, best))
     }
 
     /// Jumps to the best known optimum that is permitted, then adds and removes parents while that helps.
     #[inline]
-    pub fn refit(&mut self, child: usize, mut family: u32, permitted: impl Fn(usize) -> bool) -> u32 {
+    pub fn refit(&mut self, child: usize, (mut family, weight): (u32, f64), permitted: impl Fn(usize) -> bool) -> u32 {
         let passes = |optimum: &Optimum| {
             optimum.probes.is_none_or(|probes| probes.iter().fold(true, |all, &node| all & permitted(node.into())))
         };
-        let weight = self.weight(family) + self.slack;
+        let weight = weight + self.slack;
         let better = &self.optima[child][..self.optima[child].partition_point(|optimum| optimum.weight > weight)];
         let is_permitted =
             |optimum: &Optimum| passes(optimum) && self.notebook.parents(optimum.family).iter().all(&permitted);
