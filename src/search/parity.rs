@@ -101,7 +101,7 @@ impl Screen {
             let (product, later) = (product.times(self.quick[next]), &later[place + 1..]);
             set.push(next);
             if set.len() + 1 == size {
-                // Testing a set takes no longer than ruling it out.
+                // Testing a set is as quick as ruling it out.
                 test_each(self, set, product, later, finds);
             } else {
                 let later: Vec<usize> = later.iter().copied().filter(|&other| self.unrelated[next][other]).collect();
