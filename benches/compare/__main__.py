@@ -41,9 +41,8 @@ mushroom table as `real/agaricus-lepiota.data`. It needs Linux with GNU time, Py
 with bnlearn (set `RSCRIPT` if `Rscript` is not on the path). `cargo bench --bench kernels` times the kernels alone.
 
 Each time is the wall time of a whole process pinned to one core, unless its section says otherwise, and the tools in
-a section ran one after another on that core. Another section may have been running on the other.
-Tables are simulated afresh by `manydags simulate`. A ratio is the peer's time over
-ours, and its goal is 10 unless the section gives another. Repeated timings differ by up to a quarter.
+a section ran one after another on that core. Tables are simulated afresh by `manydags simulate`. A ratio is the peer's
+time over ours, and its goal is 10 unless the section gives another. Repeated timings differ by up to a quarter.
 
 Hardware: {processor}, {cores} cores. Peers: Gibby (arXiv 2510.25254), bnlearn 5.1 and pyAgrum 3.3.
 

@@ -1,10 +1,12 @@
 //! Sorts rows into the cells of a set of variables, 64 rows at a time.
 
 use multiversion::multiversion;
+use smallvec::SmallVec;
 
-use super::packed::{BITMAP_LANES, MOST_PACKED_STATES, Packed, WORD, set_bits};
+use super::packed::{BITMAP_LANES, MOST_PACKED_STATES, Packed, WORD};
 use crate::dataset::Rows;
 use crate::graph::NodeSet;
+use crate::math::bits;
 
 /// Some of the rows of one word. Each weighs 2^`shift`.
 #[derive(Clone, Copy, Default)]
@@ -22,7 +24,7 @@ impl Run {
 
     #[inline(always)]
     pub fn rows(self) -> impl Iterator<Item = usize> {
-        set_bits(self.mask).map(move |bit| self.word as usize * WORD + bit)
+        bits(self.mask).map(move |bit| self.word as usize * WORD + bit)
     }
 }
 
@@ -53,6 +55,10 @@ impl Groups {
     #[inline(always)]
     pub(super) fn get(&self, group: usize) -> &[Run] {
         &self.runs[group.checked_sub(1).map_or(0, |before| self.ends[before] as usize)..self.ends[group] as usize]
+    }
+
+    pub(super) fn run_count(&self) -> usize {
+        self.runs.len()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &[Run]> {
@@ -93,7 +99,10 @@ fn split_by_lanes(packed: &Packed, groups: &Groups, lanes: std::ops::Range<usize
 
 impl Packed {
     pub fn groups(&self, set: &NodeSet) -> Groups {
-        let mut nodes = set.iter();
+        // Lopsided variables leave the rows in fewer runs, so they go first.
+        let mut nodes: SmallVec<[usize; 12]> = set.iter().collect();
+        nodes.sort_unstable_by_key(|&node| self.scatters[node]);
+        let mut nodes = nodes.into_iter();
         let first = nodes.next().map_or_else(|| self.whole.clone(), |node| self.split(&self.whole, node));
         nodes.fold(first, |groups, node| self.split(&groups, node))
     }

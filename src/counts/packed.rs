@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::groups::{Groups, Run};
 use crate::dataset::Rows;
+use crate::math::bits;
 
 pub(super) const WORD: usize = 64;
 /// Variables with more states get no lanes and are counted row by row, since most lanes would be empty.
@@ -39,6 +40,8 @@ pub(crate) struct Packed {
     stored_rows: usize,
     /// The one group of the empty set.
     pub(super) whole: Groups,
+    /// The runs into which each variable splits the rows, and the variable, to break ties.
+    pub(super) scatters: Vec<(usize, usize)>,
     /// Where each variable's lanes start, and where the last one's end.
     pub(super) first_lanes: Vec<usize>,
     pub(super) bands: Vec<Band>,
@@ -87,7 +90,7 @@ impl Packed {
             lines.par_chunks_mut(WORD).with_min_len(64).enumerate().for_each(|(word, lines)| {
                 for (lane, mask) in strips.iter().flat_map(|strip| strip[word].0).enumerate() {
                     let (byte, one) = (lane % (NIBBLE_LANES / 2), 1 << (4 * (2 * lane / NIBBLE_LANES)));
-                    set_bits(mask).for_each(|row| lines[row].0[byte] |= one);
+                    bits(mask).for_each(|row| lines[row].0[byte] |= one);
                 }
             });
             lines
@@ -98,7 +101,11 @@ impl Packed {
         let band = |nodes: &[usize]| Band { arity: rows.arities[nodes[0]], nodes: nodes.to_vec() };
         let bands = nodes.chunk_by(|&a, &b| rows.arities[a] == rows.arities[b]).map(band).collect();
         let stored_rows = runs.iter().map(|run| run.mask.count_ones() as usize).sum();
-        Self { rows, sources, stored_rows, whole: Groups::single(runs), first_lanes, bands, bitmaps, nibbles }
+        let whole = Groups::single(runs);
+        let packed =
+            Self { rows, sources, stored_rows, whole, scatters: Vec::new(), first_lanes, bands, bitmaps, nibbles };
+        let scatter = |node: usize| (packed.split(&packed.whole, node).run_count(), node);
+        Self { scatters: (0..packed.rows.arities.len()).into_par_iter().map(scatter).collect(), ..packed }
     }
 
     /// The rows as stored, which are more than the table's if weights have several bits.
@@ -109,14 +116,4 @@ impl Packed {
     pub fn lanes(&self) -> usize {
         self.first_lanes[self.rows.arities.len()]
     }
-}
-
-/// The places of a word's ones, lowest first.
-#[inline(always)]
-pub(super) fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
-    (0..mask.count_ones()).map(move |_| {
-        let place = mask.trailing_zeros() as usize;
-        mask &= mask - 1;
-        place
-    })
 }

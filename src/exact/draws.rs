@@ -48,8 +48,11 @@ pub(super) fn draw(
     }
     let mut graphs: Vec<Vec<u32>> =
         std::mem::take(&mut waiting[nodes]).into_values().flatten().map(|partial| partial.1).collect();
-    graphs.sort_unstable();
-    graphs.chunk_by(|a, b| a == b).map(|same| (same.len() as f64 / graphs.len() as f64, graph_of(&same[0]))).collect()
+    graphs.par_sort_unstable();
+    graphs
+        .par_chunk_by(|a, b| a == b)
+        .map(|same| (same.len() as f64 / graphs.len() as f64, graph_of(&same[0])))
+        .collect()
 }
 
 fn add_layer(

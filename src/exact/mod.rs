@@ -51,7 +51,13 @@ pub(crate) fn cost(scorer: &Scorer, passes: f64) -> f64 {
     passes * (scorer.pass_cost() + 100.0 * nodes) + 4.0 * 3f64.powf(nodes)
 }
 
-pub(crate) fn solve(scorer: &Scorer, seed: u64, window: f64, clock: Clock) -> Result<Exact> {
+/// `meanwhile` is for work on the enumerator that cannot use more than one thread.
+pub(crate) fn solve(
+    scorer: &Scorer,
+    (seed, window): (u64, f64),
+    clock: Clock,
+    meanwhile: impl FnOnce(&Enumerator) + Send,
+) -> Result<Exact> {
     clock.monitor.progress("Scoring families", 0.0);
     let note = |choices: &mut Choices, _, parents: &NodeSet, log_weight: f64| {
         if log_weight.is_finite() {
@@ -75,16 +81,15 @@ pub(crate) fn solve(scorer: &Scorer, seed: u64, window: f64, clock: Clock) -> Re
         ));
     }
     let sums = subsets::Tables::of(&choices, Wide::ZERO, Wide::from_log, |a, b| a + b);
-    let completions = recurrence::Completions::of(&sums, best[0], clock)?;
-    let (arcs, rounding) = completions.arcs(clock)?;
-    clock.monitor.progress("Drawing graphs", 0.0);
     draws::drop_negligible(&mut choices, &sums, best[0], window);
-    let draws = draws::draw(&completions, &choices, DRAWS, seed);
-    Ok(Exact {
-        log_total: completions.total().log() + offset,
-        arcs,
-        rounding,
-        draws,
-        enumerator: Enumerator { choices, best, offset },
-    })
+    let enumerator = Enumerator { choices, best, offset };
+    let sum_and_draw = || -> Result<_> {
+        let completions = recurrence::Completions::of(&sums, enumerator.best[0], clock)?;
+        let (arcs, rounding) = completions.arcs(clock)?;
+        clock.monitor.progress("Drawing graphs", 0.0);
+        let draws = draws::draw(&completions, &enumerator.choices, DRAWS, seed);
+        Ok((completions.total().log() + offset, arcs, rounding, draws))
+    };
+    let (log_total, arcs, rounding, draws) = rayon::join(sum_and_draw, || meanwhile(&enumerator)).0?;
+    Ok(Exact { log_total, arcs, rounding, draws, enumerator })
 }

@@ -4,7 +4,7 @@
 //! orientation of a part has one source, and choosing it directs some links and leaves
 //! smaller parts (He, Jia and Yu 2015). That recursion gives a tree of choices.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 use rustc_hash::FxHashMap;
@@ -36,7 +36,7 @@ struct Part {
 
 struct Choice {
     source: usize,
-    rest: Vec<Rc<Part>>,
+    rest: Vec<Arc<Part>>,
     sums: Sums,
 }
 
@@ -49,7 +49,7 @@ struct Sums {
 }
 
 impl Sums {
-    fn product(log_weight: f64, parts: &[Rc<Part>]) -> Self {
+    fn product(log_weight: f64, parts: &[Arc<Part>]) -> Self {
         let start = Self { total: log_weight, best: log_weight, count: 0.0 };
         parts.iter().fold(start, |sums, part| Self {
             total: sums.total + part.sums.total,
@@ -62,7 +62,7 @@ impl Sums {
 /// Builds [`Members`], sharing the parts that classes have in common.
 pub(crate) struct Orienter<'a, W> {
     weights: &'a W,
-    known: FxHashMap<(NodeSet, NodeSet, u64), Rc<Part>>,
+    known: FxHashMap<(NodeSet, NodeSet, u64), Arc<Part>>,
 }
 
 impl<'a, W: FamilyWeights> Orienter<'a, W> {
@@ -82,7 +82,7 @@ impl<'a, W: FamilyWeights> Orienter<'a, W> {
         nodes: Vec<usize>,
         parents: &[NodeSet],
         open: impl Fn(usize, usize) -> bool,
-    ) -> Vec<Rc<Part>> {
+    ) -> Vec<Arc<Part>> {
         let mut placed = vec![false; nodes.len()];
         let mut parts = Vec::with_capacity(nodes.len());
         for (first, inherited) in parents.iter().enumerate() {
@@ -102,7 +102,7 @@ impl<'a, W: FamilyWeights> Orienter<'a, W> {
         parts
     }
 
-    fn part(&mut self, links: &[NodeSet], nodes: NodeSet, inherited: NodeSet) -> Rc<Part> {
+    fn part(&mut self, links: &[NodeSet], nodes: NodeSet, inherited: NodeSet) -> Arc<Part> {
         let (mut ends, mut shape) = (0, 0u64);
         for node in nodes.iter() {
             for other in links[node].iter().filter(|&other| nodes.as_slice().binary_search(&(other as u16)).is_ok()) {
@@ -132,7 +132,7 @@ impl<'a, W: FamilyWeights> Orienter<'a, W> {
             };
             Part { nodes, inherited, choices, sums }
         };
-        self.known.entry(key).or_insert(Rc::new(part)).clone()
+        self.known.entry(key).or_insert(Arc::new(part)).clone()
     }
 
     fn choice(&mut self, links: &[NodeSet], nodes: &NodeSet, inherited: &NodeSet, source: usize) -> Option<Choice> {
@@ -166,7 +166,7 @@ fn chained(order: impl Iterator<Item = usize>, inherited: &NodeSet) -> impl Iter
 /// The allowed DAGs of one class.
 pub(crate) struct Members {
     nodes: usize,
-    parts: Vec<Rc<Part>>,
+    parts: Vec<Arc<Part>>,
     sums: Sums,
 }
 
@@ -253,9 +253,9 @@ impl Members {
 
     fn for_each_part(&self, mut visit: impl FnMut(&Part)) {
         let mut seen = rustc_hash::FxHashSet::default();
-        let mut pending: Vec<&Rc<Part>> = self.parts.iter().collect();
+        let mut pending: Vec<&Arc<Part>> = self.parts.iter().collect();
         while let Some(part) = pending.pop() {
-            if seen.insert(Rc::as_ptr(part)) {
+            if seen.insert(Arc::as_ptr(part)) {
                 visit(part);
                 pending.extend(part.choices.iter().flat_map(|choice| &choice.rest));
             }
@@ -264,7 +264,7 @@ impl Members {
 
     fn walk(&self, mut arrange: impl FnMut(&mut [usize]), mut choose: impl FnMut(&Part) -> usize) -> Vec<NodeSet> {
         let mut dag = vec![NodeSet::default(); self.nodes];
-        let mut pending: Vec<&Rc<Part>> = self.parts.iter().collect();
+        let mut pending: Vec<&Arc<Part>> = self.parts.iter().collect();
         while let Some(part) = pending.pop() {
             if part.choices.is_empty() {
                 let mut order: Vec<usize> = part.nodes.iter().collect();

@@ -1,12 +1,16 @@
 //! Completing the rows that have gaps: the state that a chain carries beside its graph.
 
 mod completion;
+mod gibbs;
+mod labels;
 mod sequential;
+mod slots;
 
 use std::sync::Arc;
 
 pub(crate) use completion::Completion;
 use rand::RngExt;
+use slots::Slot;
 
 use crate::counts::Counts;
 use crate::dataset::{Dataset, MISSING, Rows};
@@ -26,13 +30,6 @@ struct Unit {
     /// way to fill its gaps, among which the copies are shared by a multinomial draw.
     rows: std::ops::Range<usize>,
     copies: u64,
-}
-
-/// One value of one variable to impute: a single row, or the rows `stride` apart that differ only in it.
-#[derive(Clone, Copy)]
-struct Slot {
-    row: u32,
-    stride: u32,
 }
 
 /// A table split into its complete rows and those with gaps. All chains share it.
@@ -118,7 +115,7 @@ impl<'a> Gaps<'a> {
             data,
             structure,
             likelihood,
-            guiding: likelihood.averaging((6000 / size).clamp(1, 24)),
+            guiding: likelihood.averaging((3000 / size).clamp(1, 24)),
             complete: rows.select(&complete),
             complete_counts,
             patterns,
@@ -139,7 +136,11 @@ impl<'a> Gaps<'a> {
 
     /// The rounds of graph moves between two imputations, so that neither takes nearly all the time.
     pub fn graph_rounds(&self) -> usize {
-        (self.slots.iter().map(Vec::len).sum::<usize>() / (20 * self.slots.len())).clamp(1, 6)
+        (self.slots.iter().map(Vec::len).sum::<usize>() / (40 * self.slots.len())).clamp(1, 6)
+    }
+
+    pub fn largest_share(&self) -> f64 {
+        self.shares.iter().copied().fold(0.0, f64::max)
     }
 
     fn touches(&self, child: usize, parents: &NodeSet) -> bool {

@@ -1,8 +1,10 @@
 //! The exact method, from its sums to ranked models.
 
+use rayon::prelude::*;
+
 use super::{Outcome, SPARE_MODELS, SPARE_RATIO};
 use crate::error::{Error, Result};
-use crate::exact::{self, MOST_EXACT_VARIABLES};
+use crate::exact::{self, Enumerator, MOST_EXACT_VARIABLES};
 use crate::graph::Class;
 use crate::mcmc::ArcEstimate;
 use crate::monitor::Clock;
@@ -38,36 +40,49 @@ pub(super) fn check_size(nodes: usize, passes: f64) -> Result<()> {
     )))
 }
 
-pub(super) fn solve(scorer: &Scorer, settings: &Settings, clock: Clock) -> Result<Outcome> {
-    let solved = exact::solve(scorer, settings.seed, settings.window, clock)?;
-    clock.monitor.progress("Collecting Occam's window", 0.0);
-    let (mut builder, mut classes) = (
-        Builder::new(vec![scorer.rows.clone()]),
-        Classes::new(scorer, settings.seed, settings.window.max(SPARE_RATIO)),
-    );
-    let draws =
-        solved.draws.iter().map(|(weight, dag)| (builder.graph(Class::of(dag).key(), dag, 0), *weight)).collect();
-    solved.enumerator.above(solved.enumerator.log_best(), &mut |dag| {
-        classes.add(&dag);
-        false
-    });
-    solved.draws.iter().filter(|draw| draw.0 > 5e-5).for_each(|draw| classes.add(&draw.1));
-    let mut complete_to = classes.explore(settings.window, 10 * MOST_MODELS, clock);
-    // A class in the window has a DAG no lighter than the window's floor divided by the class's size.
-    let mut size = 0.0;
-    while size < classes.largest && !clock.expired() {
-        size = classes.largest;
+/// Lists DAGs until the window is seen to be complete, and returns whether it is. A class in the window has a DAG no
+/// lighter than the window's floor divided by the class's size. `size` is the largest that has been allowed for.
+fn complete(classes: &mut Classes, enumerator: &Enumerator, window: f64, size: &mut f64, clock: Clock) -> bool {
+    while *size < classes.largest {
+        *size = classes.largest;
         let mut listed = 0;
-        let finished = solved.enumerator.above(classes.log_best - (settings.window * size).ln(), &mut |dag| {
+        let finished = enumerator.above(classes.log_best - (window * *size).ln(), &mut |dag| {
             classes.add(&dag);
             listed += 1;
-            listed < MOST_LISTED && classes.len() < 5 * MOST_MODELS && (listed % 1024 != 0 || !clock.expired())
+            listed < MOST_LISTED && classes.len() < 5 * MOST_MODELS && (listed % 1024 != 1 || !clock.expired())
         });
         if !finished {
-            break;
+            return false;
         }
-        complete_to = settings.window;
     }
+    true
+}
+
+pub(super) fn solve(scorer: &Scorer, settings: &Settings, clock: Clock) -> Result<Outcome> {
+    let mut classes = Classes::new(scorer, settings.seed, settings.window.max(SPARE_RATIO));
+    let (mut size, mut is_complete, mut complete_to) = (0.0, false, 1.0);
+    let solved = exact::solve(scorer, (settings.seed, settings.window), clock, |enumerator| {
+        enumerator.above(enumerator.log_best(), &mut |dag| {
+            classes.add(&dag);
+            false
+        });
+        classes.explore(settings.window, 5 * MOST_MODELS, clock);
+        is_complete = complete(&mut classes, enumerator, settings.window, &mut size, clock);
+    })?;
+    clock.monitor.progress("Collecting Occam's window", 0.0);
+    let mut builder = Builder::new(vec![scorer.rows.clone()]);
+    let keys: Vec<u64> = solved.draws.par_iter().map(|draw| Class::of(&draw.1).key()).collect();
+    let store =
+        || solved.draws.iter().zip(keys).map(|((weight, dag), key)| (builder.graph(key, dag, 0), *weight)).collect();
+    // The draws may show a larger class, or a mode that the search did not reach.
+    let add_draws = || {
+        solved.draws.iter().filter(|draw| draw.0 > 5e-5).for_each(|draw| classes.add(&draw.1));
+        complete_to = classes.explore(settings.window, 5 * MOST_MODELS, clock);
+        if is_complete && complete(&mut classes, &solved.enumerator, settings.window, &mut size, clock) {
+            complete_to = settings.window;
+        }
+    };
+    let draws = rayon::join(store, add_draws).0;
     complete_to = complete_to.max(classes.explore(SPARE_RATIO, 20 * SPARE_MODELS, clock));
     let most = classes.count_within(settings.window).clamp(SPARE_MODELS, MOST_MODELS);
     let (mut models, reach) = classes.ranked(settings.window.max(SPARE_RATIO), most, &mut builder);

@@ -1,8 +1,10 @@
 //! The one entry point: from a table and settings to a posterior.
 
+mod best;
 mod by_model;
 mod exactly;
 mod merge;
+mod ranking;
 mod sampling;
 mod score_dag;
 mod update;
@@ -74,6 +76,12 @@ fn why_stopped(converged: bool, clock: Clock) -> Stop {
         (_, _, true) => Stop::Time,
         _ => Stop::Budget,
     }
+}
+
+fn no_possible_graph() -> Error {
+    Error::Input(
+        "the search found no graph under which the table is possible; relax the probabilities fixed at 0 or 1".into(),
+    )
 }
 
 fn structure_prior(variables: &[Variable], rows: u64, settings: &Settings) -> Result<StructurePrior> {
@@ -183,7 +191,7 @@ fn dispatch(problem: Problem, settings: &Settings, clock: Clock) -> Result<Outco
     let problem = Problem { gaps: gaps.as_ref(), ..problem };
     let nodes = data.variables.len();
     match settings.method {
-        Method::Best => sampling::best(problem, settings, clock),
+        Method::Best => best::search(problem, settings, clock),
         Method::Exact => exact_or_sampled(problem, settings, clock),
         Method::Auto if is_complete && nodes <= MOST_EXACT_VARIABLES => exact_or_sampled(problem, settings, clock),
         _ => sampling::sample(problem, settings, false, clock),

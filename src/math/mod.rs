@@ -37,11 +37,12 @@ pub(crate) fn mix(value: u64) -> u64 {
 }
 
 /// The positions of the set bits, lowest first.
-pub(crate) fn bits(mut mask: usize) -> impl Iterator<Item = usize> + Clone {
+#[inline(always)]
+pub(crate) fn bits<T: num_traits::PrimInt>(mut mask: T) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || {
-        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lowest
+        let lowest = (!mask.is_zero()).then(|| mask.trailing_zeros() as usize)?;
+        mask = mask & (mask - T::one());
+        Some(lowest)
     })
 }
 

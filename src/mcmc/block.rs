@@ -9,6 +9,7 @@ use rand::RngExt;
 use smallvec::SmallVec;
 
 use super::chain::{Chain, Label};
+use super::guide::Guide;
 use super::leap::LARGEST_LEAP;
 use super::lists::List;
 use crate::math::{Wide, bits, pick};
@@ -49,7 +50,7 @@ fn count_orders(labels: &[usize], counts: &mut Vec<u32>) -> u32 {
 }
 
 impl Chain<'_> {
-    pub(super) fn resample_block(&mut self, scorer: &Scorer, lists: &[List], block: &[usize]) {
+    pub(super) fn resample_block(&mut self, scorer: &Scorer, guide: &Guide, lists: &[List], block: &[usize]) {
         let (block, current) = self.listed_members(lists, block);
         if block.len() < 2 || !self.label_lists(lists, &block, &current) {
             return;
@@ -92,7 +93,7 @@ impl Chain<'_> {
         if old != new && self.random.random_range(0..count_orders(&new, counts)) >= count_orders(&old, counts) {
             return;
         }
-        self.offer_listed(scorer, lists, &block, &current, &chosen);
+        self.offer_listed(scorer, guide, lists, &block, &current, &chosen);
     }
 
     /// The members whose sets are listed, and the places of those sets. Any other could not return to its set.
@@ -104,6 +105,7 @@ impl Chain<'_> {
     pub(super) fn offer_listed(
         &mut self,
         scorer: &Scorer,
+        guide: &Guide,
         lists: &[List],
         block: &[usize],
         current: &[usize],
@@ -115,9 +117,7 @@ impl Chain<'_> {
                 (block[member], self.notebook.number(block[member], lists[block[member]].sets[chosen[member]].clone()))
             })
             .collect();
-        if self.confirms_block(scorer, &changes) {
-            self.adopt(&changes);
-        }
+        self.offer(scorer, guide, &changes);
     }
 
     /// Labels one member's list as far as the cut, and returns the number of sets before it.

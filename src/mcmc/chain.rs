@@ -95,7 +95,7 @@ impl<'a> Chain<'a> {
     pub fn sweep(&mut self, scorer: &Scorer, guide: &Guide) -> Result<()> {
         let rounds = self.completion.as_ref().map_or(1, |completion| completion.gaps.graph_rounds());
         for step in 0..rounds * self.graph.len() {
-            self.toggle_parents(scorer, step % self.graph.len());
+            self.toggle_parents(scorer, guide, step % self.graph.len());
             self.ticks += 1;
             for _ in 0..REVERSALS {
                 self.reverse_arc(scorer, guide);
@@ -104,7 +104,7 @@ impl<'a> Chain<'a> {
             for (lists, every) in [(&guide.lists, NODES_PER_BLOCK.0), (&guide.short_lists, NODES_PER_BLOCK.1)] {
                 if step % every == 0 {
                     let block = guide.pick_block(&mut self.random);
-                    self.resample_block(scorer, lists, &block);
+                    self.resample_block(scorer, guide, lists, &block);
                 }
             }
             if step % NODES_PER_LEAP == 0 && guide.archive.len() > 0 {
@@ -118,8 +118,8 @@ impl<'a> Chain<'a> {
 
     /// Takes families that a move has accepted by the scorer's weights. With missing cells those
     /// are only a guide, and the true weights have the last word (delayed acceptance).
-    pub fn offer(&mut self, scorer: &Scorer, changes: &[(usize, u32)]) {
-        if self.confirms(scorer, changes, None) {
+    pub fn offer(&mut self, scorer: &Scorer, guide: &Guide, changes: &[(usize, u32)]) {
+        if self.confirms(scorer, guide, changes) {
             self.adopt(changes);
         }
     }
@@ -127,6 +127,7 @@ impl<'a> Chain<'a> {
     pub fn adopt(&mut self, changes: &[(usize, u32)]) {
         for &(child, family) in changes {
             self.close_stay(child);
+            self.completion.iter_mut().for_each(|completion| completion.forget_table(child));
             self.families[child] = family;
             self.graph[child].clone_from(self.notebook.parents(family));
         }

@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::block::{Block, LARGEST_BLOCK};
 use super::leap::{Archive, LARGEST_LEAP};
 use super::lists::List;
+use super::record::ArcEstimate;
 use crate::graph::{Family, FamilyWeights, NodeSet};
 use crate::math::Random;
 use crate::monitor::Clock;
@@ -22,6 +23,14 @@ const MOST_SEEDS: usize = 400;
 /// A short list covers this share of a node's visits, with at most this many sets.
 const SHORT_LIST: (f64, usize) = (0.99, 100);
 
+/// An arc that needs more sampling, and its odds so far.
+#[derive(Clone, Copy)]
+pub(super) struct Doubt {
+    pub parent: usize,
+    pub child: usize,
+    pub log_odds: f64,
+}
+
 pub(super) struct Guide {
     pub lists: Vec<List>,
     /// Only the sets in which the chains have spent most of their time.
@@ -32,6 +41,8 @@ pub(super) struct Guide {
     attention: Vec<f64>,
     /// Empty until leaps are needed.
     pub archive: Archive,
+    /// With gaps: arcs, each repeated in proportion to the variance of its estimate.
+    pub doubts: Vec<Doubt>,
 }
 
 impl Guide {
@@ -106,7 +117,18 @@ impl Guide {
             nodes: attention.iter().enumerate().flat_map(|(node, &times)| repeated(node, times)).collect(),
             attention,
             archive: Archive::default(),
+            doubts: Vec::new(),
         }
+    }
+
+    pub fn note_doubts(&mut self, arcs: &[ArcEstimate]) {
+        let total = arcs.iter().map(|arc| arc.error.powi(2)).sum::<f64>().max(1e-12);
+        let doubts = |arc: &ArcEstimate| {
+            let probability = arc.probability.clamp(0.01, 0.99);
+            let doubt = Doubt { parent: arc.from, child: arc.to, log_odds: (probability / (1.0 - probability)).ln() };
+            std::iter::repeat_n(doubt, (1000.0 * arc.error.powi(2) / total).round() as usize)
+        };
+        self.doubts = arcs.iter().flat_map(doubts).collect();
     }
 
     #[inline]
@@ -118,14 +140,6 @@ impl Guide {
     #[inline]
     pub fn attention(&self, node: usize) -> f64 {
         self.attention[node]
-    }
-
-    /// Usually a likely neighbour, and sometimes any other node.
-    pub fn pick_neighbour(&self, random: &mut Random, node: usize) -> usize {
-        match self.neighbours[node].choose(random) {
-            Some(&other) if random.random_bool(0.8) => usize::from(other),
-            _ => (node + random.random_range(1..self.lists.len())) % self.lists.len(),
-        }
     }
 
     pub fn pick_block(&self, random: &mut Random) -> Block {

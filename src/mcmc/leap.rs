@@ -131,6 +131,6 @@ impl Chain<'_> {
             }
         }
         self.work += (TRIES * (200 * block.len() + labels[..block.len()].iter().map(Vec::len).sum::<usize>())) as u64;
-        self.offer_listed(scorer, lists, &block, &current, &chosen);
+        self.offer_listed(scorer, guide, lists, &block, &current, &chosen);
     }
 }

@@ -3,6 +3,7 @@
 mod adapt;
 mod block;
 mod chain;
+mod confirm;
 mod guide;
 mod joint;
 mod leap;
@@ -16,6 +17,7 @@ mod start;
 mod tests;
 mod toggle;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use adapt::Adaptation;
@@ -39,8 +41,14 @@ use crate::prior::StructurePrior;
 use crate::score::{Likelihood, Scorer};
 use crate::search::Effort;
 
-/// The least sweeps of each chain before a run may stop, times the number of variables.
+/// Before a run may stop, each chain makes this many sweeps.
+const LEAST_SWEEPS: u64 = 4 * MOST_BATCHES as u64;
+/// It also visits this many nodes in all, unless that would be more work than this.
 const LEAST_STEPS: u64 = 40_000;
+const LEAST_WORK: f64 = 2e9;
+const BATCHES_PER_CHECK: usize = 4;
+/// The guide is revised early if the largest error grows by this factor between two checks.
+const SURPRISE: f64 = 1.6;
 
 /// A table, and the priors on its graphs and tables.
 #[derive(Clone, Copy)]
@@ -91,7 +99,14 @@ pub(crate) struct Sampled<'a> {
 
 pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -> Result<Sampled<'a>> {
     let nodes = problem.structure.nodes();
-    let effort = Effort { patience: 0.5, work: 4e8 + 2e6 * nodes as f64, stall: 5e7, interactions: 30.0, wander: 0.0 };
+    let effort = Effort {
+        patience: 0.5,
+        work: 4e8 + 2e6 * nodes as f64,
+        stall: 5e7,
+        interactions: 30.0,
+        parities: (1e6 * nodes as f64).clamp(5e7, 2e8),
+        wander: 0.0,
+    };
     let (mut scorer, starts) = starts(problem, options.chains, effort, options.seed, clock.share(0.4))?;
     let mut adaptation = Adaptation::new(options.seed, starts.iter().map(|start| &start.found));
     let graphs = starts.iter().map(|start| start.found.graph.clone()).collect();
@@ -114,28 +129,34 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
     let most_snapshots = (total_snapshots / options.chains).max(16);
     let mut guide = adaptation.first_guide(&scorer, clock.share(0.3));
     let (mut batches, mut length) = (Batches::new(options.chains), 1);
-    let mut fillings: Vec<Rows> = Vec::new();
+    let (mut fillings, mut last_error) = (Vec::<Rows>::new(), f64::INFINITY);
     loop {
-        let run = |runner: &mut Runner| runner.batch(&scorer, &guide, &anchors, (length, most_snapshots), clock);
-        let (finished, reports): (Vec<bool>, _) =
-            runners.par_iter_mut().with_max_len(1).map(run).collect::<Result<_>>()?;
-        if batches.count == 0 || !finished.contains(&false) {
-            batches.push(reports);
+        // Chains wait for each other after every step, so a step is long unless a time limit could cut it short.
+        let step = if clock.seconds_left().is_some() { 1 } else { BATCHES_PER_CHECK };
+        let run = |runner: &mut Runner| {
+            (0..step).map(|_| runner.batch(&scorer, &guide, &anchors, (length, most_snapshots), clock)).collect()
+        };
+        let mut reports: Vec<VecDeque<_>> = runners.par_iter_mut().with_max_len(1).map(run).collect::<Result<_>>()?;
+        for _ in 0..step {
+            let (finished, means): (Vec<bool>, _) = reports.iter_mut().filter_map(VecDeque::pop_front).unzip();
+            if batches.count == 0 || !finished.contains(&false) {
+                batches.push(means);
+            }
         }
-        if batches.count % 4 == 0 {
-            fillings.extend(
-                runners.iter().flat_map(|runner| &runner.chain.completion).map(|completion| completion.rows.clone()),
-            );
-            fillings.drain(..fillings.len().saturating_sub(options.chains.max(scorer.likelihood.copies)));
+        if batches.count % BATCHES_PER_CHECK != 0 && !clock.expired() {
+            continue;
         }
+        let completions = runners.iter().flat_map(|runner| &runner.chain.completion);
+        fillings.extend(completions.map(|completion| completion.rows.clone()));
+        fillings.drain(..fillings.len().saturating_sub(options.chains.max(scorer.likelihood.copies)));
         let (sweeps, work) = (
             batches.count as u64 * length,
             runners.iter().map(|runner| runner.work(&scorer)).sum::<f64>() + adaptation.scouts.work,
         );
-        let long_enough = sweeps * (nodes * problem.gaps.map_or(1, Gaps::graph_rounds)) as u64 >= LEAST_STEPS
-            && sweeps >= 4 * MOST_BATCHES as u64;
+        let steps = sweeps * (nodes * problem.gaps.map_or(1, Gaps::graph_rounds)) as u64;
+        let long_enough = sweeps >= LEAST_SWEEPS && (steps >= LEAST_STEPS || work >= LEAST_WORK);
         let must_stop = clock.expired() || (work > options.budget && sweeps >= MOST_BATCHES as u64);
-        if !must_stop && batches.count % 4 != 0 || (!long_enough && !must_stop && batches.count < MOST_BATCHES) {
+        if !must_stop && sweeps < LEAST_SWEEPS && batches.count < MOST_BATCHES {
             continue;
         }
         let arcs = batches.estimates(options.tolerance.min(0.01) / 4.0);
@@ -199,6 +220,13 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
             if adaptation.is_rugged {
                 batches.lengthen_warm_up();
             }
+        } else if error > SURPRISE * last_error.max(options.tolerance) {
+            // A chain has found something new, and may not leave it until that is listed.
+            guide = adaptation.revise(&scorer, &mut runners, &arcs, clock);
+        }
+        last_error = error;
+        if problem.gaps.is_some() {
+            guide.note_doubts(&arcs);
         }
     }
 }

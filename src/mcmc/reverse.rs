@@ -14,23 +14,37 @@ impl Chain<'_> {
             return;
         }
         let parent = usize::from(self.graph[child].as_slice()[self.random.random_range(0..choices)]);
-        let (of_child, of_parent) = (self.families[child], self.families[parent]);
-        let gain = self.notebook.neighbourhood(scorer, of_child).gains[parent]
-            + self.notebook.neighbourhood(scorer, of_parent).gains[child];
+        let gain = self.reversal_gain(scorer, parent, child);
         let (forward, back) =
             (guide.attention(child) / choices as f64, guide.attention(parent) / (self.graph[parent].len() + 1) as f64);
         if gain < -20.0 || self.random.random::<f64>() * forward >= gain.exp() * back {
             return;
         }
-        // Another path from the parent would close a cycle. There is none through a parent's own parent.
+        if let Some(changes) = self.reversed(parent, child) {
+            self.offer(scorer, guide, &changes);
+        }
+    }
+
+    /// The two families with an arc turned round, unless that would close a cycle.
+    #[inline]
+    pub(super) fn reversed(&mut self, parent: usize, child: usize) -> Option<[(usize, u32); 2]> {
+        // Another path from the parent would close one. There is none through a parent's own parent.
         if self.graph[child].iter().any(|other| other != parent && !self.graph[parent].contains(other)) {
             self.lineage.choose(&[parent]);
             if self.graph[child].iter().any(|other| other != parent && self.lineage.of(&self.graph, other) != 0) {
-                return;
+                return None;
             }
         }
-        let changes =
-            [(child, self.notebook.toggled(of_child, parent)), (parent, self.notebook.toggled(of_parent, child))];
-        self.offer(scorer, &changes);
+        Some(
+            [(child, parent), (parent, child)]
+                .map(|(own, other)| (own, self.notebook.toggled(self.families[own], other))),
+        )
+    }
+
+    /// The gain from turning an arc round; −∞ if that is not allowed.
+    #[inline]
+    pub(super) fn reversal_gain(&mut self, scorer: &Scorer, parent: usize, child: usize) -> f64 {
+        self.notebook.neighbourhood(scorer, self.families[child]).gains[parent]
+            + self.notebook.neighbourhood(scorer, self.families[parent]).gains[child]
     }
 }

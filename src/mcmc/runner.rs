@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::chain::Chain;
 use super::guide::Guide;
 use super::record::{ArcMeans, Snapshot};
+use crate::counts::Counts;
 use crate::error::Result;
 use crate::graph::{Family, NodeSet};
 use crate::monitor::Clock;
@@ -67,7 +68,8 @@ impl<'a> Runner<'a> {
         let mut counts = Vec::new();
         if let Some(completion) = &mut chain.completion {
             anchors.iter().for_each(|(latent, reference)| completion.anchor(&chain.graph, *latent, Some(reference)));
-            counts = chain.graph.iter().enumerate().map(|(child, parents)| completion.counts(child, parents)).collect();
+            let count = |(child, parents)| Counts::clone(&completion.counts(child, parents));
+            counts = chain.graph.iter().enumerate().map(count).collect();
         }
         self.snapshots.push(Snapshot {
             sweep: self.sweeps,

@@ -38,6 +38,7 @@ impl Scouts {
             work: work / current.len() as f64 / 2.0,
             stall: f64::INFINITY,
             interactions: 0.0,
+            parities: 0.0,
             wander: 3.0,
         };
         // On a table with gaps the scorer changes between outings, so earlier finds are ranked again.

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::Problem;
 use crate::dataset::Rows;
 use crate::error::Result;
-use crate::graph::{Class, Family, NodeSet};
+use crate::graph::{Class, Family, NodeSet, reached};
 use crate::impute::{Completion, Gaps};
 use crate::math::{Random, stream};
 use crate::monitor::Clock;
@@ -13,9 +13,7 @@ use crate::score::Scorer;
 use crate::search::{Effort, Found, interactions, search};
 
 /// The least and the most work allowed for looking for parents that matter only together.
-const INTERACTION_WORK: (f64, f64) = (3e7, 6e8);
-/// The sets screened for parity, for each pass that a variable is allowed.
-const SCREENED_SETS: f64 = 6e6;
+const INTERACTION_WORK: (f64, f64) = (1e7, 6e8);
 
 /// A search of a much longer table starts from the result on this many of its rows.
 const THINNED_ROWS: usize = 16_000;
@@ -77,7 +75,23 @@ fn hints(scorer: &Scorer, effort: Effort, clock: Clock) -> Vec<Family> {
     let most = clock.seconds_left().map_or(f64::INFINITY, |seconds| 2e8 * seconds);
     let work = (effort.interactions * scorer.pass_cost() * scorer.nodes() as f64)
         .clamp(INTERACTION_WORK.0, INTERACTION_WORK.1);
-    interactions(scorer, work.min(most), (effort.interactions * SCREENED_SETS).min(most / 2.0), clock.share(0.5))
+    interactions(scorer, work.min(most), effort.parities.min(most / 2.0), clock.share(0.5))
+}
+
+/// The required arcs, and arcs from the latent variables to all the others that they may reach.
+/// A latent variable that began with no children would be imputed as noise, and never gain any.
+fn latent_causes(problem: Problem) -> Vec<NodeSet> {
+    let (variables, mut graph) = (&problem.data.variables, problem.structure.required.clone());
+    let has_children = |node: usize| problem.structure.required.iter().any(|parents| parents.contains(node));
+    for latent in (0..graph.len()).filter(|&node| variables[node].latent && !has_children(node)) {
+        let ancestors = reached(graph.len(), |node| &graph[node], [latent]);
+        for child in (0..graph.len()).filter(|&child| !variables[child].latent && !ancestors[child]) {
+            if problem.structure.allows(child, &graph[child].toggled(latent)) {
+                graph[child].insert(latent);
+            }
+        }
+    }
+    graph
 }
 
 /// Alternates imputing with searching the completed table (stochastic structural EM).
@@ -88,9 +102,9 @@ fn alternate<'a>(
     random: &mut Random,
     clock: Clock,
 ) -> Result<Start<'a>> {
-    let mut graph: Vec<NodeSet> = problem.starts.first().unwrap_or(&problem.structure.required).clone();
+    let mut graph: Vec<NodeSet> = problem.starts.first().cloned().unwrap_or_else(|| latent_causes(problem));
     let mut completion = Completion::new(gaps, &graph, random)?;
-    let emptiest = gaps.shares.iter().copied().fold(0.0, f64::max);
+    let emptiest = gaps.largest_share();
     let rounds = 1 + (25.0 * emptiest.sqrt()).min(8.0) as usize;
     let effort = Effort {
         patience: effort.patience / 2.0,
@@ -108,7 +122,11 @@ fn alternate<'a>(
         }
         let scorer = Scorer::new(gaps.completed(&completion.rows), problem.structure, problem.likelihood);
         if round == 1 {
-            known = hints(&scorer, Effort { interactions: effort.interactions / 4.0, ..effort }, clock);
+            known = hints(
+                &scorer,
+                Effort { interactions: effort.interactions / 4.0, parities: effort.parities / 4.0, ..effort },
+                clock,
+            );
         }
         let found = search(&scorer, (round > 1).then_some(&graph), &known, effort, random, clock);
         let settled = Class::of(&found.graph) == Class::of(&graph) && round > 1;

@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use rustc_hash::FxHashMap;
 
-use super::guide::Guide;
+use super::guide::{Doubt, Guide};
 use super::leap::Archive;
 use super::*;
 use crate::dataset::{MISSING, Variable};
@@ -82,6 +82,8 @@ fn patchy_guide(scorer: &Scorer, dags: &[Vec<NodeSet>]) -> Guide {
     let mut guide = Guide::new(scorer, &visits, &[], &[0.0, 0.03, 0.1, 0.02], 0, Clock::new(&Silent, None));
     let archived: Vec<&[NodeSet]> = dags.iter().step_by(31).map(Vec::as_slice).collect();
     guide.archive = Archive::new(&archived, &mut stream(4, "test", 0));
+    let doubt = |(parent, child, log_odds)| Doubt { parent, child, log_odds };
+    guide.doubts = [(0, 1, 2.0), (2, 1, -3.0), (1, 3, 0.5)].map(doubt).into();
     guide
 }
 
@@ -132,7 +134,7 @@ fn cases() -> [Case; 2] {
 fn toggles_keep_the_posterior() {
     let step = |chain: &mut Chain, scorer: &Scorer, guide: &Guide| {
         let child = guide.pick_node(&mut chain.random);
-        chain.toggle_parents(scorer, child);
+        chain.toggle_parents(scorer, guide, child);
     };
     cases().iter().for_each(|case| assert!(drift(case, step) < 4.0));
 }
@@ -146,7 +148,7 @@ fn reversals_keep_the_posterior() {
 fn block_moves_keep_the_posterior_with_patchy_lists() {
     let step = |chain: &mut Chain, scorer: &Scorer, guide: &Guide| {
         let block = guide.pick_block(&mut chain.random);
-        chain.resample_block(scorer, &guide.lists, &block);
+        chain.resample_block(scorer, guide, &guide.lists, &block);
     };
     cases().iter().for_each(|case| assert!(drift(case, step) < 4.0));
 }
@@ -163,13 +165,13 @@ fn leaps_keep_the_posterior_with_a_patchy_archive() {
 #[test]
 fn a_move_with_no_hastings_correction_is_caught() {
     // Choosing the node by the current graph needs a correction that this move lacks.
-    let step = |chain: &mut Chain, scorer: &Scorer, _: &Guide| {
+    let step = |chain: &mut Chain, scorer: &Scorer, guide: &Guide| {
         let child = pick(
             &mut chain.random,
             (4 + chain.graph.iter().map(NodeSet::len).sum::<usize>()) as f64,
             chain.graph.iter().map(|parents| 1.0 + parents.len() as f64),
         );
-        chain.toggle_parents(scorer, child);
+        chain.toggle_parents(scorer, guide, child);
     };
     assert!(drift(&cases()[0], step) > 10.0);
 }
@@ -202,4 +204,11 @@ fn with_no_rows_the_chain_returns_the_prior() {
 fn with_gaps_the_chain_matches_the_sum_over_completions() {
     let gaps = [(0, 0), (0, 1), (1, 1), (2, 1), (3, 1), (4, 1), (5, 2), (5, 3), (6, 1)];
     assert!(surprise_of_sweeps(&case(12, &gaps, &Knowledge::default(), Score::Bdeu)) < 4.0);
+}
+
+#[test]
+fn with_few_gaps_in_each_column_the_chain_matches_the_sum_over_completions() {
+    // Most sweeps then draw one variable at a time.
+    let gaps = [(0, 0), (0, 1), (1, 1), (1, 2), (2, 2), (2, 3), (3, 0), (4, 3)];
+    assert!(surprise_of_sweeps(&case(14, &gaps, &Knowledge::default(), Score::K2)) < 4.0);
 }

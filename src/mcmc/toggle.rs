@@ -6,6 +6,7 @@
 use rand_distr::{Distribution, Exp1};
 
 use super::chain::Chain;
+use super::guide::Guide;
 use crate::math::pick;
 use crate::score::{Neighbourhood, Scorer};
 
@@ -13,7 +14,7 @@ use crate::score::{Neighbourhood, Scorer};
 const DURATION: f64 = 1.0;
 
 impl Chain<'_> {
-    pub(super) fn toggle_parents(&mut self, scorer: &Scorer, child: usize) {
+    pub(super) fn toggle_parents(&mut self, scorer: &Scorer, guide: &Guide, child: usize) {
         let mut family = self.families[child];
         let (mut time_left, mut traced) = (DURATION, false);
         loop {
@@ -42,7 +43,7 @@ impl Chain<'_> {
             }
         }
         if family != self.families[child] {
-            self.offer(scorer, &[(child, family)]);
+            self.offer(scorer, guide, &[(child, family)]);
         }
     }
 }

@@ -14,7 +14,7 @@ const MOST_FOR_A_NODE: usize = 8;
 const LEAST_GAIN: f64 = -3.0;
 
 /// The good families to which no path of gains leads. About `work` goes on scoring all small
-/// families, and up to `screened` larger sets are screened for parity.
+/// families, and `screened` tests on the parities of each larger size.
 pub(crate) fn interactions(scorer: &Scorer, work: f64, screened: f64, clock: Clock) -> Vec<Family> {
     let (nodes, required) = (scorer.nodes(), &scorer.structure.required);
     let passes = work / (scorer.pass_cost() + 25.0 * nodes as f64);

@@ -29,6 +29,10 @@ pub(crate) const MOST_RIVALS: usize = 256;
 /// A smaller gain than this, in logs, is no reason to search for longer.
 const NOTABLE_GAIN: f64 = 5.0;
 
+/// The most neighbours that a perturbation passes on its walk, and the chance that it raises a hub instead.
+const MOST_FORCED: usize = 10;
+const HUB_CHANCE: f64 = 0.4;
+
 /// When to give up.
 #[derive(Clone, Copy)]
 pub(crate) struct Effort {
@@ -40,6 +44,8 @@ pub(crate) struct Effort {
     pub stall: f64,
     /// Passes for each variable that may go on parents that matter only together.
     pub interactions: f64,
+    /// The tests that may go on each size of parity beyond that.
+    pub parities: f64,
     /// The loss, in logs, that is typically accepted from a perturbation. If above 0, other good optima are kept.
     pub wander: f64,
 }
@@ -67,7 +73,7 @@ pub(crate) fn search(
     clock: Clock,
 ) -> Found {
     // Where the prior lets arcs in cheaply, weak ones pin the order and waste passes. So a first stage keeps them out.
-    let toll = (scorer.nodes() as f64).ln().clamp(ARC_COST.0, ARC_COST.1) - scorer.structure.arc_cost();
+    let toll = ((scorer.nodes() as f64).ln() - 1.5).clamp(ARC_COST.0, ARC_COST.1) - scorer.structure.arc_cost();
     if start.is_some() || toll < 1.0 {
         return climb(Fitter::new(scorer, hints, 0.0, clock), start, effort, random, clock);
     }
@@ -114,7 +120,7 @@ fn climb(mut fitter: Fitter, start: Option<&[NodeSet]>, effort: Effort, random: 
         }
         if best.log_weight > milestone + NOTABLE_GAIN {
             // A large gain shows that the optima differ widely, so that more of them are worth seeing.
-            let promise = ((best.log_weight - milestone) / NOTABLE_GAIN).min(10.0);
+            let promise = ((best.log_weight - milestone) / NOTABLE_GAIN).min(40.0);
             (milestone, patient_until) = (best.log_weight, patient_until.max(fitter.work() + promise * effort.stall));
         }
         if trial.log_weight - current.log_weight > effort.wander * random.random::<f64>().max(1e-9).ln() - fitter.slack
@@ -180,9 +186,18 @@ fn tree_order(scorer: &Scorer, random: &mut Random, clock: Clock) -> Vec<usize> 
 fn perturb(fitter: &mut Fitter, layout: &mut Layout, random: &mut Random) -> Vec<usize> {
     let mut node = random.random_range(0..layout.families.len());
     let mut affected = Vec::new();
-    for _ in 0..random.random_range(1..=3) {
+    if random.random_bool(HUB_CHANCE) {
+        // A hub that began with its arcs turned inwards must turn them all at once. The end of a random arc is often one.
+        node = fitter.neighbours(layout, node).choose(random).copied().unwrap_or(node);
+        for parent in fitter.notebook.parents(layout.families[node]).clone().iter() {
+            if layout.precedes(parent, node) {
+                fitter.force_past(layout, node, parent, &mut affected);
+            }
+        }
+        return affected;
+    }
+    for _ in 0..random.random_range(1..=MOST_FORCED) {
         let Some(&neighbour) = fitter.neighbours(layout, node).choose(random) else { break };
-        fitter.bring_together(layout, node, neighbour);
         fitter.force_past(layout, node, neighbour, &mut affected);
         if random.random() {
             node = neighbour;

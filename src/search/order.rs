@@ -17,6 +17,12 @@ pub(super) struct Layout {
     pub log_weight: f64,
 }
 
+impl Layout {
+    pub fn precedes(&self, a: usize, b: usize) -> bool {
+        self.places[a] < self.places[b]
+    }
+}
+
 /// What moving one node along the order would change, as (place reached, child, its new family).
 #[derive(Default)]
 struct Slide {
@@ -162,7 +168,7 @@ impl Fitter<'_> {
 
     /// Reorders, without changing the graph, so that only the nodes on paths between two nodes lie between them.
     /// Otherwise one of them could not pass the other without passing unrelated children or parents too.
-    pub fn bring_together(&mut self, layout: &mut Layout, a: usize, b: usize) {
+    fn bring_together(&mut self, layout: &mut Layout, a: usize, b: usize) {
         let span = layout.places[a].min(layout.places[b])..=layout.places[a].max(layout.places[b]);
         let nodes = &mut layout.order[span.clone()];
         let parents = |node: usize| self.notebook.parents(layout.families[node]).iter();
@@ -196,6 +202,7 @@ impl Fitter<'_> {
     }
 
     pub fn force_past(&mut self, layout: &mut Layout, node: usize, other: usize, affected: &mut Vec<usize>) {
+        self.bring_together(layout, node, other);
         let slide = self.slide(layout, node, layout.places[other]);
         if let Some(&stop) = slide.stops.last() {
             self.apply(layout, node, &slide, stop, affected);

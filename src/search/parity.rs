@@ -1,13 +1,16 @@
 //! A screen for sets of variables that are unrelated in pairs but tied together as a whole.
 //!
-//! Each variable's states are split in two. A few words of rows then test one set's parity in
-//! a few cycles, which reaches a size or two beyond what scoring every family can.
+//! Each variable's states are split in two. A few words of rows then test one set's parity in a few cycles.
+//! Where even that is too slow, a set is seen as two halves whose parities nearly agree: the halves are
+//! sorted by their parities in a few rows, and only those that match are tested (locality-sensitive hashing).
 
 use std::ops::RangeInclusive;
 
 use multiversion::multiversion;
+use rand::RngExt;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use crate::counts::cell_totals;
 use crate::dataset::Rows;
@@ -23,6 +26,12 @@ const MOST_IMBALANCE: f64 = 0.6;
 /// Likewise for a pair with more correlation than this.
 const MOST_PAIR_CORRELATION: f64 = 0.25;
 const MOST_FOR_A_NODE: usize = 16;
+/// Sorting one half into its bucket costs as much as this many tests.
+const SORTING_COST: f64 = 8.0;
+/// With no key every set is tested, in this many rounds for the threads to share.
+const PARTS: usize = 4;
+/// Rounds are repeated until a parity that holds in this share of the rows is likely to be found.
+const WEAKEST_AGREEMENT: f64 = 0.65;
 
 /// Which half of a variable's states each sampled row is in.
 struct Bit {
@@ -37,7 +46,7 @@ struct Screen {
     /// Each bit's first words and its mean, close together.
     quick: Vec<Product>,
     rows: usize,
-    /// For each bit, the later ones that are unrelated to it.
+    /// For each bit, whether each later one is unrelated to it.
     unrelated: Vec<Vec<bool>>,
 }
 
@@ -55,17 +64,19 @@ impl Product {
     }
 }
 
-/// The strongest sets, each with its strength.
-#[derive(Default)]
-struct Finds(Vec<(f64, Vec<usize>)>);
+/// Up to three bits in increasing order. A shorter half repeats its last.
+type Half = [u16; 3];
 
-impl Finds {
-    fn add(&mut self, excess: f64, set: Vec<usize>) {
-        // A product of two parities is a parity too, so the smaller sets come first among equals.
-        let strength = excess / set.len() as f64;
-        self.0.insert(self.0.partition_point(|find| find.0 >= strength), (strength, set));
-        self.0.truncate(MOST_FOR_A_NODE);
-    }
+/// The halves of one size, in increasing order.
+struct Halves {
+    size: usize,
+    members: Vec<Half>,
+}
+
+/// The halves' places in order of bucket, and where each bucket ends.
+struct Buckets {
+    places: Vec<u32>,
+    ends: Vec<u32>,
 }
 
 fn bit(sample: &Rows, node: usize) -> Bit {
@@ -92,24 +103,63 @@ impl Screen {
         screen
     }
 
-    /// Tests the sets of up to `size` bits that add some of `later` to `set`.
-    fn descend(&self, set: &mut Vec<usize>, product: Product, later: &[usize], size: usize, finds: &mut Finds) {
-        if set.len() >= 2 {
-            test_each(self, set, product, later, finds);
+    fn halves(&self, size: usize) -> Halves {
+        let mut members: Vec<Half> = (0..self.bits.len() as u16).map(|bit| [bit; 3]).collect();
+        for place in 1..size {
+            let longer = |half: Half| {
+                let fits =
+                    move |&next: &u16| half.iter().all(|&bit| self.unrelated[usize::from(bit)][usize::from(next)]);
+                let with = move |next: u16| std::array::from_fn(|index| if index < place { half[index] } else { next });
+                (half[2]..self.bits.len() as u16).filter(fits).map(with)
+            };
+            members = members.into_iter().flat_map(longer).collect();
         }
-        for (place, &next) in later.iter().enumerate() {
-            let (product, later) = (product.times(self.quick[next]), &later[place + 1..]);
-            set.push(next);
-            if set.len() + 1 == size {
-                // Testing a set is as quick as ruling it out.
-                test_each(self, set, product, later, finds);
-            } else {
-                let later: Vec<usize> = later.iter().copied().filter(|&other| self.unrelated[next][other]).collect();
-                self.descend(set, product, &later, size, finds);
-            }
-            set.pop();
-        }
+        Halves { size, members }
     }
+
+    /// Each bit's values in `length` random rows, relative to one more row so that a parity's sign does not matter.
+    fn keys(&self, length: u32, round: usize) -> Vec<u32> {
+        let mut random = stream(0, "keys", round as u64);
+        let rows: Vec<usize> = (0..=length).map(|_| random.random_range(0..self.rows)).collect();
+        let key = |bit: &Bit| {
+            let value = |row: usize| (bit.words[row / 64] >> (row % 64) & 1) as u32;
+            rows[1..].iter().fold(0, |key, &row| key << 1 | value(row) ^ value(rows[0]))
+        };
+        self.bits.iter().map(key).collect()
+    }
+
+    /// The sets that stand out among those whose halves have the same key, each with its strength.
+    fn round(&self, [firsts, seconds]: &[Halves; 2], length: u32, round: usize) -> Vec<(f64, NodeSet)> {
+        let keys = self.keys(length, round);
+        let own = (firsts.size < seconds.size).then(|| firsts.sorted(&keys, length));
+        let shared = seconds.sorted(&keys, length);
+        let part = if length == 0 { (round, PARTS) } else { (0, 1) };
+        strongest(test_buckets(self, [(firsts, own.as_ref().unwrap_or(&shared)), (seconds, &shared)], part))
+    }
+}
+
+impl Halves {
+    fn sorted(&self, keys: &[u32], length: u32) -> Buckets {
+        let key = |half: &Half| half[..self.size].iter().fold(0, |key, &bit| key ^ keys[usize::from(bit)]);
+        let keys: Vec<u32> = self.members.iter().map(key).collect();
+        let (mut places, mut ends) = (vec![0; keys.len()], vec![0; 1 << length]);
+        keys.iter().for_each(|&key| ends[key as usize] += 1);
+        ends.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
+        for (place, &key) in (0..).zip(&keys) {
+            places[ends[key as usize] as usize] = place;
+            ends[key as usize] += 1;
+        }
+        Buckets { places, ends }
+    }
+}
+
+/// A few of the strongest sets for each first member, strongest first and each once.
+fn strongest(mut finds: Vec<(f64, NodeSet)>) -> Vec<(f64, NodeSet)> {
+    finds.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
+    finds.dedup();
+    let mut kept = rustc_hash::FxHashMap::<u16, usize>::default();
+    finds.retain(|find| *kept.entry(find.1.as_slice()[0]).and_modify(|kept| *kept += 1).or_default() < MOST_FOR_A_NODE);
+    finds
 }
 
 /// How far the mean of the bits' product is from the product of their means.
@@ -123,27 +173,66 @@ fn excess(screen: &Screen, set: &[usize]) -> f64 {
 }
 
 #[multiversion(targets = "simd")]
-fn test_each(screen: &Screen, set: &[usize], product: Product, lasts: &[usize], finds: &mut Finds) {
+fn test_buckets(
+    screen: &Screen,
+    sides: [(&Halves, &Buckets); 2],
+    (part, parts): (usize, usize),
+) -> Vec<(f64, NodeSet)> {
     let quick_rows = screen.rows.min(64 * QUICK_WORDS) as f32;
     // Chance passes the first test once in 2,000 sets, and the second once in 30 million.
     let (suspicious, convincing) = (3.5 * quick_rows.sqrt(), 5.5 / (screen.rows as f64).sqrt());
-    for &last in lasts {
-        let Product { words, mean } = product.times(screen.quick[last]);
-        let odd: u32 = words.iter().map(|word| word.count_ones()).sum();
-        if ((2 * odd) as f32 - quick_rows * (1.0 - mean)).abs() > suspicious
-            && screen.unrelated[set[set.len() - 1]][last]
-        {
-            let set = [set, &[last]].concat();
-            let excess = excess(screen, &set);
-            if excess > convincing {
-                finds.add(excess, set);
+    let (mut matched, mut finds) = ([Vec::new(), Vec::new()], Vec::new());
+    for bucket in 0..sides[0].1.ends.len() {
+        for (matched, (halves, Buckets { places, ends })) in matched.iter_mut().zip(sides) {
+            matched.clear();
+            for &place in
+                &places[bucket.checked_sub(1).map_or(0, |before| ends[before] as usize)..ends[bucket] as usize]
+            {
+                let half = halves.members[place as usize];
+                let quick = |bit: u16| screen.quick[usize::from(bit)];
+                matched
+                    .push((half[1..halves.size].iter().fold(quick(half[0]), |all, &bit| all.times(quick(bit))), half));
+            }
+        }
+        for (product, first) in matched[0].iter().skip(part).step_by(parts) {
+            for (other, second) in matched[1].iter().rev().take_while(|second| second.1[0] > first[2]) {
+                let Product { words, mean } = product.times(*other);
+                let odd: u32 = words.iter().map(|word| word.count_ones()).sum();
+                if ((2 * odd) as f32 - quick_rows * (1.0 - mean)).abs() > suspicious
+                    && first.iter().all(|&a| second.iter().all(|&b| screen.unrelated[usize::from(a)][usize::from(b)]))
+                {
+                    let set = first[..sides[0].0.size].iter().chain(&second[..sides[1].0.size]);
+                    let set: SmallVec<[usize; 6]> = set.map(|&bit| bit.into()).collect();
+                    let excess = excess(screen, &set);
+                    // A product of two parities is a parity too, so the smaller sets come first among equals.
+                    let nodes = set.iter().map(|&bit| screen.bits[bit].node);
+                    finds.extend((excess > convincing).then(|| (excess / set.len() as f64, nodes.collect())));
+                }
+            }
+            if finds.len() > 4 * MOST_FOR_A_NODE * screen.bits.len() {
+                finds = strongest(finds);
             }
         }
     }
+    finds
 }
 
-/// Parities, strongest first, among the sets of these sizes. A size with more than `most_sets` sets is left out.
-pub(super) fn parities(table: &Rows, sizes: RangeInclusive<usize>, most_sets: f64, clock: Clock) -> Vec<NodeSet> {
+/// The length of key and the number of rounds that find the most within `work` tests; `None` if that is too little.
+fn design(bits: usize, size: usize, work: f64) -> Option<(u32, usize)> {
+    let sets_of =
+        |size: usize| (0..size).map(|taken| bits.saturating_sub(taken) as f64 / (taken + 1) as f64).product::<f64>();
+    let sorting = SORTING_COST * (sets_of(size / 2) + sets_of(size.div_ceil(2)));
+    let length = (sets_of(size) / sorting).log2().ceil().clamp(1.0, 20.0);
+    let round = sorting + sets_of(size) / length.exp2();
+    let rounds = (3.0 / WEAKEST_AGREEMENT.powf(length + 1.0)).min(work / round).floor();
+    if sets_of(size) + PARTS as f64 * sorting <= rounds * round {
+        return Some((0, PARTS));
+    }
+    (rounds >= 2.0).then_some((length as u32, rounds as usize))
+}
+
+/// Parities, strongest first, among the sets of these sizes, which are from 3 to 6. Each size may take `work` tests.
+pub(super) fn parities(table: &Rows, sizes: RangeInclusive<usize>, work: f64, clock: Clock) -> Vec<NodeSet> {
     if sizes.is_empty() || clock.expired() {
         return Vec::new();
     }
@@ -154,20 +243,13 @@ pub(super) fn parities(table: &Rows, sizes: RangeInclusive<usize>, most_sets: f6
         .map(|node| bit(&sample, node))
         .filter(|bit| bit.mean.abs() <= MOST_IMBALANCE)
         .collect();
-    let count = bits.len();
-    let sets_of =
-        |size: usize| (0..size).map(|taken| count.saturating_sub(taken) as f64 / (taken + 1) as f64).product::<f64>();
-    let Some(size) = sizes.clone().take_while(|&size| sets_of(size) <= most_sets).last() else { return Vec::new() };
     let screen = Screen::new(bits, sample.len());
-    let starting_with = |first: usize| {
-        let later: Vec<usize> = (0..count).filter(|&other| screen.unrelated[first][other]).collect();
-        let mut finds = Finds::default();
-        if !clock.expired() {
-            screen.descend(&mut vec![first], screen.quick[first], &later, size, &mut finds);
-        }
-        finds.0.into_iter().filter(|find| sizes.contains(&find.1.len()))
-    };
-    let mut finds: Vec<_> = (0..count).into_par_iter().with_max_len(1).flat_map_iter(starting_with).collect();
-    finds.sort_by(|a, b| b.0.total_cmp(&a.0));
-    finds.into_iter().map(|(_, set)| set.iter().map(|&bit| screen.bits[bit].node).collect()).collect()
+    let mut finds = Vec::new();
+    for size in sizes.take_while(|&size| size <= screen.bits.len() && !clock.expired()) {
+        let Some((length, rounds)) = design(screen.bits.len(), size, work) else { break };
+        let halves = [size / 2, size.div_ceil(2)].map(|size| screen.halves(size));
+        let round = |round: usize| if clock.expired() { Vec::new() } else { screen.round(&halves, length, round) };
+        finds.par_extend((0..rounds).into_par_iter().flat_map_iter(round));
+    }
+    strongest(finds).into_iter().map(|find| find.1).collect()
 }

@@ -113,6 +113,18 @@ fn five_raters() -> Scratch {
 }
 
 #[test]
+fn a_search_finds_the_hidden_cause_with_no_arc_required() {
+    let scratch = five_raters();
+    scratch.write("s.toml", "[variables.ill]\nstates = ['no', 'yes']\nlatent = true\n");
+    let found = arcs(&scratch.json("learn t.csv --study s.toml --tolerance 0.03"));
+    for rater in ["a", "b", "c", "d", "e"] {
+        let link: f64 =
+            [format!("ill->{rater}"), format!("{rater}->ill")].iter().filter_map(|arc| found.get(arc)).sum();
+        assert!(link > 0.95, "{rater} is linked with probability {link}");
+    }
+}
+
+#[test]
 fn labels_do_not_switch_whatever_the_seed_or_method() {
     let scratch = five_raters();
     scratch.write("listed.toml", latent_class(&["a", "b", "c", "d", "e"], ""));

@@ -91,11 +91,13 @@ fn parities_are_found_in_a_table_too_wide_to_enumerate() {
         let mut row: Vec<bool> = (0..150).map(|_| random.random()).collect();
         row[140] = row[7] ^ row[61] ^ random.random_bool(0.1);
         row[149] = row[3] ^ row[55] ^ row[120] ^ random.random_bool(0.1);
+        row[90] = row[11] ^ row[30] ^ row[72] ^ row[101] ^ row[133] ^ random.random_bool(0.03);
         row
     };
     let run = Scratch::with("t.csv", table(&numbered(150), 800, row)).json("learn t.csv --tolerance 0.03");
     let found = arcs(&run);
-    for members in [&["x7", "x61", "x140"][..], &["x3", "x55", "x120", "x149"]] {
+    let six = ["x11", "x30", "x72", "x90", "x101", "x133"];
+    for members in [&["x7", "x61", "x140"][..], &["x3", "x55", "x120", "x149"], &six] {
         let is_inside = |arc: &str| arc.split("->").all(|end| members.contains(&end));
         let inside: f64 = found.iter().filter(|arc| is_inside(arc.0)).map(|arc| arc.1).sum();
         assert!((inside - (members.len() - 1) as f64).abs() < 0.1, "{members:?} have {inside} arcs");
