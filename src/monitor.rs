@@ -10,7 +10,7 @@ pub trait Monitor: Sync {
     /// Something that the user should know before a long stage, such as the memory that it needs.
     fn notice(&self, _text: &str) {}
 
-    /// Whether to stop early. A sampler then returns what it has.
+    /// Whether to stop early. A sampler then returns what it has. Once true, it should stay true.
     fn interrupted(&self) -> bool {
         false
     }

@@ -81,9 +81,10 @@ def share_right(whole: Path, table: Path, filled: list[list[str]]) -> str:
 
 
 def missing_cells(bench: Bench) -> str:
-    """Alarm with 10% of the cells blank. `impute` learns and fills, by default from the whole posterior and with
-    `--method best` from one network, as bnlearn's `structural.em` does. SHD is between equivalence classes, for the
-    top model of `learn` with the same method. The goal is a ratio of 20."""
+    """Alarm with 10% of the cells blank. `impute` learns and fills. With `--method best` it does the same job as
+    bnlearn's `structural.em`, from one network. Otherwise it averages over the posterior: for a second, or by default
+    until the arcs converge. SHD is between equivalence classes, for the top model of `learn` with the same flags. The
+    goal is a ratio of 20."""
     network, rows = bench.network("alarm"), []
     for size in [1000, 10_000]:
         whole = bench.sample("alarm", size)
@@ -91,12 +92,21 @@ def missing_cells(bench: Bench) -> str:
         peer = bench.bnlearn("em", table, filled)
         right, distance = share_right(whole, table, read_rows(filled)), bench.distance(network, pairs(peer))
         rows.append([f"{size:,}", "structural.em", f"{peer.seconds:.1f}", right, distance, ""])
-        for method in ["auto", "best"]:
-            ours = bench.ours("impute", table, "--method", method, "-o", filled)
+        for flags in ["--method best", "--seconds 1", ""]:
+            ours = bench.ours("impute", table, *flags.split(), "-o", filled)
             right = share_right(whole, table, read_rows(filled))
-            distance = bench.distance(network, best_dag(bench.learn(table, "--method", method)))
+            distance = bench.distance(network, best_dag(bench.learn(table, *flags.split())))
             times = ratio(peer.seconds / ours.seconds, 20)
-            rows.append([f"{size:,}", f"manydags, {method}", f"{ours.seconds:.2f}", right, distance, times])
+            rows.append(
+                [
+                    f"{size:,}",
+                    f"`manydags {flags}`" if flags else "manydags",
+                    f"{ours.seconds:.2f}",
+                    right,
+                    distance,
+                    times,
+                ]
+            )
         right = share_right(whole, table, bench.pyagrum("impute", network, table).json())
         rows.append([f"{size:,}", "The true network", "", right, 0, ""])
     return markdown(["Rows", "Tool", "Seconds", "Imputed rightly", "SHD", "Ratio"], rows)

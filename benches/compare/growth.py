@@ -1,6 +1,7 @@
 """How time and memory grow with rows, variables and cores."""
 
 import random
+import statistics
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -113,10 +114,11 @@ def growth_with_variables(bench: Bench) -> str:
 
 
 def threads(bench: Bench) -> str:
-    """The same process on one core and on two, as the median of three runs. The goal is a ratio of 1.8."""
+    """The same process on one core and on two, taking turns, as the median of five runs or, for long jobs, of three.
+    Predictions are written to /dev/null, so that no time is spent waiting for a disk. The goal is a ratio of 1.8."""
     alarm, andes = bench.sample("alarm", 1000), bench.sample("andes", 1000)
     bench.learn(alarm, "-o", "alarm.run")
-    predict = partial(bench.ours, "predict", "alarm.run", "--target", "HR", "-o", "out.csv")
+    predict = partial(bench.ours, "predict", "alarm.run", "--target", "HR", "-o", "/dev/null")
     jobs = [
         ("Scoring", "hepar2, 3 parents", partial(bench.library, "families", bench.sample("hepar2", 20_000), 3)),
         ("Exact", "child", partial(bench.learn, bench.sample("child", 1000), "--method", "exact")),
@@ -128,6 +130,9 @@ def threads(bench: Bench) -> str:
     ]
     rows = []
     for job, case, run in jobs:
-        one, two = (middle(partial(run, cores=cores)).seconds for cores in [1, 2])
+        turns: list[list[float]] = []
+        while len(turns) < (3 if turns and turns[0][0] > 10 else 5):
+            turns.append([run(cores=cores).seconds for cores in [1, 2]])
+        one, two = map(statistics.median, zip(*turns))
         rows.append([job, case, f"{one:.2f}", f"{two:.2f}", ratio(one / two, 1.8)])
     return markdown(["Job", "Input", "One core, s", "Two cores, s", "Ratio"], rows)

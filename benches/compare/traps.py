@@ -32,7 +32,7 @@ def hard_tables(bench: Bench) -> str:
     mushroom.insert(0, [f"V{column + 1}" for column in range(len(mushroom[0]))])
     cases: list[tuple[str, list[list[Any]], list[Any], bool]] = [
         ("Parities of 2, 3 and 4 among 18 coins", coins(18, 2000, [2, 3, 4]), [], True),
-        ("Parities of 2, 3 and 4 among 100 coins", coins(100, 2000, [2, 3, 4]), [], False),
+        ("Parities of 2, 3, 4 and 5 among 200 coins", coins(200, 2000, [2, 3, 4, 5]), [], False),
         (
             "child with two columns doubled",
             with_twins(bench.sample("child", 1000), ["Disease", "LungParench"]),

@@ -36,12 +36,14 @@ impl Impute {
         let (mut study, paths) = self.table.study()?;
         self.learn.apply(&mut study)?;
         // The rest of a time limit is for filling the rows.
-        study.settings.seconds = study.settings.seconds.map(|seconds| 0.8 * seconds);
+        let limit = study.settings.seconds;
+        study.settings.seconds = limit.map(|seconds| 0.8 * seconds);
         let table = study.read_table(&paths)?;
         notice(&table.description().summary());
         let posterior = Terminal::new().learn(&table, &study.settings, started)?;
         notice(&posterior.verdict());
-        let options = ImputeOptions { probabilities: self.probabilities, draws: self.draws.map(usize::from) };
+        let seconds = limit.map(|limit| limit - started.elapsed().as_secs_f64());
+        let options = ImputeOptions { probabilities: self.probabilities, draws: self.draws.map(usize::from), seconds };
         write_imputations(&table, &posterior.ensemble(&Selection::default())?, &options, output)
     }
 }

@@ -41,8 +41,9 @@ fn add_nibbles(strip: &[Nibbles], rows: &[u32], [low, high]: &mut [[u8; NIBBLE_L
     *high = std::array::from_fn(|byte| high[byte].wrapping_add(nibbles[byte] >> 4));
 }
 
+/// Adds the rows to the bits of `counts` that are `kept`.
 #[inline(always)]
-fn add_rows(packed: &Packed, rows: &[u32], shift: u32, first_lane: usize, mut counts: &mut [u64]) {
+fn add_rows(packed: &Packed, rows: &[u32], shift: u32, first_lane: usize, kept: u64, mut counts: &mut [u64]) {
     let (mut skipped, (full, rest)) = (first_lane % NIBBLE_LANES, rows.as_chunks::<NIBBLE_ROWS>());
     for strip in &packed.nibbles[first_lane / NIBBLE_LANES..] {
         let mut bytes = [[0; NIBBLE_LANES / 2]; 2];
@@ -52,7 +53,7 @@ fn add_rows(packed: &Packed, rows: &[u32], shift: u32, first_lane: usize, mut co
         add_nibbles(strip, rest, &mut bytes);
         let bytes = &bytes.as_flattened()[std::mem::take(&mut skipped)..];
         let own = counts.split_off_mut(..bytes.len().min(counts.len())).unwrap_or_default();
-        own.iter_mut().zip(bytes).for_each(|(count, &byte)| *count += u64::from(byte) << shift);
+        own.iter_mut().zip(bytes).for_each(|(count, &byte)| *count = (*count & kept) + (u64::from(byte) << shift));
     }
 }
 
@@ -65,13 +66,13 @@ fn count_by_rows(
     counts: &mut [u64],
     rows: &mut [u32; BYTE_ROWS + 8],
 ) {
-    counts.fill(0);
-    let (mut length, mut shift) = (0, runs[0].shift);
+    // The first addition masks out the old counts, which is quicker than clearing them.
+    let (mut length, mut shift, mut kept) = (0, runs[0].shift, 0);
     for run in runs {
         let size = run.mask.count_ones() as usize;
         if run.shift != shift || length + size > BYTE_ROWS {
-            add_rows(packed, &rows[..length], shift, first_lane, counts);
-            (length, shift) = (0, run.shift);
+            add_rows(packed, &rows[..length], shift, first_lane, kept, counts);
+            (length, shift, kept) = (0, run.shift, u64::MAX);
         }
         // Rows are listed eight at a time, past the end if need be, to spare a mispredicted branch.
         let mut mask = run.mask;
@@ -82,7 +83,7 @@ fn count_by_rows(
         }
         length += size;
     }
-    add_rows(packed, &rows[..length], shift, first_lane, counts);
+    add_rows(packed, &rows[..length], shift, first_lane, kept, counts);
 }
 
 /// The counts of a few groups: a line of lanes for each.
@@ -98,7 +99,6 @@ fn count_groups(packed: &Packed, groups: &Groups, chosen: &[usize], batch: &mut 
     let (word_strips, row_strips) = (lanes.len() / BITMAP_LANES, packed.nibbles.len() - lanes.start / NIBBLE_LANES);
     totals.clear();
     totals.extend(chosen.iter().map(|&group| groups.totals[group]));
-    counts.resize(chosen.len() * lanes.len(), 0);
     let mut listed = [0; BYTE_ROWS + 8];
     for (&group, counts) in chosen.iter().zip(counts.chunks_exact_mut(lanes.len().max(1))) {
         let runs = groups.get(group);
@@ -140,6 +140,7 @@ impl Batch {
             2 => self.add_terms(packed, nodes, 1, term, sums),
             3 => self.add_terms(packed, nodes, 2, term, sums),
             4 => self.add_terms(packed, nodes, 3, term, sums),
+            5 => self.add_terms(packed, nodes, 4, term, sums),
             _ => self.add_terms(packed, nodes, arity - 1, term, sums),
         }
     }
@@ -156,8 +157,9 @@ impl Packed {
     ) -> Vec<f64> {
         // A group of one row needs no counting, since it stays whole under every split.
         let is_single = |&group: &usize| matches!(groups.get(group), [run] if run.mask.is_power_of_two());
-        let (singles, chosen): (SmallVec<[usize; 64]>, SmallVec<[usize; 64]>) =
-            (0..groups.totals.len()).partition(is_single);
+        let (mut singles, mut chosen) = (Vec::new(), Vec::with_capacity(groups.totals.len()));
+        (0..groups.totals.len())
+            .for_each(|group| if is_single(&group) { &mut singles } else { &mut chosen }.push(group));
         let (mut sums, mut narrow) = (vec![f64::NAN; self.rows.arities.len()], SmallVec::<[_; 4]>::new());
         for band in &self.bands {
             let nodes = &band.nodes[band.nodes.partition_point(|&node| node < first)..];
@@ -172,7 +174,8 @@ impl Packed {
         }
         let lanes = self.first_lanes[first] / BITMAP_LANES * BITMAP_LANES..self.bitmaps.len() * BITMAP_LANES;
         let size = (BATCH_COUNTS / lanes.len().max(1)).max(8);
-        let mut batch = Batch { lanes, totals: Vec::new(), counts: Vec::new() };
+        let counts = vec![0; size.min(chosen.len()) * lanes.len()];
+        let mut batch = Batch { lanes, totals: Vec::with_capacity(size), counts };
         for chosen in chosen.chunks(size).filter(|_| !narrow.is_empty()) {
             count_groups(self, groups, chosen, &mut batch);
             narrow.iter().for_each(|(nodes, arity, rising)| batch.score(self, nodes, *arity, rising, &mut sums));

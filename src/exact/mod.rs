@@ -51,7 +51,8 @@ pub(crate) fn cost(scorer: &Scorer, passes: f64) -> f64 {
     passes * (scorer.pass_cost() + 100.0 * nodes) + 4.0 * 3f64.powf(nodes)
 }
 
-/// `meanwhile` is for work on the enumerator that cannot use more than one thread.
+/// Sums over every graph, and draws from the posterior. `meanwhile` runs beside that, for work on the enumerator
+/// that cannot be shared among threads.
 pub(crate) fn solve(
     scorer: &Scorer,
     (seed, window): (u64, f64),

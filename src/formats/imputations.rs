@@ -11,6 +11,9 @@ use crate::input::{Decimal, Kind, Table, lone_number};
 use crate::math::{argmax, stream};
 
 const CHUNK: usize = 256;
+/// The cells in rows with gaps, times the networks that fill them; and roughly how many a core gets through.
+const MOST_CELLS_READ: f64 = 2e7;
+const CELLS_A_SECOND: f64 = 2.5e7;
 /// The most rows that multiple imputation writes, once counts are expanded.
 const MOST_ROWS_WRITTEN: f64 = 1e9;
 
@@ -21,6 +24,8 @@ pub struct ImputeOptions {
     pub probabilities: bool,
     /// Write this many proper imputations after the original, in the long layout of R's mice.
     pub draws: Option<usize>,
+    /// The time for finding the most probable values. If it is short, they are averaged over fewer networks.
+    pub seconds: Option<f64>,
 }
 
 /// For each state of a column: its cells as (code, running weight), in order of value. A bin is filled
@@ -107,8 +112,8 @@ impl<'a> Writer<'a> {
         self.table.raw.columns.iter().map(|column| column.name.clone())
     }
 
-    fn most_probable(&self, ensemble: &Ensemble, with_probabilities: bool, output: &mut Output) -> Result<()> {
-        let table = self.table;
+    fn most_probable(&self, ensemble: &Ensemble, options: &ImputeOptions, output: &mut Output) -> Result<()> {
+        let (table, with_probabilities) = (self.table, options.probabilities);
         let extra = self
             .donors
             .iter()
@@ -120,8 +125,9 @@ impl<'a> Writer<'a> {
         let lines_with_gaps = (0..table.raw.rows)
             .filter(|&row| self.donors.iter().any(|donors| table.state(donors.node, row) == MISSING))
             .count();
+        let cells = options.seconds.map_or(MOST_CELLS_READ, |seconds| MOST_CELLS_READ.min(CELLS_A_SECOND * seconds));
         let drawn =
-            ensemble.drawn((20_000_000 / (ensemble.variables.len() * lines_with_gaps.max(500))).clamp(40, 4000))?;
+            ensemble.drawn((cells as usize / (ensemble.variables.len() * lines_with_gaps.max(500))).clamp(40, 4000))?;
         let text = |rows: &[usize]| {
             let (mut writer, mut filler) = (RowWriter::new(), drawn.filler());
             for &row in rows {
@@ -199,7 +205,7 @@ pub fn write_imputations(
     let writer = Writer::new(table);
     match options.draws {
         Some(draws) => writer.multiple(ensemble, draws, ensemble.seed, &mut output)?,
-        None => writer.most_probable(ensemble, options.probabilities, &mut output)?,
+        None => writer.most_probable(ensemble, options, &mut output)?,
     }
     output.finish()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Gaps;
-use super::slots::{Places, Slot};
+use super::slots::{Places, Slot, TABLES_PER_RESCALING, rescale};
 use crate::counts::Counts;
 use crate::dataset::Rows;
 use crate::error::Result;
@@ -141,10 +141,8 @@ impl<'a> Completion<'a> {
                 4 => places.multiply(table, 4, &mut weights),
                 _ => places.multiply(table, arity, &mut weights),
             }
-            // Rescaling now and then keeps a variable with hundreds of children from underflowing.
-            for weights in weights.chunks_exact_mut(arity).take_while(|_| seen % 8 == 7) {
-                let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-                weights.iter_mut().for_each(|weight| *weight /= total);
+            if seen % TABLES_PER_RESCALING == TABLES_PER_RESCALING - 1 {
+                weights.chunks_exact_mut(arity).for_each(rescale);
             }
             self.work += (slots.len() * (3 + arity + graph[child].len())) as u64;
         }

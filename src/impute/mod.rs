@@ -46,6 +46,8 @@ pub(crate) struct Gaps<'a> {
     units: Vec<Unit>,
     blank: Rows,
     slots: Vec<Vec<Slot>>,
+    /// The variables that are missing in some unit of several rows.
+    sharing: NodeSet,
     /// The share of each variable's cells that are missing.
     pub shares: Vec<f64>,
 }
@@ -115,7 +117,7 @@ impl<'a> Gaps<'a> {
             data,
             structure,
             likelihood,
-            guiding: likelihood.averaging((3000 / size).clamp(1, 24)),
+            guiding: likelihood.guiding(rows, (3000 / size).clamp(1, 24)),
             complete: rows.select(&complete),
             complete_counts,
             patterns,
@@ -125,6 +127,7 @@ impl<'a> Gaps<'a> {
                 .collect(),
             units,
             blank,
+            sharing: (0..nodes).filter(|&node| slots[node].iter().any(|slot| slot.stride > 0)).collect(),
             slots,
             shares,
         })

@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
 use super::Completion;
-use super::slots::{Places, Slot};
+use super::slots::{Places, Slot, TABLES_PER_RESCALING, rescale};
 use crate::counts::Counts;
 use crate::error::Result;
 use crate::graph::{Family, NodeSet};
@@ -60,8 +60,11 @@ impl Completion<'_> {
             );
         }
         let (versions, drawn) = (self.versions.clone(), self.pass(&columns, new, Some(random)));
-        columns.iter().for_each(|column| self.update_version(column.node));
-        let accepted = drawn.is_finite() && score(self, changed) + drawn - before > log_threshold;
+        // Sharing a unit's copies anew changes the weights under its other gaps too.
+        let reshared =
+            self.gaps.sharing.iter().filter(|_| redrawn.iter().any(|&node| self.gaps.sharing.contains(node)));
+        reshared.chain(redrawn.iter().copied()).collect::<NodeSet>().iter().for_each(|node| self.update_version(node));
+        let accepted = (before + drawn).is_finite() && score(self, changed) + drawn - before > log_threshold;
         if accepted {
             changed.iter().for_each(|family| self.forget_table(family.0));
         } else {
@@ -136,8 +139,11 @@ impl Completion<'_> {
                     continue;
                 }
                 weights.iter_mut().zip(likelihoods).for_each(|(weight, likelihood)| *weight = *likelihood);
-                for Predictive { counts, totals, places } in &tables {
+                for (seen, Predictive { counts, totals, places }) in tables.iter().enumerate() {
                     let (cells, rows) = &places[place];
+                    if seen % TABLES_PER_RESCALING == TABLES_PER_RESCALING - 1 {
+                        rescale(weights);
+                    }
                     for (state, weight) in weights.iter_mut().enumerate().filter(|_| cells.step > 0) {
                         *weight *= counts[cells.at(index, state)] / totals[rows.at(index, state)];
                     }

@@ -6,6 +6,14 @@ use crate::dataset::Rows;
 use crate::graph::NodeSet;
 use crate::math::{Random, multinomial, pick};
 
+/// Rescaling this often keeps the weights of a variable with hundreds of children from underflowing.
+pub(super) const TABLES_PER_RESCALING: usize = 8;
+
+pub(super) fn rescale(weights: &mut [f64]) {
+    let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    weights.iter_mut().for_each(|weight| *weight /= total);
+}
+
 /// One value of one variable to impute: a single row, or the rows `stride` apart that differ only in it.
 #[derive(Clone, Copy)]
 pub(super) struct Slot {

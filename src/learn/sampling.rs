@@ -12,7 +12,7 @@ use crate::posterior::{Builder, Convergence, Method, Settings, Weighted};
 const DEFAULT_TOLERANCE: f64 = 0.01;
 
 /// The work allowed by default: about a minute on one core, and more for wide tables and tight tolerances.
-/// With very many gaps sweeps are so slow that a minute seldom settles what a third of one does not.
+/// A table with very many gaps gets less, since its sweeps are so slow that the rest would seldom settle it.
 fn budget(problem: Problem, settings: &Settings, tolerance: f64) -> f64 {
     let nodes = problem.structure.nodes() as f64;
     let usual = if problem.data.missing_cells() > 10_000 { 1e10 + 1e6 * nodes * nodes } else { 4e10 + 3e8 * nodes };

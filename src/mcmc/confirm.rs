@@ -63,7 +63,7 @@ impl Chain<'_> {
         turns.sort_by(|a, b| a.0.total_cmp(&b.0));
         let redrawn: Vec<usize> = turns.into_iter().take(MOST_REDRAWN).map(|turn| turn.1).collect();
         let mut freed = changed.to_vec();
-        // Tables drawn from mostly imputed values hold those values in place too, so they are integrated out as well.
+        // The more of a variable is missing, the more its other tables hold its values in place, so they may go too.
         if let Some(&first) = redrawn.first()
             && self.random.random::<f64>() < (2.0 * shares[first]).powi(2).min(0.9)
         {

@@ -81,7 +81,7 @@ impl Chain<'_> {
         self.work += 15 * self.graph.len() as u64;
     }
 
-    /// Turns round one of a node's arcs, which leaves it as many.
+    /// Turns round one of a node's arcs. The node keeps its number of arcs, so the proposal is symmetric.
     fn reverse_boldly(&mut self, scorer: &Scorer, share: f64, node: usize) {
         let children = (0..self.graph.len()).filter(|&child| self.graph[child].contains(node));
         let arcs: Vec<_> =

@@ -132,7 +132,8 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
     let (mut fillings, mut last_error) = (Vec::<Rows>::new(), f64::INFINITY);
     loop {
         // Chains wait for each other after every step, so a step is long unless a time limit could cut it short.
-        let step = if clock.seconds_left().is_some() { 1 } else { BATCHES_PER_CHECK };
+        let step =
+            if clock.seconds_left().is_some() { 1 } else { BATCHES_PER_CHECK - batches.count % BATCHES_PER_CHECK };
         let run = |runner: &mut Runner| {
             (0..step).map(|_| runner.batch(&scorer, &guide, &anchors, (length, most_snapshots), clock)).collect()
         };
@@ -153,7 +154,7 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
             batches.count as u64 * length,
             runners.iter().map(|runner| runner.work(&scorer)).sum::<f64>() + adaptation.scouts.work,
         );
-        let steps = sweeps * (nodes * problem.gaps.map_or(1, Gaps::graph_rounds)) as u64;
+        let steps = sweeps * (nodes * problem.gaps.map_or(1, |gaps| gaps.graph_rounds() + 1)) as u64;
         let long_enough = sweeps >= LEAST_SWEEPS && (steps >= LEAST_STEPS || work >= LEAST_WORK);
         let must_stop = clock.expired() || (work > options.budget && sweeps >= MOST_BATCHES as u64);
         if !must_stop && sweeps < LEAST_SWEEPS && batches.count < MOST_BATCHES {

@@ -212,3 +212,17 @@ fn with_few_gaps_in_each_column_the_chain_matches_the_sum_over_completions() {
     let gaps = [(0, 0), (0, 1), (1, 1), (1, 2), (2, 2), (2, 3), (3, 0), (4, 3)];
     assert!(surprise_of_sweeps(&case(14, &gaps, &Knowledge::default(), Score::K2)) < 4.0);
 }
+
+#[test]
+fn remembered_counts_follow_the_copies_of_a_row_with_two_gaps() {
+    let gaps: Vec<(usize, usize)> = (0..12).flat_map(|row| [(row, 0), (row, 1)]).collect();
+    let (case, mut random) = (case(14, &gaps, &Knowledge::default(), Score::Bdeu), stream(5, "test", 0));
+    let (gaps, parents) = (Gaps::new(&case.data, &case.structure, &case.likelihood).unwrap(), NodeSet::from_iter([0]));
+    let graph = [NodeSet::default(), parents.clone(), NodeSet::default(), NodeSet::default()];
+    let mut completion = Completion::new(&gaps, &graph, &mut random).unwrap();
+    assert!(completion.rows.weights.len() > completion.memberships(0).len(), "no row is shared out");
+    for step in 0..2000 {
+        completion.try_with_graph(&[step % 2], &graph, &[(1, parents.clone())], f64::NEG_INFINITY, &mut random);
+        assert_eq!(*completion.counts(1, &parents), Counts::of(&gaps.completed(&completion.rows), 1, &parents));
+    }
+}

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{Variable, find_variable};
+use crate::dataset::{Rows, Variable, find_variable};
 use crate::error::{Error, Result};
 use crate::graph::NodeSet;
 
@@ -160,6 +160,21 @@ impl ParameterPrior {
             )));
         }
         Ok(Self { score, ess, rules })
+    }
+
+    /// The same with a little room in each impossible cell that no row shows, though imputing might fill it.
+    pub fn softened(&self, rows: &Rows) -> Self {
+        let mut softened = self.clone();
+        for (child, rules) in softened.rules.iter_mut().enumerate() {
+            for Rule { given, counts, .. } in rules.iter_mut().filter(|rule| !rule.given.is_empty()) {
+                for (state, count) in counts.iter_mut().enumerate().filter(|count| *count.1 == 0.0) {
+                    let cells = || given.iter().copied().chain([(child, state)]);
+                    let shows = |row: usize| cells().all(|(node, state)| usize::from(rows.columns[node][row]) == state);
+                    *count = if (0..rows.len()).any(shows) { 0.0 } else { 0.1 };
+                }
+            }
+        }
+        softened
     }
 
     pub fn is_default(&self, child: usize) -> bool {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use crate::counts::Counts;
+use crate::dataset::Rows;
 use crate::graph::NodeSet;
 use crate::math::{Hierarchy, Rising, log_rising, mix};
 use crate::prior::ParameterPrior;
@@ -26,8 +27,9 @@ impl Likelihood {
         Self { prior, arities, copies: 1, tables: vec![OnceLock::new(); SLOTS] }
     }
 
-    pub fn averaging(&self, copies: usize) -> Self {
-        Self { copies, ..Self::new(self.prior.clone(), self.arities.clone()) }
+    /// For this many completions of `rows` at once, which may have been drawn under any graph.
+    pub fn guiding(&self, rows: &Rows, copies: usize) -> Self {
+        Self { copies, ..Self::new(self.prior.softened(rows), self.arities.clone()) }
     }
 
     /// The log marginal likelihood of a child's column given its parents' columns.

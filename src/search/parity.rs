@@ -25,6 +25,8 @@ const MOST_WORDS: usize = 64;
 const MOST_IMBALANCE: f64 = 0.6;
 /// Likewise for a pair with more correlation than this.
 const MOST_PAIR_CORRELATION: f64 = 0.25;
+/// With fewer rows not even a perfect parity is convincing.
+const LEAST_ROWS: u64 = 30;
 const MOST_FOR_A_NODE: usize = 16;
 /// Sorting one half into its bucket costs as much as this many tests.
 const SORTING_COST: f64 = 8.0;
@@ -185,9 +187,10 @@ fn test_buckets(
     for bucket in 0..sides[0].1.ends.len() {
         for (matched, (halves, Buckets { places, ends })) in matched.iter_mut().zip(sides) {
             matched.clear();
-            for &place in
-                &places[bucket.checked_sub(1).map_or(0, |before| ends[before] as usize)..ends[bucket] as usize]
-            {
+            // Duplicated columns crowd a few buckets, which could take any time.
+            let room = 64 + 4 * places.len() / ends.len();
+            let start = bucket.checked_sub(1).map_or(0, |before| ends[before] as usize);
+            for &place in places[start..ends[bucket] as usize].iter().take(room) {
                 let half = halves.members[place as usize];
                 let quick = |bit: u16| screen.quick[usize::from(bit)];
                 matched
@@ -233,7 +236,7 @@ fn design(bits: usize, size: usize, work: f64) -> Option<(u32, usize)> {
 
 /// Parities, strongest first, among the sets of these sizes, which are from 3 to 6. Each size may take `work` tests.
 pub(super) fn parities(table: &Rows, sizes: RangeInclusive<usize>, work: f64, clock: Clock) -> Vec<NodeSet> {
-    if sizes.is_empty() || clock.expired() {
+    if sizes.is_empty() || table.total() < LEAST_ROWS || clock.expired() {
         return Vec::new();
     }
     let mut chosen = table.spread(64 * MOST_WORDS);
@@ -243,10 +246,14 @@ pub(super) fn parities(table: &Rows, sizes: RangeInclusive<usize>, work: f64, cl
         .map(|node| bit(&sample, node))
         .filter(|bit| bit.mean.abs() <= MOST_IMBALANCE)
         .collect();
+    let designs: Vec<_> =
+        sizes.map_while(|size| (size <= bits.len()).then_some(size).zip(design(bits.len(), size, work))).collect();
+    if designs.is_empty() {
+        return Vec::new();
+    }
     let screen = Screen::new(bits, sample.len());
     let mut finds = Vec::new();
-    for size in sizes.take_while(|&size| size <= screen.bits.len() && !clock.expired()) {
-        let Some((length, rounds)) = design(screen.bits.len(), size, work) else { break };
+    for (size, (length, rounds)) in designs.into_iter().take_while(|_| !clock.expired()) {
         let halves = [size / 2, size.div_ceil(2)].map(|size| screen.halves(size));
         let round = |round: usize| if clock.expired() { Vec::new() } else { screen.round(&halves, length, round) };
         finds.par_extend((0..rounds).into_par_iter().flat_map_iter(round));

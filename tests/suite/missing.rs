@@ -30,6 +30,15 @@ fn the_chain_and_the_graph_by_graph_method_agree_on_repeated_rows() {
 }
 
 #[test]
+fn chains_cross_to_an_arc_whose_fixed_probability_their_imputations_break() {
+    let scratch = Scratch::with("t.csv", "a,b,count\n0,0,5\n0,1,2\n1,1,2\n1,,12\n0,,10\n");
+    scratch.write("s.toml", "count-column = 'count'\nprior = [{ of = 'b', given = { a = '1' }, fixed = { 0 = 0 } }]");
+    let by_graph = scratch.json("learn t.csv --study s.toml");
+    assert!(by_graph["convergence"]["by_model"] == true && (0.1..0.95).contains(&arcs(&by_graph)["a->b"]));
+    assert!(largest_gap(&by_graph, &scratch.json("learn t.csv --study s.toml --method mcmc")) < 0.03);
+}
+
+#[test]
 fn a_prevalence_is_unbiased_where_dropping_rows_fails() {
     // The ill are mostly old, and the old are seldom tested. The true prevalence is 0.35.
     let row = |random: &mut rand::rngs::ChaCha8Rng| {
