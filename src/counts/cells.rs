@@ -63,3 +63,24 @@ const LANES: usize = 4;
 pub(crate) fn cell_totals(rows: &Rows, nodes: impl Iterator<Item = usize>) -> Vec<u64> {
     Cells::of(rows, nodes).totals(&rows.weights)
 }
+
+/// Visits each column with the totals of the others' cells, some of them zero. It suits a table of few rows.
+pub(super) fn for_each_margin(rows: &Rows, mut visit: impl FnMut(usize, &[u64])) {
+    let (width, size) =
+        (rows.arities.len(), rows.arities.iter().fold(1usize, |size, &arity| size.saturating_mul(arity)));
+    if size > (128 * rows.len()).min(1 << 24) {
+        return (0..width).for_each(|left| visit(left, &cell_totals(rows, (0..width).filter(|&other| other != left))));
+    }
+    // The rows are numbered once in the full table. Taking one column's part from a number merges across it.
+    let mut cells = vec![0; rows.len()];
+    rows.columns.iter().zip(&rows.arities).for_each(|(column, &arity)| refine(&mut cells, column, arity as u32));
+    let (mut table, mut totals, mut stride) = (vec![0; size], Vec::with_capacity(rows.len()), size);
+    for (place, column) in rows.columns.iter().enumerate() {
+        stride /= rows.arities[place];
+        let merged = || cells.iter().zip(column).map(|(&cell, &code)| cell as usize - stride * usize::from(code));
+        merged().zip(&rows.weights).for_each(|(cell, weight)| table[cell] += weight);
+        totals.clear();
+        totals.extend(merged().map(|cell| std::mem::take(&mut table[cell])));
+        visit(place, &totals);
+    }
+}

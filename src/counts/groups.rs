@@ -3,6 +3,7 @@
 use multiversion::multiversion;
 use smallvec::SmallVec;
 
+use super::cells::for_each_margin;
 use super::packed::{BITMAP_LANES, MOST_PACKED_STATES, Packed, WORD};
 use crate::dataset::Rows;
 use crate::graph::NodeSet;
@@ -137,13 +138,14 @@ impl Packed {
         self.rows.columns[node][self.sources[stored_row] as usize].into()
     }
 
-    /// One weighted row for each group, over the variables of `set` in order.
-    pub fn occupied_cells(&self, groups: &Groups, set: &NodeSet) -> Rows {
+    /// Visits each variable of `set` with the totals of the groups merged across its states, some of them zero.
+    pub fn for_each_margin(&self, groups: &Groups, set: &NodeSet, mut visit: impl FnMut(usize, &[u64])) {
         let firsts: Vec<usize> = groups.iter().filter_map(|runs| runs[0].rows().next()).collect();
-        Rows {
+        let occupied = Rows {
             arities: set.iter().map(|node| self.rows.arities[node]).collect(),
             columns: set.iter().map(|node| firsts.iter().map(|&row| self.state(node, row) as u16).collect()).collect(),
             weights: groups.totals.clone(),
-        }
+        };
+        for_each_margin(&occupied, |place, totals| visit(set.as_slice()[place].into(), totals));
     }
 }

@@ -16,7 +16,7 @@ pub(crate) use likelihood::Likelihood;
 pub(crate) use memo::Memo;
 pub(crate) use notebook::Notebook;
 
-use crate::counts::{Counts, Groups, Packed, cell_totals};
+use crate::counts::{Counts, Groups, Packed};
 use crate::dataset::Rows;
 use crate::graph::{FamilyWeights, NodeSet};
 use crate::prior::StructurePrior;
@@ -143,11 +143,9 @@ impl<'a> Scorer<'a> {
             let groups = self.packed.groups(set);
             let cells = self.structure.cells(set);
             let mut toggled = self.extension_sums(set, &groups, *states, 0);
-            let occupied = self.packed.occupied_cells(&groups, set);
-            for (place, node) in set.iter().enumerate() {
-                let totals = cell_totals(&occupied, (0..set.len()).filter(|&other| other != place));
-                toggled[node] = self.likelihood.cell_sum(&totals, cells / self.rows.arities[node] as f64, *states);
-            }
+            self.packed.for_each_margin(&groups, set, |node, totals| {
+                toggled[node] = self.likelihood.cell_sum(totals, cells / self.rows.arities[node] as f64, *states);
+            });
             Arc::new(SetSums { own: self.likelihood.cell_sum(&groups.totals, cells, *states), toggled })
         })
     }
