@@ -38,16 +38,16 @@ pub fn command_line() -> String {
     words.join(" ")
 }
 
+/// This thread joins the pool, so that it never sleeps while others work.
 pub fn use_threads(threads: Option<usize>) -> Result<()> {
-    match threads {
-        None => Ok(()),
-        Some(threads @ 1..=1024) => rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .use_current_thread()
-            .build_global()
-            .map_err(|error| Error::Settings(format!("--threads: {error}"))),
-        Some(_) => Err(Error::Settings("--threads must be from 1 to 1024".into())),
+    if threads.is_some_and(|threads| !(1..=1024).contains(&threads)) {
+        return Err(Error::Settings("--threads must be from 1 to 1024".into()));
     }
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads.unwrap_or(0))
+        .use_current_thread()
+        .build_global()
+        .map_err(|error| Error::Settings(format!("--threads: {error}")))
 }
 
 pub struct Terminal {

@@ -17,15 +17,13 @@ mod start;
 mod tests;
 mod toggle;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use adapt::Adaptation;
 use chain::Chain;
-use rayon::prelude::*;
 pub(crate) use record::{ArcEstimate, ChainRecord};
 use record::{Batches, MOST_BATCHES, Snapshot, score_traces};
-use runner::{Anchors, Runner};
+use runner::{Anchors, Runner, take_turns};
 use start::Start;
 pub(crate) use start::starts;
 
@@ -131,21 +129,12 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
     let (mut batches, mut length) = (Batches::new(options.chains), 1);
     let (mut fillings, mut last_error) = (Vec::<Rows>::new(), f64::INFINITY);
     loop {
-        // Chains wait for each other after every step, so a step is long unless a time limit could cut it short.
-        let step =
-            if clock.seconds_left().is_some() { 1 } else { BATCHES_PER_CHECK - batches.count % BATCHES_PER_CHECK };
-        let run = |runner: &mut Runner| {
-            (0..step).map(|_| runner.batch(&scorer, &guide, &anchors, (length, most_snapshots), clock)).collect()
-        };
-        let mut reports: Vec<VecDeque<_>> = runners.par_iter_mut().with_max_len(1).map(run).collect::<Result<_>>()?;
-        for _ in 0..step {
-            let (finished, means): (Vec<bool>, _) = reports.iter_mut().filter_map(VecDeque::pop_front).unzip();
+        let run = |runner: &mut Runner<'a>| runner.batch(&scorer, &guide, &anchors, (length, most_snapshots), clock);
+        for reports in take_turns(&mut runners, BATCHES_PER_CHECK - batches.count % BATCHES_PER_CHECK, run) {
+            let (finished, means): (Vec<bool>, _) = reports.into_iter().collect::<Result<_>>()?;
             if batches.count == 0 || !finished.contains(&false) {
                 batches.push(means);
             }
-        }
-        if batches.count % BATCHES_PER_CHECK != 0 && !clock.expired() {
-            continue;
         }
         let completions = runners.iter().flat_map(|runner| &runner.chain.completion);
         fillings.extend(completions.map(|completion| completion.rows.clone()));

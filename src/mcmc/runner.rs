@@ -24,6 +24,31 @@ pub(super) struct Runner<'a> {
 /// The memberships to which each latent variable's labels are held.
 pub(super) type Anchors = Vec<(usize, Vec<Vec<f64>>)>;
 
+/// Runs a job several times on each item, and returns the results of each turn. An item's next turn queues behind
+/// the others, so that they advance together and no thread waits for a slow one.
+pub(super) fn take_turns<T: Send, R: Send>(
+    items: &mut [T],
+    turns: usize,
+    job: impl Fn(&mut T) -> R + Sync,
+) -> Vec<Vec<R>> {
+    fn queue<'s, T: Send, R: Send>(
+        scope: &rayon::ScopeFifo<'s>,
+        (item, results): (&'s mut T, &'s mut Vec<R>),
+        turns: usize,
+        job: &'s (impl Fn(&mut T) -> R + Sync),
+    ) {
+        if results.len() < turns {
+            scope.spawn_fifo(move |scope| {
+                results.push(job(item));
+                queue(scope, (item, results), turns, job);
+            });
+        }
+    }
+    let mut results: Vec<Vec<R>> = items.iter().map(|_| Vec::new()).collect();
+    rayon::scope_fifo(|scope| items.iter_mut().zip(&mut results).for_each(|own| queue(scope, own, turns, &job)));
+    (0..turns).map(|_| results.iter_mut().map(|own| own.remove(0)).collect()).collect()
+}
+
 impl<'a> Runner<'a> {
     pub fn new(chain: Chain<'a>) -> Self {
         Self { chain, sweeps: 0, snapshots: Vec::new(), stride: 1, visits: FxHashMap::default() }
