@@ -4,7 +4,7 @@ import math
 import statistics
 from pathlib import Path
 
-from page import markdown, ratio
+from page import judged, markdown, ratio
 from tools import Bench, best_dag, pairs, read_rows
 
 TARGETS = ["HR", "BP", "CO", "SAO2", "PRESS", "CVP", "VENTLUNG", "CATECHOL"]
@@ -75,9 +75,9 @@ def interval_coverage(bench: Bench) -> str:
     return markdown(["Rows", "Quantity", "Worlds", "95% intervals that cover", "Sampling error"], rows)
 
 
-def share_right(whole: Path, table: Path, filled: list[list[str]]) -> str:
+def share_right(whole: Path, table: Path, filled: list[list[str]]) -> float:
     cells = (cell for rows in zip(read_rows(whole), read_rows(table), filled) for cell in zip(*rows))
-    return f"{statistics.fmean(truth == guess for truth, shown, guess in cells if not shown):.2%}"
+    return statistics.fmean(truth == guess for truth, shown, guess in cells if not shown)
 
 
 def missing_cells(bench: Bench) -> str:
@@ -90,23 +90,15 @@ def missing_cells(bench: Bench) -> str:
         whole = bench.sample("alarm", size)
         table, filled = bench.blanked(whole, 0.1), bench.folder / "filled.csv"
         peer = bench.bnlearn("em", table, filled)
-        right, distance = share_right(whole, table, read_rows(filled)), bench.distance(network, pairs(peer))
-        rows.append([f"{size:,}", "structural.em", f"{peer.seconds:.1f}", right, distance, ""])
+        mark, distance = share_right(whole, table, read_rows(filled)), bench.distance(network, pairs(peer))
+        rows.append([f"{size:,}", "structural.em", f"{peer.seconds:.1f}", f"{mark:.2%}", distance, ""])
         for flags in ["--method best", "--seconds 1", ""]:
             ours = bench.ours("impute", table, *flags.split(), "-o", filled)
             right = share_right(whole, table, read_rows(filled))
             distance = bench.distance(network, best_dag(bench.learn(table, *flags.split())))
             times = ratio(peer.seconds / ours.seconds, 20)
-            rows.append(
-                [
-                    f"{size:,}",
-                    f"`manydags {flags}`" if flags else "manydags",
-                    f"{ours.seconds:.2f}",
-                    right,
-                    distance,
-                    times,
-                ]
-            )
+            tool, shown = f"`manydags {flags}`" if flags else "manydags", judged(f"{right:.2%}", right >= mark)
+            rows.append([f"{size:,}", tool, f"{ours.seconds:.2f}", shown, distance, times])
         right = share_right(whole, table, bench.pyagrum("impute", network, table).json())
-        rows.append([f"{size:,}", "The true network", "", right, 0, ""])
+        rows.append([f"{size:,}", "The true network", "", f"{right:.2%}", 0, ""])
     return markdown(["Rows", "Tool", "Seconds", "Imputed rightly", "SHD", "Ratio"], rows)
