@@ -43,6 +43,7 @@ with bnlearn (set `RSCRIPT` if `Rscript` is not on the path). `cargo bench --ben
 Each time is the wall time of a whole process pinned to one core, unless its section says otherwise, and the tools in
 a section ran one after another on that core. Tables are simulated afresh by `manydags simulate`. A ratio is the peer's
 time over ours, and its goal is 10 unless the section gives another. Repeated timings differ by up to a quarter.
+One-core sections may have run two at a time, one on each core.
 
 Hardware: {processor}, {cores} cores. Peers: Gibby (arXiv 2510.25254), bnlearn 5.1 and pyAgrum 3.3.
 
