@@ -86,7 +86,9 @@ fn latent_causes(problem: Problem) -> Vec<NodeSet> {
     for latent in (0..graph.len()).filter(|&node| variables[node].latent && !has_children(node)) {
         let ancestors = reached(graph.len(), |node| &graph[node], [latent]);
         for child in (0..graph.len()).filter(|&child| !variables[child].latent && !ancestors[child]) {
-            if problem.structure.allows(child, &graph[child].toggled(latent)) {
+            // With the arc, an expert's prior might make some row impossible.
+            let is_plain = problem.likelihood.prior.is_default(child);
+            if is_plain && problem.structure.allows(child, &graph[child].toggled(latent)) {
                 graph[child].insert(latent);
             }
         }

@@ -125,6 +125,16 @@ fn a_search_finds_the_hidden_cause_with_no_arc_required() {
 }
 
 #[test]
+fn fixed_probabilities_that_rule_out_only_some_graphs_do_not_stop_a_search() {
+    let scratch = five_raters();
+    let priors = "{ of = 'a', given = { ill = 'no' }, fixed = { 1 = 0 } }, { of = 'b', given = { ill = 'yes' }, fixed = { 0 = 0 } }";
+    scratch.write("s.toml", format!("prior = [{priors}]\n[variables.ill]\nstates = ['no', 'yes']\nlatent = true\n"));
+    let found = arcs(&scratch.json("learn t.csv --study s.toml --seconds 1"));
+    // A row with a=1 and b=0 is impossible with both arcs.
+    assert!(["ill->a", "ill->b"].iter().filter_map(|&arc| found.get(arc)).sum::<f64>() < 1.001);
+}
+
+#[test]
 fn labels_do_not_switch_whatever_the_seed_or_method() {
     let scratch = five_raters();
     scratch.write("listed.toml", latent_class(&["a", "b", "c", "d", "e"], ""));
