@@ -8,6 +8,9 @@ use crate::math::mean_and_variance;
 /// Chains with a larger R-hat than this have not met.
 pub(crate) const LARGEST_R_HAT: f64 = 1.05;
 
+/// A run keeps the draws of each chain in this many consecutive batches.
+pub(crate) const BATCHES_PER_CHAIN: usize = 4;
+
 /// The first and last halves of every chain, so that drift shows as disagreement.
 fn halves(chains: &[Vec<f64>]) -> Vec<&[f64]> {
     chains.iter().flat_map(|chain| [&chain[..chain.len() / 2], &chain[chain.len() - chain.len() / 2..]]).collect()

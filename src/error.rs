@@ -1,7 +1,9 @@
 //! The one error type, and suggestions for mistyped names.
 
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
+use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 
 /// Why a job could not be done. Each message names the place and the mend.
@@ -64,12 +66,48 @@ impl Error {
     }
 }
 
+fn name_key(name: &str) -> String {
+    name.trim().nfkc().collect::<String>().to_lowercase().replace(['_', '.'], " ")
+}
+
+/// Gives each of the `wanted` names one of the `offered`, and no two the same. Exact matches come
+/// first, and the rest go as in [`find_name`]. It fails where that leaves a choice.
+pub(crate) fn match_names(wanted: &[impl AsRef<str>], offered: &[impl AsRef<str>]) -> Result<Vec<Option<usize>>> {
+    let (wanted, offered): (Vec<&str>, Vec<&str>) =
+        (wanted.iter().map(AsRef::as_ref).collect(), offered.iter().map(AsRef::as_ref).collect());
+    let mut places: FxHashMap<&str, VecDeque<usize>> = FxHashMap::default();
+    offered.iter().enumerate().for_each(|(place, name)| places.entry(name).or_default().push_back(place));
+    let mut found: Vec<Option<usize>> = wanted.iter().map(|name| places.get_mut(name)?.pop_front()).collect();
+    let mut alike: BTreeMap<String, (Vec<usize>, BTreeSet<usize>)> = BTreeMap::new();
+    (0..wanted.len())
+        .filter(|&index| found[index].is_none())
+        .for_each(|index| alike.entry(name_key(wanted[index])).or_default().0.push(index));
+    places
+        .into_values()
+        .flatten()
+        .for_each(|place| _ = alike.entry(name_key(offered[place])).or_default().1.insert(place));
+    for (seekers, places) in alike.into_values().filter(|(seekers, places)| !seekers.is_empty() && !places.is_empty()) {
+        if seekers.len() + places.len() > 2 {
+            let (seekers, places): (Vec<_>, Vec<_>) = (
+                seekers.iter().map(|&index| wanted[index]).collect(),
+                places.iter().map(|&place| offered[place]).collect(),
+            );
+            return Err(Error::Input(format!(
+                "it is not clear which of {} is meant by {}; spell the names exactly",
+                quoted_list(&seekers, 6),
+                quoted_list(&places, 6)
+            )));
+        }
+        found[seekers[0]] = places.first().copied();
+    }
+    Ok(found)
+}
+
 /// Finds a name: exactly, or else ignoring case and the choice of spaces, underscores or dots, if that is unambiguous.
 pub(crate) fn find_name<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
     names.clone().position(|name| name == wanted).or_else(|| {
-        let key = |name: &str| name.trim().nfkc().collect::<String>().to_lowercase().replace(['_', '.'], " ");
-        let wanted = key(wanted);
-        let mut matches = names.enumerate().filter(|(_, name)| key(name) == wanted);
+        let wanted = name_key(wanted);
+        let mut matches = names.enumerate().filter(|(_, name)| name_key(name) == wanted);
         matches.next().filter(|_| matches.next().is_none()).map(|(index, _)| index)
     })
 }

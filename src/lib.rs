@@ -69,15 +69,15 @@ pub use assess::{
     AssessOptions, Assessment, CalibrationBin, Fit, FoldScore, Misfit, Outlier, Sensitivity, Shift, assess,
 };
 pub use average::{Answer, Ensemble, Forecast, PredictOptions, Predictor, QueryOptions, Standing, Unidentified};
-pub use dataset::{Dataset, MOST_ROWS, MOST_STATES, MOST_VARIABLES, Variable};
+pub use dataset::{Dataset, Decimal, MOST_ROWS, MOST_STATES, MOST_VARIABLES, Variable};
 pub use error::{Error, Result};
 pub use exact::MOST_EXACT_VARIABLES;
 pub use formats::{
-    ExportFormat, Exported, FORMAT_VERSION, ImputeOptions, Output, PredictionSummary, Run, Saved, Study, TargetScore,
-    write_imputations, write_predictions, write_simulated,
+    ExportFormat, Exported, FORMAT_VERSION, Guard, ImputationSummary, ImputeOptions, Output, PredictionSummary, Run,
+    Saved, Study, TargetScore, write_imputations, write_predictions, write_simulated,
 };
 pub use graph::Dag;
-pub use input::{Bins, Column, Decimal, Description, Kind, MOST_CELL_BYTES, Table, TableOptions};
+pub use input::{Bins, Column, Conventions, Description, Kind, MOST_CELL_BYTES, Table, TableOptions};
 pub use learn::{
     DagScore, FamilyScore, LEAST_EFFECTIVE_SAMPLE, MOST_LATENT_STATES, learn, learn_with, merge, score_dag,
     score_families, score_network,

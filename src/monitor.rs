@@ -22,30 +22,66 @@ pub struct Silent;
 
 impl Monitor for Silent {}
 
-/// A monitor with an optional time limit.
+/// When a job must end, if it must.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Deadline(Option<Instant>);
+
+impl Deadline {
+    /// Work is counted in rough nanoseconds, which can be out by half.
+    pub const WORK_A_SECOND: f64 = 5e8;
+
+    pub fn after(seconds: Option<f64>) -> Self {
+        Self(
+            seconds.and_then(|seconds| Instant::now().checked_add(Duration::try_from_secs_f64(seconds.max(0.0)).ok()?)),
+        )
+    }
+
+    pub fn seconds_left(self) -> Option<f64> {
+        self.0.map(|deadline| deadline.saturating_duration_since(Instant::now()).as_secs_f64())
+    }
+
+    /// The work that there is time for.
+    pub fn work_left(self) -> f64 {
+        self.seconds_left().map_or(f64::INFINITY, |seconds| Self::WORK_A_SECOND * seconds)
+    }
+
+    /// The deadline of a stage that may use this share of the time left.
+    pub fn share(self, share: f64) -> Self {
+        Self::after(self.seconds_left().map(|left| left * share))
+    }
+
+    /// The time limit of a run that may use this share of the time left, or else its `usual` limit.
+    pub fn limit(self, share: f64, usual: Option<f64>) -> Option<f64> {
+        self.seconds_left().map(|left| (share * left).max(1e-3)).or(usual)
+    }
+
+    pub fn has_passed(self) -> bool {
+        self.0.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+}
+
+/// A monitor with a deadline.
 #[derive(Clone, Copy)]
 pub(crate) struct Clock<'a> {
     pub monitor: &'a dyn Monitor,
-    deadline: Option<Instant>,
+    pub deadline: Deadline,
 }
 
 impl<'a> Clock<'a> {
     pub fn new(monitor: &'a dyn Monitor, seconds: Option<f64>) -> Self {
-        let deadline =
-            seconds.and_then(|seconds| Instant::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?));
-        Self { monitor, deadline }
+        Self { monitor, deadline: Deadline::after(seconds) }
     }
 
     pub fn seconds_left(&self) -> Option<f64> {
-        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).as_secs_f64())
+        self.deadline.seconds_left()
     }
 
     /// A clock for a stage that may use this share of the time left.
     pub fn share(&self, share: f64) -> Self {
-        Self::new(self.monitor, self.seconds_left().map(|left| left * share))
+        Self { deadline: self.deadline.share(share), ..*self }
     }
 
     pub fn expired(&self) -> bool {
-        self.monitor.interrupted() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        self.monitor.interrupted() || self.deadline.has_passed()
     }
 }

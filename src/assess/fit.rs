@@ -2,7 +2,6 @@
 
 use rand::RngExt;
 use rayon::prelude::*;
-use serde::Serialize;
 use statrs::function::erf::erfc;
 
 use crate::average::{Drawn, Ensemble};
@@ -16,9 +15,12 @@ const MOST_ROWS: usize = 20_000;
 /// Pairs with more cells are not checked, nor any pairs beyond this many cells in all.
 const MOST_PAIR_CELLS: usize = 512;
 const MOST_CELLS: usize = 1 << 20;
+/// The fewest simulated tables, and the fewest networks that they come from.
+const LEAST_REPLICATES: usize = 20;
+pub(super) const LEAST_NETWORKS: usize = 4;
 
 /// Two variables whose joint counts the posterior does not reproduce.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Misfit {
     /// The variables.
@@ -34,7 +36,7 @@ pub struct Misfit {
 }
 
 /// The outcome of the checks on pairs.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Fit {
     /// The pairs checked.
@@ -83,7 +85,15 @@ pub(super) fn check_pairs(data: &Dataset, ensemble: &Ensemble) -> Result<Fit> {
     let rows = data.row_count().min(MOST_ROWS as u64) as usize;
     let replicates = (1_000_000_000 / (rows * (pairs.len() + 20 * arities.len())).max(20 * (MOST_CELLS - room)).max(1))
         .clamp(40, 300);
-    let drawn = ensemble.drawn(replicates)?;
+    let simulating = (rows * (pairs.len() + arities.iter().map(|arity| 20 + arity / 2).sum::<usize>())
+        + 30 * (MOST_CELLS - room)) as f64;
+    let replicates = replicates.min((ensemble.deadline.work_left() / simulating) as usize).max(LEAST_REPLICATES);
+    if pairs.is_empty() {
+        return Ok(Fit { pairs: 0, rows, replicates: 0, misfits: Vec::new() });
+    }
+    // With little room, several tables are simulated from each network.
+    let networks = ensemble.room_for(replicates).max(LEAST_NETWORKS);
+    let drawn = ensemble.drawn(networks)?;
     let tables_of = |rows: Rows| {
         pairs
             .iter()
@@ -93,7 +103,7 @@ pub(super) fn check_pairs(data: &Dataset, ensemble: &Ensemble) -> Result<Fit> {
     };
     let replicate = |index: usize| {
         let mut random = stream(ensemble.seed, "replicate", index as u64);
-        tables_of(as_rows(arities, (0..rows).map(|_| drawn.simulate(index, &mut random))))
+        tables_of(as_rows(arities, (0..rows).map(|_| drawn.simulate(index % networks, &mut random))))
     };
     let (real, simulated): (_, Vec<Vec<f32>>) =
         (tables_of(observed(data, &drawn, ensemble.seed)), (0..replicates).into_par_iter().map(replicate).collect());

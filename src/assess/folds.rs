@@ -1,20 +1,19 @@
 //! Cross-validation, learning afresh in each fold.
 
 use rand::seq::SliceRandom;
-use serde::Serialize;
 
 use crate::average::{Ensemble, PredictOptions, Worker};
 use crate::dataset::{Dataset, MISSING, Rows, find_variable};
 use crate::error::{Error, Result};
 use crate::learn::learn_with;
 use crate::math::{argmax, multinomial, stream};
-use crate::monitor::Monitor;
+use crate::monitor::Clock;
 use crate::posterior::{Average, Selection, Settings};
 
 const BINS: usize = 10;
 
 /// Predictions of about the same probability, and how often they came true.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct CalibrationBin {
     /// The predictions, one for each row and state.
@@ -26,7 +25,7 @@ pub struct CalibrationBin {
 }
 
 /// How one way of averaging does on held-out rows.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct FoldScore {
     /// What was averaged over.
@@ -130,24 +129,39 @@ pub(super) fn cross_validate(
     settings: &Settings,
     folds: usize,
     target: Option<&str>,
-    monitor: &dyn Monitor,
+    clock: Clock,
 ) -> Result<Vec<FoldScore>> {
     const AVERAGES: [Average; 3] = [Average::Posterior, Average::Window, Average::Best];
     let target = target.map(|name| find_variable(&data.variables, name)).transpose()?;
     let (mut sums, mut unconverged) = (AVERAGES.map(|_| Sums::default()), 0);
     for (fold, counts) in deal(&data.rows, folds, settings.seed).into_iter().enumerate() {
+        let (monitor, deadline) = (clock.monitor, clock.deadline.share(1.0 / (folds - fold) as f64));
         monitor.progress("Cross-validating", fold as f64 / folds as f64);
         let training = data.reweighted(
             &data.rows.weights.iter().zip(&counts).map(|(all, held_out)| all - held_out).collect::<Vec<_>>(),
         );
-        let posterior = learn_with(&training, settings, monitor)?;
+        let posterior = learn_with(
+            &training,
+            &Settings { seconds: deadline.limit(0.7, settings.seconds), ..settings.clone() },
+            monitor,
+        )?;
         if monitor.interrupted() {
             return Err(Error::Interrupted);
         }
         unconverged += usize::from(!posterior.convergence.converged);
         for (sums, average) in sums.iter_mut().zip(AVERAGES) {
             sums.add(
-                &posterior.ensemble(&Selection { average, ..Selection::default() })?,
+                // A window that cannot be weighed is known only by its best model.
+                &posterior
+                    .ensemble(&Selection {
+                        average: if average == Average::Window && !posterior.has_model_weights() {
+                            Average::Best
+                        } else {
+                            average
+                        },
+                        ..Selection::default()
+                    })?
+                    .until(deadline.share(0.4)),
                 &data.reweighted(&counts).rows,
                 target,
             )?;

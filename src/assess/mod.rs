@@ -7,13 +7,12 @@ mod sensitivity;
 pub use fit::{Fit, Misfit};
 pub use folds::{CalibrationBin, FoldScore};
 pub use sensitivity::{Sensitivity, Shift};
-use serde::Serialize;
 
 use crate::average::{Ensemble, PredictOptions, Worker};
-use crate::dataset::{Dataset, MISSING, find_variable};
+use crate::dataset::{Dataset, MISSING, display_order, find_variable};
 use crate::error::{Error, Result};
 use crate::math::argmax;
-use crate::monitor::Monitor;
+use crate::monitor::{Clock, Monitor};
 use crate::posterior::{Posterior, Selection};
 
 /// What [`assess`] does.
@@ -25,11 +24,13 @@ pub struct AssessOptions {
     pub target: Option<String>,
     /// The most models to score, and the most odd rows to list.
     pub top: usize,
+    /// A time limit. If it is short, the checks rest on fewer draws, and fewer models are scored alone.
+    pub seconds: Option<f64>,
 }
 
 impl Default for AssessOptions {
     fn default() -> Self {
-        Self { folds: None, target: None, top: 10 }
+        Self { folds: None, target: None, top: 10, seconds: None }
     }
 }
 
@@ -54,7 +55,7 @@ impl AssessOptions {
 }
 
 /// A row that the others make surprising.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outlier {
     /// The lines that hold it, once [`Table::locate`](crate::Table::locate) has found them.
@@ -69,12 +70,12 @@ pub struct Outlier {
     pub probability: f64,
     /// The value that the rest of the row suggests.
     pub expected: String,
-    #[serde(skip)]
+    /// Its codes, in the order of the columns.
     pub(crate) states: Vec<u16>,
 }
 
 /// The result of [`assess`].
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Assessment {
     /// The mean log probability of a row given the others, averaged over the posterior.
@@ -114,7 +115,9 @@ fn outliers(data: &Dataset, ensemble: &Ensemble, left_out: &[f64], most: usize) 
     };
     let mut outliers: Vec<Outlier> = order.iter().take(most).map(blank).collect();
     let mut predictor = ensemble.predictor(&[""; 0], &PredictOptions { networks: Some(30), intervals: false })?;
-    for (node, variable) in data.variables.iter().enumerate() {
+    for (node, variable) in
+        data.variables.iter().enumerate().take_while(|&(node, _)| node < 10 || !ensemble.deadline.has_passed())
+    {
         predictor.aim_at(vec![node]);
         let mut worker = Worker::default();
         for outlier in outliers.iter_mut().filter(|outlier| outlier.states[node] != MISSING) {
@@ -126,6 +129,8 @@ fn outliers(data: &Dataset, ensemble: &Ensemble, left_out: &[f64], most: usize) 
             }
         }
     }
+    let order = display_order(&data.variables);
+    outliers.iter_mut().for_each(|outlier| outlier.states = order.iter().map(|&node| outlier.states[node]).collect());
     Ok(outliers)
 }
 
@@ -137,30 +142,39 @@ pub fn assess(
     monitor: &dyn Monitor,
 ) -> Result<Assessment> {
     options.check(data)?;
-    if posterior.fingerprint != data.rows.fingerprint(&posterior.observed()) {
-        return Err(Error::Settings("the posterior was not learned from this table".into()));
-    }
+    let (data, clock) = (&posterior.own_table(data)?, Clock::new(monitor, options.seconds));
+    let runs = options.folds.unwrap_or(0) + 2;
+    let deadline = clock.deadline.share(2.0 / (runs + 2) as f64);
     monitor.progress("Leaving out each row", 0.0);
     let ensemble = posterior.ensemble(&Selection::default())?;
+    ensemble.check_room(fit::LEAST_NETWORKS, "checking the fit")?;
+    let ensemble = ensemble.until(deadline.share(0.3));
     let left_out = ensemble.log_left_out(&data.rows)?;
+    let ensemble = ensemble.until(deadline.share(0.15));
+    let outliers = outliers(data, &ensemble, &left_out, options.top)?;
+    let fit = fit::check_pairs(data, &ensemble.until(deadline.share(0.6)))?;
     let models = posterior.window(&Selection::default())?.models;
-    let of_model =
-        |model: &crate::Model| Ok(weighted_mean(&model.ensemble()?.log_left_out(&data.rows)?, &data.rows.weights));
+    let models = models.iter().take(options.top).filter(|model| model.probability() != Some(0.0));
+    let of_model = |model: &crate::Model| {
+        let ensemble = model.ensemble()?.until(deadline.share(1.0 / options.top as f64));
+        Ok(weighted_mean(&ensemble.log_left_out(&data.rows)?, &data.rows.weights))
+    };
+    let leave_one_out_by_model = models.take_while(|_| !deadline.has_passed()).map(of_model).collect::<Result<_>>()?;
+    let cross_validate = |folds| {
+        folds::cross_validate(
+            data,
+            &posterior.settings,
+            folds,
+            options.target.as_deref(),
+            clock.share(folds as f64 / runs as f64),
+        )
+    };
     Ok(Assessment {
         leave_one_out: weighted_mean(&left_out, &data.rows.weights),
-        leave_one_out_by_model: models
-            .iter()
-            .take(options.top)
-            .filter(|model| model.probability() != Some(0.0))
-            .map(of_model)
-            .collect::<Result<_>>()?,
-        outliers: outliers(data, &ensemble, &left_out, options.top)?,
-        fit: fit::check_pairs(data, &ensemble)?,
-        cross_validation: options
-            .folds
-            .map(|folds| folds::cross_validate(data, &posterior.settings, folds, options.target.as_deref(), monitor))
-            .transpose()?
-            .unwrap_or_default(),
-        sensitivity: sensitivity::vary_ess(data, posterior, monitor)?,
+        leave_one_out_by_model,
+        outliers,
+        fit,
+        cross_validation: options.folds.map(cross_validate).transpose()?.unwrap_or_default(),
+        sensitivity: sensitivity::vary_ess(data, posterior, clock)?,
     })
 }

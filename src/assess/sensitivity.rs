@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use crate::average::QueryOptions;
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::learn::learn_with;
-use crate::monitor::Monitor;
+use crate::monitor::Clock;
 use crate::posterior::{Method, Posterior, Selection, Settings};
 use crate::prior::Score;
 
@@ -17,7 +15,7 @@ const SIZES: [f64; 3] = [0.1, 1.0, 10.0];
 const LEAST_SHIFT: f64 = 0.1;
 
 /// A figure under each equivalent sample size.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Shift {
     /// An arc as `a -> b`, or a quantity.
@@ -27,7 +25,7 @@ pub struct Shift {
 }
 
 /// The same analysis under three equivalent sample sizes.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Sensitivity {
     /// The sizes.
@@ -42,15 +40,20 @@ pub struct Sensitivity {
     pub quantities: Vec<Shift>,
 }
 
-pub(super) fn vary_ess(data: &Dataset, base: &Posterior, monitor: &dyn Monitor) -> Result<Option<Sensitivity>> {
+pub(super) fn vary_ess(data: &Dataset, base: &Posterior, clock: Clock) -> Result<Option<Sensitivity>> {
     if base.settings.score != Score::Bdeu {
         return Ok(None);
     }
     let (mut arcs, mut quantities, mut converged) =
         (BTreeMap::<String, [f64; 3]>::new(), BTreeMap::<String, [f64; 3]>::new(), [true; 3]);
     for (column, ess) in SIZES.into_iter().enumerate() {
+        let runs_left = SIZES[column..].iter().filter(|&&ess| ess != base.settings.ess).count() as f64;
+        let (monitor, deadline) =
+            (clock.monitor, clock.deadline.share(if ess == base.settings.ess { 0.1 } else { 1.0 / runs_left }));
+        let seconds =
+            deadline.limit(if base.settings.quantities.is_empty() { 1.0 } else { 0.7 }, base.settings.seconds);
         let other = (ess != base.settings.ess)
-            .then(|| learn_with(data, &Settings { ess, ..base.settings.clone() }, monitor))
+            .then(|| learn_with(data, &Settings { ess, seconds, ..base.settings.clone() }, monitor))
             .transpose()?;
         if monitor.interrupted() {
             return Err(Error::Interrupted);
@@ -68,7 +71,10 @@ pub(super) fn vary_ess(data: &Dataset, base: &Posterior, monitor: &dyn Monitor) 
             arcs.entry(format!("{from} -> {to}")).or_default()[column] = probability;
         }
         for quantity in &base.settings.quantities {
-            let answers = posterior.ensemble(&Selection::default())?.named(quantity, QueryOptions::default().draws)?;
+            let answers = posterior
+                .ensemble(&Selection::default())?
+                .until(deadline.share(1.0 / base.settings.quantities.len() as f64))
+                .named(quantity, QueryOptions::default().draws)?;
             answers.into_iter().for_each(|answer| quantities.entry(answer.name).or_default()[column] = answer.median);
         }
     }

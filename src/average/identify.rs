@@ -6,7 +6,6 @@
 use std::collections::BTreeSet;
 
 use rand::RngExt;
-use serde::Serialize;
 
 use super::query::Query;
 use super::recipe::{Recipe, wiring_for};
@@ -20,7 +19,7 @@ use crate::posterior::Model;
 const MOST_CELLS: usize = 1200;
 
 /// A model with latent variables that has more parameters than the data can inform.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Unidentified {
     /// The free parameters of its tables.
@@ -28,7 +27,6 @@ pub struct Unidentified {
     /// How many combinations of them the observed variables determine.
     pub degrees_of_freedom: usize,
     /// For each query asked about, whether its answer rests partly on the prior however many rows there are.
-    #[serde(skip)]
     pub affects: Vec<bool>,
 }
 
@@ -120,7 +118,7 @@ impl Model<'_> {
         if !variables.iter().any(|variable| variable.latent) {
             return Ok(None);
         }
-        let ensemble = super::Ensemble::of_run(self.posterior, &[(self.ranked.best, 1.0)])?;
+        let ensemble = super::Ensemble::of_run(self.posterior, &[(self.ranked.best, 1.0)], Default::default())?;
         let (member, arities, mut random) = (&ensemble.members[0], &ensemble.arities, stream(0, "identify", 0));
         let possible = |&family: &u32| {
             Ok(ensemble.mean_table(family)?.iter().map(|&cell| f64::from(u8::from(cell > 0.0))).collect())

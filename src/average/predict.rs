@@ -11,6 +11,7 @@ use crate::network::Splitter;
 
 /// The networks with drawn tables from which an interval is read.
 const INTERVAL_DRAWS: usize = 1000;
+const LEAST_INTERVAL_DRAWS: usize = 200;
 /// The sizes at which a worker drops its programs and its remembered rows.
 const MOST_PROGRAM_SIZE: usize = 1 << 21;
 const MOST_REMEMBERED_CELLS: usize = 1 << 21;
@@ -133,7 +134,10 @@ impl<'a> Ensemble<'a> {
             .with_logs(false);
         let drawn = options
             .intervals
-            .then(|| self.with_drawn_tables(INTERVAL_DRAWS))
+            .then(|| {
+                self.check_room(LEAST_INTERVAL_DRAWS, "an interval")
+                    .and_then(|()| self.with_drawn_tables(self.room_for(INTERVAL_DRAWS)))
+            })
             .transpose()?
             .map(|drawn| drawn.with_logs(false));
         let (targets, starts) = Default::default();
@@ -179,7 +183,7 @@ impl<'a> Predictor<'a> {
             let mut row = vec![MISSING; self.variables.len()];
             for (name, label) in evidence {
                 let node = find_variable(self.variables, name)?;
-                row[node] = self.variables[node].state(label)? as u16;
+                row[node] = self.variables[node].observed_state(label)? as u16;
             }
             let result = self
                 .predict_codes(&mut row, &mut worker)

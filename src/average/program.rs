@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::dataset::MISSING;
 use crate::graph::NodeSet;
-use crate::math::{Random, Wide, mix};
+use crate::math::{Random, Wide, mix, stream, thin};
 use crate::network::{Piece, Plan, Splitter, Wiring, Work};
 
 /// The particles for a piece that is too wide for exact inference.
@@ -51,6 +51,23 @@ impl Networks {
                 .fold(node as u64, |key, child| mix(key) ^ u64::from(tables[child]))
         };
         self.entries.push(Entry { weight, blankets: (0..graph.len()).map(blanket).collect(), wiring, tables });
+    }
+
+    /// At most `count` of the networks, at even steps through their weight.
+    pub fn spaced(&self, count: usize, arities: &[usize]) -> Self {
+        let (mut kept, weights) = (Self::default(), Vec::from_iter(self.entries.iter().map(|entry| entry.weight)));
+        for (index, weight) in thin(&mut stream(0, "spaced", 0), &weights, count) {
+            let (Entry { wiring, tables, .. }, first) = (&self.entries[index], kept.tables.len() as u32);
+            let parents = |child: usize| wiring.axes(child)[1..].iter().map(|axis| usize::from(axis.node)).collect();
+            kept.tables.extend(tables.iter().map(|&table| self.tables[table as usize].clone()));
+            kept.push(
+                weight,
+                &Vec::from_iter((0..tables.len()).map(parents)),
+                arities,
+                (first..kept.tables.len() as u32).collect(),
+            );
+        }
+        kept
     }
 
     /// Prepares for [`Program::log_likelihoods`]. Unless `in_full`, those leave out what all the networks share.

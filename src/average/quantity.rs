@@ -7,15 +7,27 @@ use rustc_hash::FxHashMap;
 
 use super::query::{Query, Role};
 use super::recipe::{Recipe, is_possible, wiring_for};
-use super::summary::{Answer, Component, Shape, summarise};
+use super::summary::{Answer, Component, Shape, Share, summarise};
 use super::{Ensemble, Member, Source, Standing};
 use crate::error::{Error, Result};
+use crate::graph::reached;
 use crate::math::stream;
+use crate::monitor::Deadline;
 use crate::network::{Splitter, Wiring};
 use crate::posterior::NamedQuantity;
 
 /// Roughly the nanoseconds that the default number of draws may take for one quantity.
 const WORK: f64 = 1e9;
+/// Large tables may make it take this many times as long, before fewer graphs and draws are used.
+const MOST_WORK: f64 = 4.0;
+const LEAST_MEMBERS: usize = 8;
+const LEAST_DRAWS: f64 = 16.0;
+/// Roughly the nanoseconds of summarising one draw, and of preparing one variable of one graph, with time to spare for the draws.
+const SUMMARISING: f64 = 1000.0;
+const WIRING: f64 = 1500.0;
+
+/// Members, each with a graph for each term of a query.
+type Panel = Vec<(Member, Vec<Arc<Wiring>>)>;
 
 /// How to answer a query.
 #[derive(Clone, Copy, Debug)]
@@ -40,22 +52,22 @@ impl Ensemble<'_> {
     /// The posterior of a probability such as `P(y=a, w=b | x=c, do(z=d))`, or of the difference
     /// (`-`) or ratio (`/`) of two. A variable without a state gives an answer for each of its states.
     pub fn query(&self, text: &str, options: &QueryOptions) -> Result<Vec<Answer>> {
-        if options.above.is_some_and(f64::is_nan) || !(options.scale > 0.0 && options.scale.is_finite()) {
-            return Err(Error::Settings("--above must be a number, and --scale a number above 0".into()));
+        if options.above.is_some_and(f64::is_nan) || !(1e-100..=1e100).contains(&options.scale) {
+            return Err(Error::Settings("--above must be a number, and --scale a number from 1e-100 to 1e100".into()));
         }
         let query = Query::parse(text, self.variables)?;
         let rows = query.rows(self.variables)?;
         let draws = (options.draws * 4 / rows.len().max(4)).max(options.draws.min(2000)).max(100);
-        let members = self.thinned(&self.members, (600_000 / self.arities.len()).clamp(2000, 20_000).min(draws / 4));
-        let wire = |member: &Member| {
-            let graph = self.graph(member);
-            query.terms.iter().map(|events| wiring_for(&graph, &self.arities, events)).collect()
-        };
-        let wirings: Vec<Vec<Arc<Wiring>>> = members.par_iter().map(wire).collect();
+        // The rows of a table share the time, and the threads.
+        let work = self.deadline.work_left() * rayon::current_num_threads().min(rows.len()) as f64 / rows.len() as f64;
+        let draws = draws.min((work / SUMMARISING) as usize).max(100);
+        let most = (600_000 / self.arities.len()).clamp(2000, 20_000).min(draws / 4);
+        let most = most.min((work / WIRING / self.arities.len() as f64) as usize).max(LEAST_MEMBERS);
+        let panel = self.panel(&query, &self.members, most);
         let answer = |row: &Query| {
             let name = if query.is_table() { row.text(self.variables) } else { text.trim().to_owned() };
-            let components = self.components(row, &members, &wirings, draws)?;
-            Ok(summarise(components, options, row.contrast, self.seed).map(|answer| Answer {
+            let components = self.components(row, &panel, draws, work)?;
+            Ok(summarise(components, options, row.contrast, &self.sampling, self.seed).map(|answer| Answer {
                 name,
                 causal: query.is_causal(),
                 ..answer
@@ -96,13 +108,38 @@ impl Ensemble<'_> {
         Ok(answers)
     }
 
-    fn components(
-        &self,
-        query: &Query,
-        members: &[Member],
-        wirings: &[Vec<Arc<Wiring>>],
-        draws: usize,
-    ) -> Result<Vec<Component>> {
+    /// At most `most` of the members, each with the graphs in which the query's terms are computed.
+    fn panel(&self, query: &Query, members: &[Member], most: usize) -> Panel {
+        let wire = |member: Member| {
+            let graph = self.graph(&member);
+            let wirings = query.terms.iter().map(|events| wiring_for(&graph, &self.arities, events)).collect();
+            (member, wirings)
+        };
+        self.thinned(members, most).into_par_iter().map(wire).collect()
+    }
+
+    /// The members, or if equivalent DAGs answer the query alike, the one of each model that answers it most cheaply.
+    fn representatives(&self, query: &Query) -> Vec<Member> {
+        if query.is_causal()
+            || !self.is_hyper_dirichlet()
+            || !matches!(self.source, Source::Run(run) if run.is_complete())
+        {
+            return self.members.clone();
+        }
+        let cost = |member: &Member| {
+            let asked = query.terms.iter().flatten().map(|event| event.node);
+            let ancestors = reached(self.arities.len(), |node| self.family(member.families[node]).1, asked);
+            ancestors.ones().map(|node| self.cells(member.families[node])).sum::<f64>() as u64
+        };
+        let mut members: Vec<&Member> = self.members.iter().collect();
+        members.sort_by_cached_key(|member| (member.group, cost(member)));
+        let whole =
+            |class: &[&Member]| Member { weight: class.iter().map(|member| member.weight).sum(), ..class[0].clone() };
+        members.chunk_by(|a, b| a.group == b.group).map(whole).collect()
+    }
+
+    /// The panel's distinct recipes, or else the number of members for which `work` would have been enough.
+    fn recipes(&self, query: &Query, panel: &Panel, mut work: f64) -> Result<Result<Vec<(Recipe, Vec<Share>)>, usize>> {
         let has_zeros = matches!(self.source, Source::Fixed(_))
             || self
                 .priors
@@ -110,8 +147,11 @@ impl Ensemble<'_> {
                 .any(|prior| (0..self.arities.len()).any(|node| !prior.is_default(node) && !prior.is_pooled(node)));
         let must_check = has_zeros && query.terms.iter().flatten().any(|event| event.role == Role::Seen);
         let (mut splitter, mut places, mut recipes) =
-            (Splitter::default(), FxHashMap::default(), Vec::<(Recipe, Vec<(u32, f64)>)>::new());
-        'members: for (member, wirings) in members.iter().zip(wirings) {
+            (Splitter::default(), FxHashMap::default(), Vec::<(Recipe, Vec<Share>)>::new());
+        'members: for (done, (member, wirings)) in panel.iter().enumerate() {
+            if work < 0.0 && panel.len() > LEAST_MEMBERS {
+                return Ok(Err(done));
+            }
             for (events, wiring) in query.terms.iter().zip(wirings).filter(|_| must_check) {
                 if !is_possible(self, member, wiring, events, &mut splitter)? {
                     continue 'members;
@@ -120,17 +160,40 @@ impl Ensemble<'_> {
             let recipe = Recipe::new(query, member, wirings, &mut splitter);
             let place = *places.entry(recipe.key).or_insert(recipes.len());
             if place == recipes.len() {
+                work -= recipe.least_cost(self);
                 recipes.push((recipe, Vec::new()));
             }
-            recipes[place].1.push((member.group, member.weight));
+            recipes[place].1.push(Share {
+                graph: member.graph,
+                group: member.group,
+                weight: member.weight,
+                stand_in: member.stand_in,
+            });
         }
-        let weight = |groups: &[(u32, f64)]| groups.iter().map(|group| group.1).sum::<f64>();
-        let cost: f64 = recipes.iter().map(|(recipe, groups)| recipe.cost() * weight(groups)).sum();
-        let draws = (WORK * draws as f64 / 2e5 / cost).clamp(draws as f64 / 100.0, draws as f64);
+        Ok(Ok(recipes))
+    }
+
+    fn components(&self, query: &Query, panel: &Panel, draws: usize, work: f64) -> Result<Vec<Component>> {
+        let deadline = Deadline::after(Some(work / Deadline::WORK_A_SECOND));
+        let usual = WORK * draws as f64 / 2e5;
+        let most = (MOST_WORK * usual.max(WORK / 20.0)).min(work / 3.0);
+        let (mut found, mut fewer) = (self.recipes(query, panel, most)?, None);
+        let recipes = loop {
+            let room = match found {
+                Ok(recipes) => break recipes,
+                Err(room) => room,
+            };
+            let size = if fewer.is_none() { room } else { (room * 2 / 3).max(LEAST_MEMBERS) };
+            let members = fewer.get_or_insert_with(|| self.representatives(query));
+            found = self.recipes(query, &self.panel(query, members, size.max(LEAST_MEMBERS)), most)?;
+        };
+        let weight = |members: &[Share]| members.iter().map(|member| member.weight).sum::<f64>();
+        let cost: f64 = recipes.iter().map(|(recipe, members)| recipe.cost() * weight(members)).sum();
+        let draws = (usual / cost).clamp(draws as f64 / 100.0, draws as f64).min((most / cost).max(LEAST_DRAWS));
         let is_hyper_dirichlet = self.is_hyper_dirichlet();
-        let component = |(index, (recipe, groups)): (usize, (Recipe, Vec<(u32, f64)>))| {
+        let component = |(index, (recipe, members)): (usize, (Recipe, Vec<Share>))| {
             let (weight, mut random, mut tables) =
-                (weight(&groups), stream(self.seed, "quantity", index as u64), recipe.tables(self)?);
+                (weight(&members), stream(self.seed, "quantity", index as u64), recipe.tables(self)?);
             let mut inference_error = 0.0;
             let shape = if let Some(value) = recipe.no_effect {
                 Shape::NoEffect(value)
@@ -145,11 +208,17 @@ impl Ensemble<'_> {
                     inference_error += if recipe.needs_particles() { error / count as f64 } else { 0.0 };
                     value
                 };
-                Shape::Draws((0..count).map(draw).filter(|value| value.is_finite()).collect())
+                Shape::Draws(
+                    (0..count)
+                        .take_while(|&done| done < 2 || !deadline.has_passed())
+                        .map(draw)
+                        .filter(|value| value.is_finite())
+                        .collect(),
+                )
             };
             let finite_moments =
                 if recipe.no_effect.is_some() { f64::INFINITY } else { recipe.finite_moments(&tables) };
-            Ok(Component { weight, groups, shape, finite_moments, inference_error })
+            Ok(Component { weight, members, shape, finite_moments, inference_error })
         };
         recipes.into_par_iter().enumerate().map(component).collect()
     }

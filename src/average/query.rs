@@ -142,13 +142,13 @@ impl Query {
         read().map_err(|error| error.at(format!("query '{text}'")))
     }
 
-    /// The query with its bins written out, if it gives a state to any measurement.
-    pub(crate) fn with_bins(&self, variables: &[Variable]) -> Option<String> {
+    /// A note with the bins written out, if the query gives a state to any measurement.
+    pub(crate) fn note_on_bins(&self, variables: &[Variable]) -> Option<String> {
         self.terms
             .iter()
             .flatten()
             .any(|event| event.state.is_some() && !variables[event.node].cuts.is_empty())
-            .then(|| self.text(variables))
+            .then(|| format!("A measurement stands for its bin, so this is {}.", self.text(variables)))
     }
 
     pub(super) fn is_causal(&self) -> bool {

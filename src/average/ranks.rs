@@ -1,7 +1,5 @@
 //! For a table of one probability across strata: each stratum's raw rate, and its rank with an interval.
 
-use serde::Serialize;
-
 use super::program::{Program, Results};
 use super::query::{Query, Role};
 use super::{Ensemble, Source};
@@ -12,10 +10,12 @@ use crate::network::{Splitter, Wiring};
 
 /// The joint draws from which ranks are read, for a small network.
 const DRAWS: usize = 4000;
+/// With room for fewer draws than this, no ranks are given.
+const LEAST_DRAWS: usize = 200;
 const MOST_STRATA: usize = 1000;
 
 /// A stratum's place among the others. Rank 1 has the lowest probability.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Standing {
     /// The rank of its posterior mean.
@@ -57,7 +57,11 @@ impl Ensemble<'_> {
             row
         };
         let rows: Vec<Vec<u16>> = strata.iter().map(row_of).collect();
-        let networks = self.with_drawn_tables((20 * DRAWS / self.arities.len()).clamp(400, DRAWS))?;
+        let count = self.room_for((20 * DRAWS / self.arities.len()).clamp(400, DRAWS));
+        if count < LEAST_DRAWS {
+            return Ok(Vec::new());
+        }
+        let networks = self.with_drawn_tables(count)?;
         let (mut program, mut results) = (Program::default(), Results::default());
         program.compile(&networks, &rows[0], |node| node == outcome.node, &mut Splitter::default());
         let mut draw = |row: &Vec<u16>| {

@@ -156,6 +156,11 @@ impl Recipe {
             .sum::<usize>() as f64
     }
 
+    /// Roughly the nanoseconds of making its tables and two draws.
+    pub fn least_cost(&self, ensemble: &Ensemble) -> f64 {
+        3.0 * self.cost() + 5.0 * self.families.iter().map(|&(_, family)| ensemble.cells(family)).sum::<f64>()
+    }
+
     /// The tables: those that are fixed, and room to draw the others.
     pub fn tables(&self, ensemble: &Ensemble) -> Result<Tables> {
         let nodes = ensemble.arities.len();

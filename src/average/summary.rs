@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use super::query::Contrast;
+use super::sampling_error::Sampling;
 use super::{QueryOptions, Standing, beta};
 use crate::math::{argmax, dirichlet, mean_and_variance, stream};
 
@@ -13,7 +12,7 @@ const MOST_EXACT_BETAS: usize = 64;
 const GRID: usize = 400;
 
 /// The posterior of one quantity.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Answer {
     /// The query, or the name given to it.
@@ -24,6 +23,8 @@ pub struct Answer {
     pub median: f64,
     /// The mean, unless it is not finite.
     pub mean: Option<f64>,
+    /// The Monte Carlo standard error of the mean, unless the variance is not finite.
+    pub error: Option<f64>,
     /// The standard deviation, unless it is not finite.
     pub sd: Option<f64>,
     /// The 2.5% point.
@@ -31,26 +32,35 @@ pub struct Answer {
     /// The 97.5% point.
     pub upper: f64,
     /// The probability of exceeding [`QueryOptions::above`].
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub above: Option<f64>,
     /// For a difference or a ratio, the probability that it is exactly 0 or 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub no_effect: Option<f64>,
     /// The part of the variance that is uncertainty within models.
     pub variance_within: Option<f64>,
     /// The part of the variance that is disagreement between models.
     pub variance_between: Option<f64>,
     /// Where a network is too wide for exact inference, a bound on the standard error from sampling it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub inference_error: Option<f64>,
     /// In a table across strata, this one's raw rate and rank.
-    #[serde(flatten)]
     pub standing: Option<Standing>,
     /// Whether it has a `do`, and so assumes that there is no hidden common cause.
     pub causal: bool,
     /// Points of the density as (value, height), leaving aside any probability of exactly no effect.
-    #[serde(skip)]
     pub density: Vec<(f64, f64)>,
+    pub(crate) errors: Errors,
+}
+
+/// The Monte Carlo standard errors of an answer's other figures.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Errors {
+    pub mode: f64,
+    pub median: f64,
+    pub mean: f64,
+    pub sd: f64,
+    pub lower: f64,
+    pub upper: f64,
+    pub above: f64,
+    pub no_effect: f64,
 }
 
 pub(super) enum Shape {
@@ -59,10 +69,18 @@ pub(super) enum Shape {
     Draws(Vec<f64>),
 }
 
+/// A graph's part in a component.
+pub(super) struct Share {
+    pub graph: u32,
+    pub group: u32,
+    pub weight: f64,
+    /// The part of that weight that it holds for graphs that were thinned away.
+    pub stand_in: f64,
+}
+
 pub(super) struct Component {
     pub weight: f64,
-    /// How its weight is shared among models.
-    pub groups: Vec<(u32, f64)>,
+    pub members: Vec<Share>,
     pub shape: Shape,
     pub finite_moments: f64,
     pub inference_error: f64,
@@ -79,6 +97,22 @@ impl Shape {
                 [mean, variance, variance / draws.len() as f64]
             }
         }
+    }
+
+    /// The mean of the squared distance from `centre`, and the variance of that estimate.
+    fn square(&self, centre: f64) -> (f64, f64) {
+        let Self::Draws(draws) = self else {
+            let [mean, variance, _] = self.moments();
+            return (variance + (mean - centre).powi(2), 0.0);
+        };
+        let (mean, variance) = mean_and_variance(draws.iter().map(|draw| (draw - centre).powi(2)));
+        (mean, variance / draws.len() as f64)
+    }
+
+    /// [`Shape::above`], and the variance of that estimate.
+    fn tail(&self, threshold: f64) -> (f64, f64) {
+        let share = self.above(threshold);
+        (share, if let Self::Draws(draws) = self { share * (1.0 - share) / draws.len() as f64 } else { 0.0 })
     }
 
     fn above(&self, threshold: f64) -> f64 {
@@ -228,8 +262,7 @@ fn variance_between(components: &[Component], moments: &[[f64; 3]], mean: f64) -
     let mut shared_noise = 0.0;
     for (component, &[own_mean, _, noise]) in components.iter().zip(moments) {
         let mut shares: BTreeMap<u32, f64> = BTreeMap::new();
-        let scale = component.weight / component.groups.iter().map(|group| group.1).sum::<f64>();
-        component.groups.iter().for_each(|&(group, weight)| *shares.entry(group).or_default() += weight * scale);
+        component.members.iter().for_each(|member| *shares.entry(member.group).or_default() += member.weight);
         for (group, weight) in shares {
             let sums = groups.entry(group).or_default();
             *sums = [sums[0] + weight, sums[1] + weight * (own_mean - mean), sums[2] + weight * weight * noise];
@@ -248,13 +281,18 @@ pub(super) fn summarise(
     mut components: Vec<Component>,
     options: &QueryOptions,
     contrast: Option<Contrast>,
+    sampling: &Sampling,
     seed: u64,
 ) -> Option<Answer> {
     components.retain(|component| {
         component.weight > 0.0 && !matches!(&component.shape, Shape::Draws(draws) if draws.is_empty())
     });
     let total = components.iter().map(|component| component.weight).reduce(|a, b| a + b)?;
-    components.iter_mut().for_each(|component| component.weight /= total);
+    for component in &mut components {
+        component.weight /= total;
+        component.members.retain(|member| member.weight > 0.0);
+        component.members.iter_mut().for_each(|member| member.weight /= total);
+    }
     let moments: Vec<[f64; 3]> = components.iter().map(|component| component.shape.moments()).collect();
     let average = |of: &dyn Fn(&Component, [f64; 3]) -> f64| {
         components
@@ -280,13 +318,38 @@ pub(super) fn summarise(
         Some(Contrast::Ratio) => (0.0, f64::MAX),
     });
     let second = |value: f64| Some(value * scale * scale).filter(|value| order > 2.0 && value.is_finite());
+    let error = |of: &dyn Fn(&Shape) -> (f64, f64)| {
+        sampling.error(&components, &components.iter().map(|component| of(&component.shape)).collect::<Vec<_>>())
+    };
+    let [(lower, lower_error), (median, median_error), (upper, upper_error)] = [0.025, 0.5, 0.975].map(|level| {
+        let quantile = whole.quantile(level);
+        let slack = error(&|shape| shape.tail(quantile)).min(0.9 * level.min(1.0 - level));
+        let width = if slack > 1e-9 { whole.quantile(level + slack) - whole.quantile(level - slack) } else { 0.0 };
+        (quantile * scale, width / 2.0 * scale)
+    });
+    let mean_error =
+        sampling.error(&components, &moments.iter().map(|&[mean, _, noise]| (mean, noise)).collect::<Vec<_>>()) * scale;
+    let errors = Errors {
+        // A density's peak is found less surely than its middle.
+        mode: if smooth.points.is_empty() { 1.0 } else { 3.0 }
+            * median_error.max(if order > 2.0 { mean_error } else { 0.0 }),
+        median: median_error,
+        mean: mean_error,
+        sd: error(&|shape| shape.square(mean)) / (2.0 * variance.max(1e-300).sqrt()) * scale,
+        lower: lower_error,
+        upper: upper_error,
+        above: options.above.map_or(0.0, |threshold| error(&|shape| shape.tail(threshold / scale))),
+        no_effect: error(&|shape| (f64::from(u8::from(matches!(shape, Shape::NoEffect(_)))), 0.0)),
+    };
     Some(Answer {
         mode: smooth.mode(&density) * scale,
-        median: whole.quantile(0.5) * scale,
+        median,
+        errors,
+        error: Some(mean_error).filter(|error| order > 2.0 && error.is_finite()),
         mean: Some(mean * scale).filter(|mean| order > 1.0 && mean.is_finite()),
         sd: second(variance.max(0.0)).map(f64::sqrt),
-        lower: whole.quantile(0.025) * scale,
-        upper: whole.quantile(0.975) * scale,
+        lower,
+        upper,
         above: options
             .above
             .map(|threshold| average(&|component, _| component.shape.above(threshold / scale)).min(1.0)),

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use manydags::{AssessOptions, NamedQuantity, Output, Result, Results, Run, View, assess};
+use manydags::{AssessOptions, NamedQuantity, Result, Results, Run, View, assess};
 
+use super::files::{Files, unless_closed, write};
 use super::flags::{FormatFlag, LearnFlags, TableFlags};
-use super::terminal::{Terminal, command_line, notice, print};
+use super::terminal::{Terminal, TimeLimit, command_line, notice};
 
 /// Check the model: predictive scores, surprising rows, fit, and sensitivity to the prior
 #[derive(clap::Args)]
@@ -38,27 +39,29 @@ pub struct Assess {
 impl Assess {
     pub fn run(self) -> Result<()> {
         let started = Instant::now();
-        let page = self.report.map(|path| Output::create(Some(&path), &self.table.inputs())).transpose()?;
+        let files = Files::reading(self.table.inputs());
+        let (page, screen) = (files.create_if(self.report)?, files.screen()?);
         let (mut study, paths) = self.table.study()?;
         study.settings.quantities.extend(self.query.iter().map(|query| NamedQuantity::from(query.as_str())));
         self.learn.apply(&mut study)?;
-        // The runs share a time limit: one for each fold and each prior, and a share for the checks.
-        study.settings.seconds = study.settings.seconds.map(|seconds| seconds / (self.folds.unwrap_or(0) as f64 + 5.0));
-        let (table, options) =
-            (study.read_table(&paths)?, AssessOptions { folds: self.folds, target: self.target, top: self.top });
+        let (limit, table) = (TimeLimit { started, seconds: study.settings.seconds }, study.read_table(&paths)?);
+        let options = AssessOptions { folds: self.folds, target: self.target, top: self.top, seconds: None };
         notice(&table.description().summary());
         options.check(table.dataset()).map_err(|error| table.explain(error))?;
-        let terminal = Terminal::new();
-        let posterior = terminal.learn(&table, &study.settings, started)?;
+        let terminal = Terminal::new(None);
+        // The runs share a time limit: one for each fold and each prior, and two shares for the checks.
+        let share = limit.left_until(1.0).map(|left| left / (self.folds.unwrap_or(0) as f64 + 5.0));
+        let posterior = terminal.learn(&table, &study.settings, share)?;
+        let options = AssessOptions { seconds: limit.left_until(if page.is_some() { 0.85 } else { 0.95 }), ..options };
         let mut assessment = assess(table.dataset(), &posterior, &options, &terminal)?;
         drop(terminal);
         table.locate(&mut assessment.outliers);
         posterior.warning().iter().for_each(|warning| notice(warning));
-        if let Some(mut page) = page {
+        if let Some(page) = page {
             let run = Run { command: Some(command_line()), table: Some(table.description().clone()), posterior };
-            page.put(assessment.to_html(&Results::new(&run, &View { top: Some(self.top), ..View::default() })?)?)?;
-            page.finish()?;
+            let view = View { top: Some(self.top), seconds: limit.left_until(1.0), ..View::default() };
+            unless_closed(write(page, &assessment.to_html(&Results::new(&run, &view)?)?))?;
         }
-        print(&assessment.to_format(self.format.or(study.format)))
+        write(screen, &assessment.to_format(self.format.or(study.format)))
     }
 }

@@ -3,6 +3,8 @@
 use clap::CommandFactory;
 use manydags::Result;
 
+use super::files::{Files, write};
+
 /// Print a script that completes commands and flags in your shell
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  manydags completions bash > ~/.local/share/bash-completion/completions/manydags")]
@@ -15,6 +17,6 @@ impl Completions {
     pub fn run(self) -> Result<()> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut super::Command::command(), "manydags", &mut script);
-        super::terminal::print(&String::from_utf8_lossy(&script))
+        write(Files::reading([]).screen()?, &String::from_utf8_lossy(&script))
     }
 }

@@ -1,8 +1,10 @@
 //! `manydags example`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use manydags::{Error, Output, Result};
+use manydags::{Error, Result};
+
+use super::files::{Files, write};
 
 macro_rules! bundled {
     ($($file:literal),+) => { &[$(($file, include_str!(concat!("../../data/", $file)))),+] };
@@ -50,16 +52,14 @@ impl Example {
             )));
         }
         std::fs::create_dir_all(&folder).map_err(|source| Error::Io { path: folder.clone(), source })?;
+        let outputs = Files::reading([]);
         for (name, text) in files {
-            let mut output = Output::create(Some(&folder.join(name)), &[] as &[&Path])?;
-            output.put(text)?;
-            output.finish()?;
+            write(outputs.create(Some(&folder.join(name)))?, text)?;
         }
         let names: Vec<String> = files.iter().map(|file| folder.join(file.0).display().to_string()).collect();
-        super::terminal::print(&format!(
-            "Wrote {}. In that folder, try:\n  manydags learn {}{flags}\n",
-            names.join(", "),
-            files[0].0
-        ))
+        write(
+            outputs.screen()?,
+            &format!("Wrote {}. In that folder, try:\n  manydags learn {}{flags}\n", names.join(", "), files[0].0),
+        )
     }
 }

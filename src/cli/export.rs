@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use manydags::{Error, ExportFormat, Output, Result, Run, Selection};
+use manydags::{Error, ExportFormat, Result, Run, Selection};
 
+use super::files::{Files, write};
 use super::flags::one_of;
 use super::terminal::notice;
 
@@ -39,7 +40,7 @@ impl Export {
     pub fn run(self) -> Result<()> {
         let format =
             self.to.map_or_else(|| ExportFormat::of_path(self.output.as_deref().unwrap_or(Path::new(""))), Ok)?;
-        let mut output = Output::create(self.output.as_deref(), &[&self.run])?;
+        let output = Files::reading([&self.run]).create(self.output.as_deref())?;
         let posterior = Run::read(&self.run)?.posterior;
         let models = posterior.window(&Selection { window: Some(f64::MAX), ..Selection::default() })?.models;
         let by_rank = || models.get(self.model.parse::<usize>().ok()?.checked_sub(1)?);
@@ -60,7 +61,6 @@ impl Export {
                 .export(format)?,
         };
         posterior.warning().iter().chain(&exported.notes).for_each(|note| notice(note));
-        output.put(exported.text)?;
-        output.finish()
+        write(output, &exported.text)
     }
 }

@@ -92,8 +92,8 @@ pub struct TableFlags {
 }
 
 impl TableFlags {
-    pub fn inputs(&self) -> Vec<PathBuf> {
-        self.tables.iter().chain(&self.study).cloned().collect()
+    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.tables.iter().chain(&self.study)
     }
 
     /// The study with these flags applied, and the table's paths.
@@ -275,7 +275,7 @@ pub struct ResultFlags {
     arcs: bool,
     /// Compare the best model with a known network: SHD, precision and recall
     #[arg(long, value_name = "NETWORK")]
-    compare: Option<PathBuf>,
+    pub compare: Option<PathBuf>,
 }
 
 impl ResultFlags {

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use manydags::{ImputeOptions, Output, Result, Selection, write_imputations};
+use manydags::{ImputeOptions, Result, Selection, write_imputations};
 
+use super::files::Files;
 use super::flags::{LearnFlags, TableFlags};
-use super::terminal::{Terminal, notice};
+use super::terminal::{Terminal, TimeLimit, notice};
 
 /// Write a table back with its missing cells filled
 #[derive(clap::Args)]
@@ -32,18 +33,28 @@ pub struct Impute {
 impl Impute {
     pub fn run(self) -> Result<()> {
         let started = Instant::now();
-        let output = Output::create(self.output.as_deref(), &self.table.inputs())?;
+        let files = Files::reading(self.table.inputs());
+        let output = files.create(self.output.as_deref())?;
         let (mut study, paths) = self.table.study()?;
         self.learn.apply(&mut study)?;
-        // The rest of a time limit is for filling the rows.
-        let limit = study.settings.seconds;
-        study.settings.seconds = limit.map(|seconds| 0.8 * seconds);
+        let limit = TimeLimit { started, seconds: study.settings.seconds };
         let table = study.read_table(&paths)?;
         notice(&table.description().summary());
-        let posterior = Terminal::new().learn(&table, &study.settings, started)?;
+        // The rest of a time limit is for filling the rows.
+        let posterior = Terminal::new(Some(&files)).learn(&table, &study.settings, limit.left_until(0.7))?;
+        files.stop_gently(files.is_asked_to_stop());
         notice(&posterior.verdict());
-        let seconds = limit.map(|limit| limit - started.elapsed().as_secs_f64());
-        let options = ImputeOptions { probabilities: self.probabilities, draws: self.draws.map(usize::from), seconds };
-        write_imputations(&table, &posterior.ensemble(&Selection::default())?, &options, output)
+        let options = ImputeOptions {
+            probabilities: self.probabilities,
+            draws: self.draws.map(usize::from),
+            seconds: limit.left_until(1.0),
+        };
+        let summary = write_imputations(&table, &posterior.ensemble(&Selection::default())?, &options, output)?;
+        if let Some(error) = summary.inference_error {
+            notice(&format!(
+                "Some rows' gaps are too entangled for exact inference in the time and memory allowed, so they were sampled, with a standard error of at most {error:.4}."
+            ));
+        }
+        Ok(())
     }
 }

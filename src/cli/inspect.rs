@@ -2,8 +2,9 @@
 
 use manydags::Result;
 
+use super::files::{Files, write};
 use super::flags::{FormatFlag, TableFlags, Threads};
-use super::terminal::{print, use_threads};
+use super::terminal::use_threads;
 
 /// Show how each column of a table would be read
 #[derive(clap::Args)]
@@ -20,7 +21,8 @@ pub struct Inspect {
 impl Inspect {
     pub fn run(self) -> Result<()> {
         use_threads(self.threads.threads)?;
+        let screen = Files::reading(self.table.inputs()).screen()?;
         let (study, paths) = self.table.study()?;
-        print(&study.read_table(&paths)?.description().to_format(self.format.or(study.format)))
+        write(screen, &study.read_table(&paths)?.description().to_format(self.format.or(study.format)))
     }
 }

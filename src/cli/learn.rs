@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use manydags::{Average, Error, Format, Output, PredictOptions, Result, Run, Selection, write_predictions};
+use manydags::{
+    Average, Error, Format, Output, PredictOptions, Result, Run, Selection, TableOptions, View, write_predictions,
+};
 
+use super::files::{Files, unless_closed};
 use super::flags::{LearnFlags, ResultFlags, TableFlags};
 use super::report::write_page;
 use super::show::print_results;
-use super::terminal::{Terminal, command_line, notice};
+use super::terminal::{Terminal, TimeLimit, command_line, notice};
 
 /// Learn the posterior over networks, and print the ranked models and the links
 #[derive(clap::Args)]
@@ -33,16 +36,26 @@ pub struct Learn {
     results: ResultFlags,
 }
 
+fn write_memberships(run: &Run, paths: &[PathBuf], options: TableOptions, output: Output) -> Result<()> {
+    let latent: Vec<&String> = run
+        .posterior
+        .variables()
+        .into_iter()
+        .filter(|variable| variable.latent)
+        .map(|variable| &variable.name)
+        .collect();
+    let best = run.posterior.ensemble(&Selection { average: Average::Best, ..Selection::default() })?;
+    let options = TableOptions { usual: run.table_options().usual, ..options };
+    write_predictions(&best.predictor(&latent, &PredictOptions::default())?, paths, &options, true, output).map(drop)
+}
+
 impl Learn {
     pub fn run(self) -> Result<()> {
         let started = Instant::now();
-        let files: Vec<&PathBuf> = [&self.output, &self.report, &self.memberships].into_iter().flatten().collect();
-        if (1..files.len()).any(|index| files[..index].contains(&files[index])) {
-            return Err(Error::Settings("two outputs name the same file; give each its own".into()));
-        }
-        let create =
-            |path: Option<PathBuf>| path.map(|path| Output::create(Some(&path), &self.table.inputs())).transpose();
-        let (output, page, memberships) = (create(self.output)?, create(self.report)?, create(self.memberships)?);
+        let files = Files::reading(self.table.inputs().chain(&self.results.compare));
+        let (output, page, memberships) =
+            (files.create_if(self.output)?, files.create_if(self.report)?, files.create_if(self.memberships)?);
+        let screen = files.screen()?;
         let (mut study, paths) = self.table.study()?;
         let (mut view, format) = self.results.view(&study)?;
         study.settings.quantities.append(&mut view.quantities);
@@ -59,28 +72,20 @@ impl Learn {
         if matches!(format, Format::Json | Format::Csv) {
             notice(&table.description().summary());
         }
-        let posterior = Terminal::new().learn(&table, &study.settings, started)?;
+        let limit = TimeLimit { started, seconds: study.settings.seconds };
+        let has_answers = !study.settings.quantities.is_empty() || page.is_some() || memberships.is_some();
+        let posterior = Terminal::new(Some(&files)).learn(
+            &table,
+            &study.settings,
+            limit.left_until(if has_answers { 0.75 } else { 1.0 }),
+        )?;
         let run = Run { command: Some(command_line()), posterior, table: Some(table.description().clone()) };
         drop(table);
-        output.map(|output| run.write(output)).transpose()?;
-        page.map(|page| write_page(&run, &view, page)).transpose()?;
-        if let Some(output) = memberships {
-            let latent: Vec<&String> = run
-                .posterior
-                .variables()
-                .into_iter()
-                .filter(|variable| variable.latent)
-                .map(|variable| &variable.name)
-                .collect();
-            let best = run.posterior.ensemble(&Selection { average: Average::Best, ..Selection::default() })?;
-            write_predictions(
-                &best.predictor(&latent, &PredictOptions::default())?,
-                &paths,
-                &study.table,
-                true,
-                output,
-            )?;
-        }
-        print_results(&run, &view, format)
+        unless_closed(output.map_or(Ok(()), |output| run.write(output)))?;
+        unless_closed(memberships.map_or(Ok(()), |output| write_memberships(&run, &paths, study.table, output)))?;
+        files.stop_gently(files.is_asked_to_stop());
+        let view = View { seconds: limit.left_until(0.9), ..view };
+        unless_closed(page.map_or(Ok(()), |page| write_page(&run, &view, page)))?;
+        print_results(&run, &View { seconds: limit.left_until(1.0), ..view }, format, screen)
     }
 }

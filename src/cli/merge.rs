@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use manydags::{Output, Result, Run, Study, merge};
+use manydags::{Result, Run, Study, merge};
 
+use super::files::{Files, unless_closed};
 use super::flags::ResultFlags;
 use super::show::print_results;
 
@@ -23,15 +24,16 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(self) -> Result<()> {
-        let output = self.output.map(|path| Output::create(Some(&path), &self.runs)).transpose()?;
+        let files = Files::reading(self.runs.iter().chain(&self.results.compare));
+        let (output, screen) = (files.create_if(self.output)?, files.screen()?);
         let (view, format) = self.results.view(&Study::default())?;
         let runs: Vec<Run> = self.runs.iter().map(Run::read).collect::<Result<_>>()?;
         let run = Run {
             posterior: merge(&runs.iter().map(|run| &run.posterior).collect::<Vec<_>>())?,
-            table: runs[0].table.clone(),
+            table: runs.iter().min_by_key(|run| run.posterior.settings().seed).and_then(|run| run.table.clone()),
             command: None,
         };
-        output.map(|output| run.write(output)).transpose()?;
-        print_results(&run, &view, format)
+        unless_closed(output.map_or(Ok(()), |output| run.write(output)))?;
+        print_results(&run, &view, format, screen)
     }
 }

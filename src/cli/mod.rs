@@ -4,6 +4,7 @@ mod assess;
 mod completions;
 mod example;
 mod export;
+mod files;
 mod flags;
 mod impute;
 mod inspect;
@@ -18,6 +19,7 @@ mod simulate;
 mod terminal;
 mod update;
 
+pub use files::unless_closed;
 use manydags::Result;
 pub use terminal::notice;
 

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use manydags::{Output, PredictOptions, PredictionSummary, Result, Saved, Selection, TableOptions, write_predictions};
+use manydags::{PredictOptions, PredictionSummary, Result, Saved, Selection, TableOptions, write_predictions};
 
+use super::files::Files;
 use super::flags::{FileFlags, SelectionFlags, Threads};
 use super::terminal::{notice, use_threads};
 
@@ -67,14 +68,11 @@ fn report(summary: &PredictionSummary) {
 impl Predict {
     pub fn run(self) -> Result<()> {
         use_threads(self.threads.threads)?;
-        let output = Output::create(
-            self.output.as_deref(),
-            &[self.tables.as_slice(), std::slice::from_ref(&self.run)].concat(),
-        )?;
+        let output = Files::reading(self.tables.iter().chain([&self.run])).create(self.output.as_deref())?;
         let saved = Saved::read(&self.run)?;
         let mut options = TableOptions::default();
         if let Saved::Run(run) = &saved {
-            options.usual_count_column = run.count_column();
+            options = run.table_options();
             run.posterior.warning().iter().for_each(|warning| notice(warning));
         }
         let ensemble = saved.ensemble(&self.selection.over(Selection::default()))?;

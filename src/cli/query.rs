@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use manydags::{Answers, Format, QueryOptions, Result, Saved, Selection};
 
+use super::files::{Files, write};
 use super::flags::{FormatFlag, SelectionFlags, Threads};
-use super::terminal::{notice, print, use_threads};
+use super::terminal::{notice, use_threads};
 
 const EXAMPLES: &str = "Examples:
   manydags query table.run 'P(y=yes | x=1, do(z=no))' --above 0.5
@@ -40,6 +41,7 @@ pub struct Query {
 impl Query {
     pub fn run(self) -> Result<()> {
         use_threads(self.threads.threads)?;
+        let screen = Files::reading([&self.run]).screen()?;
         let (options, format) =
             (QueryOptions { above: self.above, scale: self.scale, ..QueryOptions::default() }, self.format.or(None));
         let answers = Answers::new(
@@ -50,6 +52,6 @@ impl Query {
             self.seed,
         )?;
         answers.notes.iter().filter(|_| matches!(format, Format::Csv | Format::Latex)).for_each(|note| notice(note));
-        print(&answers.to_format(format))
+        write(screen, &answers.to_format(format))
     }
 }

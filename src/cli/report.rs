@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use manydags::{Output, Result, Results, Run, Study, View};
 
+use super::files::{Files, write};
 use super::flags::{Threads, ViewFlags};
 use super::terminal::use_threads;
 
@@ -22,15 +23,14 @@ pub struct Report {
     view: ViewFlags,
 }
 
-pub fn write_page(run: &Run, view: &View, mut output: Output) -> Result<()> {
-    output.put(Results::new(run, &View { top: view.top.or(Some(10)), ..view.clone() })?.to_html()?)?;
-    output.finish()
+pub fn write_page(run: &Run, view: &View, output: Output) -> Result<()> {
+    write(output, &Results::new(run, &View { top: view.top.or(Some(10)), ..view.clone() })?.to_html()?)
 }
 
 impl Report {
     pub fn run(self) -> Result<()> {
         use_threads(self.threads.threads)?;
-        let output = Output::create(self.output.as_deref(), &[&self.run])?;
+        let output = Files::reading([&self.run]).create(self.output.as_deref())?;
         write_page(&Run::read(self.run)?, &self.view.over(&Study::default()), output)
     }
 }

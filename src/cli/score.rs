@@ -1,11 +1,12 @@
 //! `manydags score`
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use manydags::{Network, Result, score_dag, score_network};
+use manydags::{Format, Network, Result, score_dag, score_network};
 
+use super::files::{Files, write};
 use super::flags::{FormatFlag, ModelFlags, TableFlags, Threads};
-use super::terminal::{notice, print, use_threads};
+use super::terminal::{notice, use_threads};
 
 /// Score one graph, family by family
 #[derive(clap::Args)]
@@ -27,9 +28,11 @@ pub struct Score {
 impl Score {
     pub fn run(self) -> Result<()> {
         use_threads(self.threads.threads)?;
+        let network = self.dag.iter().map(PathBuf::from).find(|dag| dag.is_file());
+        let screen = Files::reading(self.table.inputs().chain(&network)).screen()?;
         let (mut study, paths) = self.table.study()?;
         self.model.apply(&mut study);
-        let network = self.dag.iter().find(|dag| Path::new(dag).is_file()).map(Network::read).transpose()?;
+        let network = network.map(Network::read).transpose()?;
         study.table.keep.extend(network.iter().flat_map(Network::variables).map(|variable| variable.name.clone()));
         let table = study.read_table(&paths)?;
         notice(&table.description().summary());
@@ -38,6 +41,11 @@ impl Score {
             None => score_dag(table.dataset(), &self.dag.join(", "), &study.settings),
         };
         let score = score.map_err(|error| table.explain(error))?;
-        print(&score.to_format(self.format.or(study.format)))
+        let format = self.format.or(study.format);
+        score
+            .warning()
+            .filter(|_| !matches!(format, Format::Text | Format::Markdown))
+            .inspect(|warning| notice(warning));
+        write(screen, &score.to_format(format))
     }
 }

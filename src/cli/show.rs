@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use manydags::{Format, Result, Results, Run, Study, View};
+use manydags::{Format, Output, Result, Results, Run, Study, View};
 
+use super::files::{Files, write};
 use super::flags::{ResultFlags, Threads};
-use super::terminal::{notice, print, use_threads};
+use super::terminal::{notice, use_threads};
 
 /// Print a saved run again, with another window, more models or new quantities
 #[derive(clap::Args)]
@@ -20,18 +21,21 @@ pub struct Show {
 }
 
 /// Formats that have no room for a warning get it on standard error.
-pub fn print_results(run: &Run, view: &View, format: Format) -> Result<()> {
+pub fn print_results(run: &Run, view: &View, format: Format, screen: Output) -> Result<()> {
     if let Some(warning) = run.posterior.warning().filter(|_| !matches!(format, Format::Text | Format::Markdown)) {
         notice(&warning);
     }
     let top = view.top.or((format == Format::Text).then_some(10));
-    print(&Results::new(run, &View { top, ..view.clone() })?.to_format(format))
+    let results = Results::new(run, &View { top, ..view.clone() })?;
+    results.notes.iter().filter(|_| matches!(format, Format::Csv | Format::Latex)).for_each(|note| notice(note));
+    write(screen, &results.to_format(format))
 }
 
 impl Show {
     pub fn run(self) -> Result<()> {
         use_threads(self.threads.threads)?;
+        let screen = Files::reading([&self.run].into_iter().chain(&self.results.compare)).screen()?;
         let (run, (view, format)) = (Run::read(self.run)?, self.results.view(&Study::default())?);
-        print_results(&run, &view, format)
+        print_results(&run, &view, format, screen)
     }
 }

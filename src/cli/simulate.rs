@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use manydags::{Output, Result, Saved, Selection, write_simulated};
+use manydags::{Result, Saved, Selection, write_simulated};
 
+use super::files::Files;
 use super::flags::{SelectionFlags, Threads};
 use super::terminal::use_threads;
 
@@ -32,7 +33,7 @@ pub struct Simulate {
 impl Simulate {
     pub fn run(self) -> Result<()> {
         use_threads(self.threads.threads)?;
-        let output = Output::create(self.output.as_deref(), &[&self.source])?;
+        let output = Files::reading([&self.source]).create(self.output.as_deref())?;
         let saved = Saved::read(&self.source)?;
         write_simulated(
             &saved.ensemble(&self.selection.over(Selection::default()))?.with_seed(self.seed),

@@ -1,24 +1,18 @@
-//! Standard output and error, the progress bar, Ctrl-C and the thread pool.
+//! Standard error, the progress bar, the time limit and the thread pool.
 
 use std::io::Write;
-use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use manydags::{Error, Monitor, Output, Posterior, Result, Settings, Table, learn_with, printable};
+use manydags::{Error, Monitor, Posterior, Result, Settings, Table, learn_with, printable};
+
+use super::files::Files;
 
 pub fn notice(text: &str) {
     let lines: Vec<String> = text.lines().map(printable).collect();
     // With standard error closed there is nobody left to tell.
     _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
-}
-
-pub fn print(text: &str) -> Result<()> {
-    let mut output = Output::create(None, &[] as &[&Path])?;
-    output.put(text)?;
-    output.finish()
 }
 
 /// This command as it could be typed again, without the flags that change no result.
@@ -50,13 +44,30 @@ pub fn use_threads(threads: Option<usize>) -> Result<()> {
         .map_err(|error| Error::Settings(format!("--threads: {error}")))
 }
 
-pub struct Terminal {
-    bar: ProgressBar,
-    interrupted: Arc<AtomicBool>,
+/// The time limit of a whole command.
+#[derive(Clone, Copy)]
+pub struct TimeLimit {
+    pub started: Instant,
+    pub seconds: Option<f64>,
 }
 
-impl Monitor for Terminal {
+impl TimeLimit {
+    /// The seconds until this share of the limit has passed.
+    pub fn left_until(self, share: f64) -> Option<f64> {
+        self.seconds.map(|seconds| (share * seconds - self.started.elapsed().as_secs_f64()).max(1e-3))
+    }
+}
+
+pub struct Terminal<'a> {
+    bar: ProgressBar,
+    /// The command's files, if a run that is stopped early is of use to it.
+    saves_to: Option<&'a Files>,
+}
+
+impl Monitor for Terminal<'_> {
     fn progress(&self, stage: &str, fraction: f64) {
+        // Progress begins when the reading is over. Until then there is nothing to stop gently.
+        self.saves_to.inspect(|files| files.stop_gently(true));
         self.bar.set_message(stage.to_owned());
         self.bar.set_position((fraction * 1000.0) as u64);
     }
@@ -66,47 +77,30 @@ impl Monitor for Terminal {
     }
 
     fn interrupted(&self) -> bool {
-        self.interrupted.load(Ordering::Relaxed)
+        self.saves_to.is_some_and(Files::is_asked_to_stop)
     }
 }
 
-impl Terminal {
-    /// Shows progress on a terminal. Ctrl-C then stops the sampling, and a second one ends the program.
-    pub fn new() -> Self {
+impl<'a> Terminal<'a> {
+    /// Shows progress on a terminal.
+    pub fn new(saves_to: Option<&'a Files>) -> Self {
         let style = ProgressStyle::with_template("{msg} [{bar:30}] {elapsed}  (Ctrl-C stops early)")
             .expect("the template is valid");
-        let terminal =
-            Self { bar: ProgressBar::new(1000).with_style(style.progress_chars("=> ")), interrupted: Arc::default() };
-        if !terminal.bar.is_hidden() {
-            terminal.bar.enable_steady_tick(Duration::from_millis(200));
+        let bar = ProgressBar::new(1000).with_style(style.progress_chars("=> "));
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_millis(200));
         }
-        let interrupted = terminal.interrupted.clone();
-        // Without a handler Ctrl-C ends the program as usual, which is no reason to refuse the job.
-        let mut first: Option<Instant> = None;
-        _ = ctrlc::set_handler(move || {
-            // Wrappers such as `timeout` deliver one interrupt twice.
-            let is_echo = first.is_some_and(|first| first.elapsed() < Duration::from_millis(500));
-            first.get_or_insert_with(Instant::now);
-            if interrupted.swap(true, Ordering::Relaxed) && !is_echo {
-                std::process::exit(130);
-            }
-        });
-        terminal
+        Self { bar, saves_to }
     }
 
-    /// A time limit counts from `started`, so that it covers reading the table too.
-    pub fn learn(&self, table: &Table, settings: &Settings, started: Instant) -> Result<Posterior> {
-        let reserve = if settings.quantities.is_empty() { 1.0 } else { 0.85 };
-        let seconds = settings.seconds.map(|seconds| (reserve * seconds - started.elapsed().as_secs_f64()).max(1e-3));
+    pub fn learn(&self, table: &Table, settings: &Settings, seconds: Option<f64>) -> Result<Posterior> {
         learn_with(table.dataset(), &Settings { seconds, ..settings.clone() }, self)
             .map_err(|error| table.explain(error))
     }
 }
 
-impl Drop for Terminal {
+impl Drop for Terminal<'_> {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
-        // Nothing is left to stop gently, so the next Ctrl-C ends the program.
-        self.interrupted.store(true, Ordering::Relaxed);
     }
 }

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use manydags::{Output, Result, Run, Study, TableOptions};
+use manydags::{Result, Run, Study, TableOptions};
 
+use super::files::{Files, unless_closed};
 use super::flags::{FileFlags, ResultFlags, Threads};
 use super::show::print_results;
 use super::terminal::{Terminal, use_threads};
@@ -20,7 +21,7 @@ pub struct Update {
     /// Save the updated run
     #[arg(short, long, value_name = "NEW")]
     output: Option<PathBuf>,
-    /// The rows that the run has seen. They are read only if the weights collapse
+    /// The rows that the run has seen. With them, the graphs are learned again on all the rows
     #[arg(long, value_name = "TABLE")]
     earlier: Vec<PathBuf>,
     /// Take a label that the model has never seen as a missing value
@@ -37,8 +38,9 @@ pub struct Update {
 impl Update {
     pub fn run(self) -> Result<()> {
         use_threads(self.threads.threads)?;
-        let inputs = [self.tables.as_slice(), &self.earlier, std::slice::from_ref(&self.run)].concat();
-        let output = self.output.map(|path| Output::create(Some(&path), &inputs)).transpose()?;
+        let files =
+            Files::reading(self.tables.iter().chain(&self.earlier).chain([&self.run]).chain(&self.results.compare));
+        let (output, screen) = (files.create_if(self.output)?, files.screen()?);
         let ((view, format), mut options) = (self.results.view(&Study::default())?, TableOptions::default());
         self.file.apply(&mut options);
         let run = Run::read(&self.run)?.update(
@@ -46,9 +48,9 @@ impl Update {
             &self.earlier,
             &options,
             self.unknown_as_missing,
-            &Terminal::new(),
+            &Terminal::new(Some(&files)),
         )?;
-        output.map(|output| run.write(output)).transpose()?;
-        print_results(&run, &view, format)
+        unless_closed(output.map_or(Ok(()), |output| run.write(output)))?;
+        print_results(&run, &view, format, screen)
     }
 }

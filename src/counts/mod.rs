@@ -8,20 +8,23 @@ mod packed;
 pub(crate) use cells::{cell_totals, tally};
 pub(crate) use groups::Groups;
 pub(crate) use packed::Packed;
-use serde::{Deserialize, Serialize};
 
 use crate::dataset::Rows;
 use crate::graph::NodeSet;
 
 /// The occupied cells of a family's table, as (cell, count) in order of cell. Cells are
 /// numbered by the parents in order and then the child, which changes fastest.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Counts(pub Vec<(u64, u64)>);
 
 impl Counts {
     pub fn of(rows: &Rows, child: usize, parents: &NodeSet) -> Self {
-        let family = || parents.iter().chain([child]);
+        Self::over(rows, parents.iter().chain([child]))
+    }
+
+    /// The table of these variables, the last changing fastest.
+    pub fn over(rows: &Rows, nodes: impl Iterator<Item = usize> + Clone) -> Self {
+        let family = || nodes.clone();
         let cells = cells::Cells::of(rows, family());
         let totals = cells.totals(&rows.weights);
         if cells.is_mixed_radix {
@@ -45,7 +48,25 @@ impl Counts {
     }
 
     pub fn plus(&self, other: &Self) -> Self {
-        let mut cells = [self.0.as_slice(), &other.0].concat();
+        Self::summed([self.0.as_slice(), &other.0].concat())
+    }
+
+    /// The occupied cells of a table of these variables, as rows in which the other columns are empty.
+    pub fn as_rows(&self, arities: &[usize], nodes: impl DoubleEndedIterator<Item = usize>) -> Rows {
+        let (mut columns, mut stride) = (vec![Vec::new(); arities.len()], 1);
+        for node in nodes.rev() {
+            columns[node] = self.0.iter().map(|cell| (cell.0 / stride % arities[node] as u64) as u16).collect();
+            stride *= arities[node] as u64;
+        }
+        Rows { arities: arities.into(), columns, weights: self.0.iter().map(|cell| cell.1).collect() }
+    }
+
+    pub fn within(&self, cells: std::ops::Range<u64>) -> &[(u64, u64)] {
+        &self.0[self.0.partition_point(|cell| cell.0 < cells.start)..self.0.partition_point(|cell| cell.0 < cells.end)]
+    }
+
+    /// The counts of cells that may come in any order, and more than once.
+    pub fn summed(mut cells: Vec<(u64, u64)>) -> Self {
         cells.sort_by_key(|cell| cell.0);
         cells.dedup_by(|later, kept| {
             let same = later.0 == kept.0;

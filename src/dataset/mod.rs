@@ -1,15 +1,18 @@
 //! Coded columns with row weights, in an order that does not depend on the file's.
 
 mod labels;
+mod numbers;
 mod variable;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 pub(crate) use labels::{case_key, format_number, is_missing_label, natural_order, parse_censored, parse_number};
+pub use numbers::Decimal;
+pub(crate) use numbers::{convention, lone_number, shown_decimal, two_ways};
 use rayon::prelude::*;
 pub use variable::Variable;
-pub(crate) use variable::{display_order, find_variable};
+pub(crate) use variable::{display_order, find_variable, match_variables};
 
 use crate::error::{Error, Result};
 use crate::math::mix;
@@ -40,6 +43,20 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
+    /// No rows of these variables.
+    pub fn none(variables: &[Variable]) -> Self {
+        Self {
+            arities: variables.iter().map(|variable| variable.states.len()).collect(),
+            columns: vec![Vec::new(); variables.len()],
+            weights: Vec::new(),
+        }
+    }
+
+    pub fn push(&mut self, row: &[u16], weight: u64) {
+        self.columns.iter_mut().zip(row).for_each(|(column, &code)| column.push(code));
+        self.weights.push(weight);
+    }
+
     pub fn len(&self) -> usize {
         self.weights.len()
     }

@@ -1,28 +1,25 @@
 //! A discrete variable, and finding variables and states by what a user types.
 
-use serde::{Deserialize, Serialize};
-
-use super::{MOST_STATES, MOST_VARIABLES, case_key, format_number, parse_censored, parse_number};
-use crate::error::{Error, Result, find_name, suggestion};
+use super::{Decimal, MOST_STATES, MOST_VARIABLES, case_key, format_number, parse_censored, parse_number};
+use crate::error::{Error, Result, find_name, match_names, quoted_list, suggestion};
 
 /// A named variable with a list of states.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Variable {
     /// The name of its column.
     pub name: String,
     /// The labels of its states.
     pub states: Vec<String>,
     /// For a measurement, the values at which each state after the first begins.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cuts: Vec<f64>,
     /// Labels that mark a missing value, besides the usual ones.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<String>,
     /// Whether it is never observed.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub latent: bool,
     /// Its place among the columns, for display.
     pub(crate) position: usize,
+    /// The decimal mark by which its numbers were read, if that mattered.
+    pub(crate) decimal: Option<Decimal>,
 }
 
 impl Variable {
@@ -35,6 +32,7 @@ impl Variable {
             missing: Vec::new(),
             latent: false,
             position: 0,
+            decimal: None,
         }
     }
 
@@ -50,28 +48,32 @@ impl Variable {
         Self { cuts: cuts.clone(), ..Self::new(name, states) }
     }
 
-    /// The state that a label or a raw measurement stands for. A number is never an index.
-    pub(crate) fn find_state(&self, label: &str) -> Option<usize> {
-        let labels = self.states.iter().map(String::as_str);
+    /// The state with this label, whatever its case.
+    pub(crate) fn labelled(&self, label: &str) -> Option<usize> {
         let key = case_key(label.trim());
-        labels
-            .clone()
-            .position(|state| state == label)
-            .or_else(|| labels.clone().position(|state| case_key(state) == key))
-            .or_else(|| {
-                let value = parse_number(label.trim()).or_else(|| self.censored(label.trim()))?;
-                if self.cuts.is_empty() {
-                    labels.map(parse_number).position(|state| state == Some(value))
-                } else {
-                    Some(self.bin(value))
-                }
-            })
+        let exact = self.states.iter().position(|state| state == label);
+        exact.or_else(|| self.states.iter().position(|state| case_key(state) == key))
     }
 
-    /// A censored measurement's value, if its whole range lies in one of the end bins.
-    fn censored(&self, label: &str) -> Option<f64> {
-        let end = if label.starts_with(['<', '≤']) { 0 } else { self.cuts.len() };
-        parse_censored(label).filter(|&value| !self.cuts.is_empty() && self.bin(value) == end)
+    /// The bin that holds a value, or the category that it names. A number is never an index.
+    pub(crate) fn valued(&self, value: f64) -> Option<usize> {
+        // A category keeps its amounts as they were typed, and its other numbers with a point.
+        let own = |state: &String| parse_number(state).or_else(|| self.decimal.unwrap_or(Decimal::Point).read(state));
+        if self.cuts.is_empty() {
+            self.states.iter().position(|state| own(state) == Some(value))
+        } else {
+            Some(self.bin(value))
+        }
+    }
+
+    /// The end bin that a range such as `≥65` is exactly.
+    fn ranged(&self, label: &str) -> Option<usize> {
+        let (bound, first, last) = (parse_censored(label)?, *self.cuts.first()?, *self.cuts.last()?);
+        if label.starts_with(['<', '≤']) {
+            (bound == first.next_down()).then_some(0)
+        } else {
+            (bound == last).then_some(self.cuts.len())
+        }
     }
 
     pub(crate) fn bin(&self, value: f64) -> usize {
@@ -79,13 +81,28 @@ impl Variable {
     }
 
     pub(crate) fn state(&self, label: &str) -> Result<usize> {
-        self.find_state(label).ok_or_else(|| {
+        let by_value =
+            || parse_number(label.trim()).map_or_else(|| self.ranged(label.trim()), |value| self.valued(value));
+        self.labelled(label).or_else(by_value).ok_or_else(|| {
+            if !self.cuts.is_empty() {
+                return Error::Settings(format!(
+                    "'{label}' is not one of the bins of '{}', which are {}; to cut it elsewhere, learn with --bins",
+                    self.name,
+                    quoted_list(&self.states, 12)
+                ));
+            }
             Error::Settings(format!(
                 "'{}' has no state '{label}'; {}",
                 self.name,
                 suggestion(label, self.states.iter().map(String::as_str))
             ))
         })
+    }
+
+    /// The state of an observed cell. A censored measurement counts as a value at its bound.
+    pub(crate) fn observed_state(&self, label: &str) -> Result<usize> {
+        let censored = || parse_censored(label.trim()).filter(|_| !self.cuts.is_empty()).map(|bound| self.bin(bound));
+        self.state(label).or_else(|error| censored().ok_or(error))
     }
 
     pub(crate) fn check_all(variables: &[Self]) -> Result<()> {
@@ -126,9 +143,8 @@ impl Variable {
 }
 
 pub(crate) fn find_variable(variables: &[Variable], name: &str) -> Result<usize> {
-    let names = variables.iter().map(|variable| variable.name.as_str());
-    find_name(name, names.clone())
-        .ok_or_else(|| Error::Settings(format!("there is no variable '{name}'; {}", suggestion(name, names))))
+    find_name(name, variables.iter().map(|variable| variable.name.as_str()))
+        .ok_or_else(|| unknown_variable(variables, name))
 }
 
 /// The variables' indices in the order of the file's columns.
@@ -136,4 +152,17 @@ pub(crate) fn display_order(variables: &[Variable]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..variables.len()).collect();
     order.sort_by_key(|&index| variables[index].position);
     order
+}
+
+/// The place among `others` of each of the `variables`, which must all be there.
+pub(crate) fn match_variables(variables: &[Variable], others: &[Variable]) -> Result<Vec<usize>> {
+    let names = |list: &[Variable]| list.iter().map(|variable| variable.name.clone()).collect::<Vec<_>>();
+    let (wanted, offered) = (names(variables), names(others));
+    let place = |(place, name): (Option<usize>, &String)| place.ok_or_else(|| unknown_variable(others, name));
+    match_names(&wanted, &offered)?.into_iter().zip(&wanted).map(place).collect()
+}
+
+fn unknown_variable(variables: &[Variable], name: &str) -> Error {
+    let names = variables.iter().map(|variable| variable.name.as_str());
+    Error::Settings(format!("there is no variable '{name}'; {}", suggestion(name, names)))
 }

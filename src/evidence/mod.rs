@@ -18,7 +18,7 @@ use rayon::prelude::*;
 
 use crate::counts::Counts;
 use crate::dataset::Dataset;
-use crate::diagnostics::r_hat;
+use crate::diagnostics::{BATCHES_PER_CHAIN, r_hat};
 use crate::error::Result;
 use crate::graph::NodeSet;
 use crate::math::{Random, argmax, log_sum_exp, stream};
@@ -72,7 +72,8 @@ pub(crate) struct Evidence<'a> {
     walkers: Vec<Walker>,
     proposal: Option<Proposal>,
     traces: Vec<Trace>,
-    imputed: Vec<Cells>,
+    /// Each with the number of its batch.
+    imputed: Vec<(usize, Cells)>,
     pub log_marginal_likelihood: f64,
     pub error: f64,
     pub r_hat: f64,
@@ -212,10 +213,12 @@ impl<'a> Evidence<'a> {
     pub fn extend(&mut self, steps: usize, clock: Clock) {
         let mut fresh = self.stage(if self.is_closed() { 4 } else { steps }, false, clock);
         // Thinning in order along the main axis keeps most of the precision of the full sample.
-        let mut draws: Vec<(f64, Cells)> = fresh
-            .iter_mut()
-            .flat_map(|trace| trace.positions.iter().copied().zip(std::mem::take(&mut trace.imputed)))
-            .collect();
+        let mut draws = Vec::new();
+        for (chain, trace) in fresh.iter_mut().enumerate() {
+            let batches = (0..trace.positions.len())
+                .map(|step| chain * BATCHES_PER_CHAIN + step * BATCHES_PER_CHAIN / trace.positions.len());
+            draws.extend(trace.positions.iter().copied().zip(batches.zip(std::mem::take(&mut trace.imputed))));
+        }
         draws.sort_by(|a, b| a.0.total_cmp(&b.0));
         let first = self.walkers[0].random.random_range(0..THINNING);
         self.imputed.extend(draws.into_iter().skip(first).step_by(THINNING).map(|draw| draw.1));
@@ -231,9 +234,12 @@ impl<'a> Evidence<'a> {
         (self.steps, self.traces) = (traces[0].visited.len(), traces);
     }
 
-    /// At most `most` draws of every family's completed counts.
-    pub fn draws(&self, most: usize) -> impl Iterator<Item = Vec<Counts>> {
-        self.imputed.iter().step_by(self.imputed.len().div_ceil(most)).map(|imputed| self.observed.completed(imputed))
+    /// At most `most` draws of every family's completed counts, each with the number of its batch.
+    pub fn draws(&self, most: usize) -> impl Iterator<Item = (usize, Vec<Counts>)> {
+        self.imputed
+            .iter()
+            .step_by(self.imputed.len().div_ceil(most))
+            .map(|(batch, imputed)| (*batch, self.observed.completed(imputed)))
     }
 
     /// Each chain's path along the direction in which the posterior varies most.

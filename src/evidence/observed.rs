@@ -18,6 +18,9 @@ use crate::math::Random;
 use crate::network::{Dirichlets, Piece, Plan, Splitter, Wiring, Work, table_cells};
 use crate::score::Likelihood;
 
+/// Each cell is a dimension to integrate over, and every draw in warm-up holds them all.
+const MOST_CELLS: usize = 100_000;
+
 /// Identical pieces of rows.
 struct Term {
     piece: Piece,
@@ -116,6 +119,12 @@ impl<'a> Observed<'a> {
             }
             let (start, cells) =
                 (this.base.len(), if is_touched[child] { table_cells(&data.variables, child, parents)? } else { 0 });
+            if start + cells > MOST_CELLS {
+                return Err(Error::TooLarge(format!(
+                    "with '{}', the tables that gaps touch have more than the limit of {MOST_CELLS} cells for one graph; give it fewer parents or states",
+                    data.variables[child].name
+                )));
+            }
             this.spans.push(start..start + cells);
             if is_touched[child] {
                 let posterior = Dirichlets::new(&family_prior, &seen, states, cells);
@@ -167,8 +176,9 @@ impl<'a> Observed<'a> {
     /// Each fraction's Beta shapes, given a Dirichlet count for each cell.
     pub fn shapes(&self, count: impl Fn(usize) -> f64 + Copy) -> impl Iterator<Item = (f64, f64)> {
         self.sticks.iter().flat_map(move |cells| {
-            (1..cells.len())
-                .map(move |next| (count(cells[next - 1]), cells[next..].iter().map(|&cell| count(cell)).sum()))
+            let mut rest: SmallVec<[f64; 8]> = cells[1..].iter().map(|&cell| count(cell)).collect();
+            (1..rest.len()).rev().for_each(|place| rest[place - 1] += rest[place]);
+            cells.iter().map(move |&cell| count(cell)).zip(rest)
         })
     }
 

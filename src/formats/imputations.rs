@@ -4,13 +4,16 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use super::{Output, RowWriter};
-use crate::average::Ensemble;
-use crate::dataset::{MISSING, display_order};
+use crate::average::{Drawn, Ensemble};
+use crate::dataset::{Decimal, MISSING, Variable, display_order, parse_censored};
 use crate::error::{Error, Result};
-use crate::input::{Decimal, Kind, Table, lone_number};
+use crate::input::{Kind, Table};
 use crate::math::{argmax, stream};
+use crate::monitor::Deadline;
 
 const CHUNK: usize = 256;
+/// Under a time limit, this many rows show how long the others will take.
+const TRIAL_ROWS: usize = 300;
 /// The cells in rows with gaps, times the networks that fill them; and roughly how many a core gets through.
 const MOST_CELLS_READ: f64 = 2e7;
 const CELLS_A_SECOND: f64 = 2.5e7;
@@ -28,6 +31,14 @@ pub struct ImputeOptions {
     pub seconds: Option<f64>,
 }
 
+/// What [`write_imputations`] did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ImputationSummary {
+    /// Where a row's gaps are too entangled for exact inference, a bound on the standard error from sampling them.
+    pub inference_error: Option<f64>,
+}
+
 /// For each state of a column: its cells as (code, running weight), in order of value. A bin is filled
 /// with one of the measurements seen in it, so that the column stays numeric.
 struct Donors {
@@ -38,18 +49,21 @@ struct Donors {
 
 struct Writer<'a> {
     table: &'a Table,
+    variables: &'a [Variable],
     donors: Vec<Donors>,
 }
 
 impl<'a> Writer<'a> {
-    fn new(table: &'a Table) -> Self {
-        let variables = &table.dataset().variables;
+    fn new(table: &'a Table, variables: &'a [Variable]) -> Self {
         let donors = |(node, (column, states)): (usize, &(usize, Vec<u16>))| {
             let (raw, mut by_state) = (&table.raw.columns[*column], vec![Vec::new(); variables[node].states.len()]);
             let totals = raw.totals(&table.weights);
             let value = |code: usize| {
-                lone_number(raw.label(code), None)
-                    .unwrap_or_else(|_| Decimal::Point.read(raw.label(code)))
+                variables[node]
+                    .decimal
+                    .unwrap_or(Decimal::Point)
+                    .read(raw.label(code))
+                    .or_else(|| parse_censored(raw.label(code)))
                     .unwrap_or(0.0)
             };
             let mut cells: Vec<(f64, usize)> =
@@ -61,11 +75,10 @@ impl<'a> Writer<'a> {
             }
             Donors { column: *column, node, by_state }
         };
-        let with_gaps = display_order(variables)
-            .into_iter()
-            .zip(&table.codings)
-            .filter(|(node, _)| table.dataset().rows.missing_in(*node) > 0);
-        Self { table, donors: with_gaps.map(donors).collect() }
+        let with_gaps = display_order(variables).into_iter().zip(&table.codings).filter(|(node, _)| {
+            (0..table.raw.rows).any(|row| table.weights[row] > 0 && table.state(&variables[*node], row) == MISSING)
+        });
+        Self { table, variables, donors: with_gaps.map(donors).collect() }
     }
 
     /// Writes a line's cells. `fill` gives a gap's state and a point in [0, 1) among that state's donors.
@@ -94,9 +107,7 @@ impl<'a> Writer<'a> {
             };
             match fill(*node).map(|(state, point)| (state, &by_state[state], point)) {
                 None => writer.label("NA"),
-                Some((state, donors, _)) if donors.is_empty() => {
-                    writer.label(&self.table.dataset().variables[*node].states[state])
-                }
+                Some((state, donors, _)) if donors.is_empty() => writer.label(&self.variables[*node].states[state]),
                 Some((_, donors, point)) => {
                     let wanted = (point * donors[donors.len() - 1].1 as f64) as u64;
                     writer.typed(
@@ -112,7 +123,7 @@ impl<'a> Writer<'a> {
         self.table.raw.columns.iter().map(|column| column.name.clone())
     }
 
-    fn most_probable(&self, ensemble: &Ensemble, options: &ImputeOptions, output: &mut Output) -> Result<()> {
+    fn most_probable(&self, ensemble: &Ensemble, options: &ImputeOptions, output: &mut Output) -> Result<f64> {
         let (table, with_probabilities) = (self.table, options.probabilities);
         let extra = self
             .donors
@@ -123,15 +134,21 @@ impl<'a> Writer<'a> {
             output.put(RowWriter::row(self.names().chain(extra).collect::<Vec<_>>().iter().map(String::as_str)))?;
         }
         let lines_with_gaps = (0..table.raw.rows)
-            .filter(|&row| self.donors.iter().any(|donors| table.state(donors.node, row) == MISSING))
+            .filter(|&row| self.donors.iter().any(|donors| table.state(&self.variables[donors.node], row) == MISSING))
             .count();
         let cells = options.seconds.map_or(MOST_CELLS_READ, |seconds| MOST_CELLS_READ.min(CELLS_A_SECOND * seconds));
-        let drawn =
-            ensemble.drawn((cells as usize / (ensemble.variables.len() * lines_with_gaps.max(500))).clamp(40, 4000))?;
+        let mut drawn = ensemble
+            .for_filling((cells as usize / (ensemble.variables.len() * lines_with_gaps.max(500))).clamp(40, 4000))?;
+        if options.seconds.is_some() {
+            let trial = (0..table.raw.rows)
+                .step_by(table.raw.rows.div_ceil(TRIAL_ROWS))
+                .map(|row| table.states(self.variables, row));
+            drawn.fit_into(ensemble.deadline, trial, table.raw.rows as f64 / rayon::current_num_threads() as f64);
+        }
         let text = |rows: &[usize]| {
             let (mut writer, mut filler) = (RowWriter::new(), drawn.filler());
             for &row in rows {
-                let states = table.states(row);
+                let states = table.states(self.variables, row);
                 let has_gaps =
                     table.weights[row] > 0 && self.donors.iter().any(|donors| states[donors.node] == MISSING);
                 let marginals = if has_gaps { filler.marginals(&states) } else { vec![Vec::new(); states.len()] };
@@ -146,18 +163,23 @@ impl<'a> Writer<'a> {
                 }
                 writer.end_row();
             }
-            writer.into_bytes()
+            (writer.into_bytes(), filler.inference_error())
         };
         let has_counts = table.description().columns.iter().any(|column| column.kind == Kind::Count);
         let rows: Vec<usize> = (0..table.raw.rows)
             .filter(|&row| table.weights[row] > 0 || (has_counts && table.raw.blank.binary_search(&row).is_err()))
             .collect();
-        rows.chunks(64 * CHUNK).try_for_each(|rows| {
-            rows.par_chunks(CHUNK).map(text).collect::<Vec<_>>().into_iter().try_for_each(|bytes| output.put(bytes))
-        })
+        let mut largest_error = 0.0f64;
+        for rows in rows.chunks(64 * CHUNK) {
+            for (bytes, error) in rows.par_chunks(CHUNK).map(text).collect::<Vec<_>>() {
+                output.put(bytes)?;
+                largest_error = largest_error.max(error);
+            }
+        }
+        Ok(largest_error)
     }
 
-    fn multiple(&self, ensemble: &Ensemble, draws: usize, seed: u64, output: &mut Output) -> Result<()> {
+    fn multiple(&self, ensemble: &Ensemble, draws: usize, seed: u64, output: &mut Output) -> Result<f64> {
         let table = self.table;
         if draws == 0 || draws > 10_000 || (draws as f64 + 1.0) * table.dataset().row_count() as f64 > MOST_ROWS_WRITTEN
         {
@@ -168,15 +190,16 @@ impl<'a> Writer<'a> {
         output.put(RowWriter::row(
             [".imp", ".id"].into_iter().chain(self.names().collect::<Vec<_>>().iter().map(String::as_str)),
         ))?;
-        let drawn = ensemble.drawn(draws)?;
-        let mut filler = drawn.filler();
-        for draw in 0..=draws {
+        let mut largest_error = 0.0f64;
+        for (draw, drawn) in std::iter::once(None).chain(ensemble.one_by_one(draws).map(Some)).enumerate() {
+            let drawn = drawn.transpose()?;
+            let mut filler = drawn.as_ref().map(Drawn::filler);
             let (mut random, mut writer) = (stream(seed, "imputations", draw as u64), RowWriter::new());
             for (row, id) in
                 (0..table.raw.rows).flat_map(|row| std::iter::repeat_n(row, table.weights[row] as usize)).zip(1u64..)
             {
-                let states = table.states(row);
-                let filled = draw.checked_sub(1).map(|draw| filler.complete(&states, draw, &mut random));
+                let states = table.states(self.variables, row);
+                let filled = filler.as_mut().map(|filler| filler.complete(&states, 0, &mut random));
                 [draw as f64, id as f64].into_iter().for_each(|number| writer.number(number));
                 self.cells(&mut writer, row, &states, true, |node| {
                     Some((filled.as_ref()?[node].into(), random.random()))
@@ -187,8 +210,9 @@ impl<'a> Writer<'a> {
                 }
             }
             output.put(writer.into_bytes())?;
+            largest_error = filler.iter().map(|filler| filler.inference_error()).fold(largest_error, f64::max);
         }
-        Ok(())
+        Ok(largest_error)
     }
 }
 
@@ -198,14 +222,18 @@ pub fn write_imputations(
     ensemble: &Ensemble,
     options: &ImputeOptions,
     mut output: Output,
-) -> Result<()> {
-    if ensemble.variables != table.dataset().variables {
+) -> Result<ImputationSummary> {
+    let mut own = display_order(ensemble.variables).into_iter().map(|node| &ensemble.variables[node]);
+    if !own.by_ref().take(table.dataset().variables.len()).eq(table.dataset().variables())
+        || own.any(|added| !added.latent)
+    {
         return Err(Error::Settings("the networks were not learned from this table".into()));
     }
-    let writer = Writer::new(table);
-    match options.draws {
+    let (writer, ensemble) =
+        (Writer::new(table, ensemble.variables), &ensemble.clone().until(Deadline::after(options.seconds)));
+    let error = match options.draws {
         Some(draws) => writer.multiple(ensemble, draws, ensemble.seed, &mut output)?,
         None => writer.most_probable(ensemble, options, &mut output)?,
-    }
-    output.finish()
+    };
+    output.finish().map(|()| ImputationSummary { inference_error: (error > 0.0).then_some(error) })
 }

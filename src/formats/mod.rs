@@ -2,6 +2,7 @@
 
 mod bif;
 mod export;
+mod guard;
 mod imputations;
 mod network_file;
 mod output;
@@ -16,7 +17,8 @@ use std::io::Read;
 use std::path::Path;
 
 pub use export::{ExportFormat, Exported};
-pub use imputations::{ImputeOptions, write_imputations};
+pub use guard::Guard;
+pub use imputations::{ImputationSummary, ImputeOptions, write_imputations};
 pub use output::Output;
 pub use predictions::{PredictionSummary, TargetScore, write_predictions};
 pub(crate) use rows::RowWriter;

@@ -1,17 +1,36 @@
-//! Output that appears whole or not at all, and never in place of an input.
+//! Output that appears whole or not at all. [`Guard`] decides where it may go.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use atomic_write_file::AtomicWriteFile;
 
+use super::Guard;
 use crate::error::{Error, Result};
 
-enum Sink {
-    /// Standard output, or a device or pipe, which cannot be replaced.
+/// A file that is not yet in place. Another thread may throw it away.
+#[derive(Clone)]
+pub(super) struct Pending(Arc<Mutex<Option<AtomicWriteFile>>>);
+
+impl Pending {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self(Arc::new(Mutex::new(Some(AtomicWriteFile::open(path)?)))))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<AtomicWriteFile>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn discard(&self) {
+        self.lock().take();
+    }
+}
+
+pub(super) enum Sink {
+    /// A standard stream, a device or a pipe, which is written to and never replaced.
     Stream(Box<dyn Write>),
-    File(AtomicWriteFile),
+    File(Pending),
 }
 
 /// A destination for results. A file is replaced only by [`Output::finish`].
@@ -21,42 +40,13 @@ pub struct Output {
 }
 
 impl Output {
-    /// Opens `path` now, so that a path that cannot be written fails before any work. It must not
-    /// be one of the `inputs`, nor lie in a folder among them. `None` and `-` mean standard output.
+    pub(super) fn new(path: &Path, sink: Sink) -> Self {
+        Self { path: path.to_owned(), sink: BufWriter::with_capacity(1 << 16, sink) }
+    }
+
+    /// The one output of a job with these inputs; see [`Guard::create`].
     pub fn create(path: Option<&Path>, inputs: &[impl AsRef<Path>]) -> Result<Self> {
-        let (path, sink) = match path.filter(|path| *path != Path::new("-")) {
-            None => (Path::new("standard output"), Sink::Stream(Box::new(io::stdout()))),
-            Some(path) if path.is_dir() => {
-                return Err(Error::Settings(format!("{}: it is a folder; give the name of a file", path.display())));
-            }
-            Some(path) if path.exists() && !path.is_file() => {
-                (path, Sink::Stream(Box::new(File::options().write(true).open(path).map_err(Error::io(path))?)))
-            }
-            Some(path) => {
-                // Through a symbolic link, the file that it points to is the one to replace.
-                let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-                let real = path
-                    .canonicalize()
-                    .or_else(|_| Ok(folder.canonicalize()?.join(path.file_name().unwrap_or_default())))
-                    .map_err(Error::io(path))?;
-                let is_input = |input: &Path| {
-                    let handle = if input == Path::new("-") {
-                        same_file::Handle::stdin()
-                    } else {
-                        return input.canonicalize().is_ok_and(|input| real.starts_with(input));
-                    };
-                    handle.is_ok_and(|input| same_file::Handle::from_path(&real).is_ok_and(|output| output == input))
-                };
-                if inputs.iter().any(|input| is_input(input.as_ref())) {
-                    return Err(Error::Settings(format!(
-                        "{}: it is also an input, or in a folder that is; write to another path",
-                        path.display()
-                    )));
-                }
-                (path, Sink::File(AtomicWriteFile::open(real).map_err(Error::io(path))?))
-            }
-        };
-        Ok(Self { path: path.to_owned(), sink: BufWriter::with_capacity(1 << 16, sink) })
+        Guard::new(inputs).create(path)
     }
 
     /// Writes some bytes.
@@ -65,27 +55,39 @@ impl Output {
     }
 
     /// Completes the output. Without this, a file is left as it was.
-    pub fn finish(self) -> Result<()> {
-        let done = match self.sink.into_inner().map_err(io::IntoInnerError::into_error) {
-            Ok(Sink::File(file)) => file.commit(),
-            other => other.and_then(|mut sink| sink.flush()),
-        };
+    pub fn finish(mut self) -> Result<()> {
+        let done = self.sink.flush().and_then(|()| match self.sink.get_ref() {
+            Sink::File(file) => file.lock().take().ok_or_else(discarded)?.commit(),
+            Sink::Stream(_) => Ok(()),
+        });
         done.map_err(Error::io(&self.path))
     }
+}
+
+fn discarded() -> io::Error {
+    io::Error::other("the output was discarded")
 }
 
 impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Self::Stream(stream) => stream.write(bytes),
-            Self::File(file) => file.write(bytes),
+            Self::File(file) => file.lock().as_mut().ok_or_else(discarded)?.write(bytes),
         }
     }
 
     fn flush(&mut self) -> io::Result<()> {
         match self {
             Self::Stream(stream) => stream.flush(),
-            Self::File(file) => file.flush(),
+            Self::File(_) => Ok(()),
+        }
+    }
+}
+
+impl Drop for Sink {
+    fn drop(&mut self) {
+        if let Self::File(file) = self {
+            file.discard();
         }
     }
 }

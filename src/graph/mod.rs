@@ -12,11 +12,15 @@ pub(crate) use members::{FamilyWeights, Members, Orienter};
 pub(crate) use separation::is_submodel;
 
 /// A sorted set of variables, which needs no allocation while it is small.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct NodeSet(smallvec::SmallVec<[u16; 8]>);
 
 impl NodeSet {
+    /// These nodes as they stand, for the caller to check that they increase.
+    pub fn unchecked(nodes: &[u16]) -> Self {
+        Self(nodes.into())
+    }
+
     #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator + Clone + '_ {
         self.0.iter().map(|&node| usize::from(node))

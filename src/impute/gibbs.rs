@@ -68,7 +68,11 @@ impl Completion<'_> {
                 if !self.splitter.piece_around(wiring, pattern, &|_| true, node, &mut piece) {
                     continue;
                 }
-                let Some(plan) = self.splitter.plan(wiring, pattern, &piece) else {
+                let Some(plan) = self
+                    .splitter
+                    .plan(wiring, pattern, &piece)
+                    .filter(|plan| plan.entries() as f64 <= gaps.most_entries)
+                else {
                     drew_all = false;
                     continue;
                 };

@@ -1,8 +1,16 @@
 //! Holds the states of a latent variable to one labelling, so that draws can be averaged.
 
+use rand::RngExt;
+
 use super::{Completion, Unit};
 use crate::graph::NodeSet;
-use crate::math::best_assignment;
+use crate::math::{Random, best_assignment};
+
+/// The memberships to which a latent variable's labels are held.
+pub(crate) struct Anchor {
+    pub latent: usize,
+    pub memberships: Vec<Vec<f64>>,
+}
 
 impl Completion<'_> {
     /// For each unit, the share of its copies in each state of a latent variable.
@@ -36,6 +44,29 @@ impl Completion<'_> {
                 labels.swap(a, b);
                 self.relabel_if(graph, latent, &labels, |gain| gain > 1e-3);
             }
+        }
+    }
+
+    /// Reads the completion as it would be with its labels held to the `anchors`. The chain's own labels
+    /// stay as they are, since a prior that tells them apart makes each labelling a different state.
+    pub fn anchored<T>(&mut self, graph: &[NodeSet], anchors: &[Anchor], read: impl FnOnce(&mut Self) -> T) -> T {
+        let columns: Vec<Vec<u16>> = anchors.iter().map(|anchor| self.rows.columns[anchor.latent].clone()).collect();
+        anchors.iter().for_each(|anchor| self.anchor(graph, anchor.latent, Some(&anchor.memberships)));
+        let result = read(self);
+        for (anchor, column) in anchors.iter().zip(columns) {
+            self.rows.columns[anchor.latent] = column;
+            self.update_version(anchor.latent);
+        }
+        result
+    }
+
+    /// A Metropolis step that swaps two labels of each latent variable, so that the chain sums over labellings.
+    pub fn swap_labels(&mut self, graph: &[NodeSet], random: &mut Random) {
+        for (latent, variable) in self.gaps.data.variables.iter().enumerate().filter(|(_, variable)| variable.latent) {
+            let mut labels: Vec<usize> = (0..variable.states.len()).collect();
+            labels.swap(random.random_range(0..variable.states.len()), random.random_range(0..variable.states.len()));
+            let log_threshold = random.random::<f64>().ln();
+            self.relabel_if(graph, latent, &labels, |gain| gain > log_threshold);
         }
     }
 

@@ -9,6 +9,7 @@ mod slots;
 use std::sync::Arc;
 
 pub(crate) use completion::Completion;
+pub(crate) use labels::Anchor;
 use rand::RngExt;
 use slots::Slot;
 
@@ -17,6 +18,7 @@ use crate::dataset::{Dataset, MISSING, Rows};
 use crate::error::{Error, Result};
 use crate::graph::{Family, NodeSet};
 use crate::math::stream;
+use crate::monitor::Deadline;
 use crate::prior::StructurePrior;
 use crate::score::{Likelihood, Memo, Scorer};
 
@@ -50,10 +52,17 @@ pub(crate) struct Gaps<'a> {
     sharing: NodeSet,
     /// The share of each variable's cells that are missing.
     pub shares: Vec<f64>,
+    /// The most entries of a plan by which gaps are drawn jointly. A time limit lowers it.
+    most_entries: f64,
 }
 
 impl<'a> Gaps<'a> {
-    pub fn new(data: &'a Dataset, structure: &'a StructurePrior, likelihood: &'a Likelihood) -> Result<Self> {
+    pub fn new(
+        data: &'a Dataset,
+        structure: &'a StructurePrior,
+        likelihood: &'a Likelihood,
+        deadline: Deadline,
+    ) -> Result<Self> {
         let (rows, nodes) = (&data.rows, data.variables.len());
         let (gapped, complete): (Vec<usize>, Vec<usize>) =
             (0..rows.len()).partition(|&row| rows.row(row).any(|code| code == MISSING));
@@ -114,6 +123,7 @@ impl<'a> Gaps<'a> {
         let patterns = gapped.iter().flat_map(|&row| rows.row(row)).collect();
         let complete_counts = Memo::new(100, 2000);
         Ok(Self {
+            most_entries: deadline.work_left() / (10 * units.len()) as f64,
             data,
             structure,
             likelihood,

@@ -5,6 +5,7 @@ use std::io::{self, Cursor, Read};
 use csv::{ByteRecord, ReaderBuilder};
 
 use super::TableOptions;
+use super::options::separator_byte;
 use super::records::Records;
 use crate::error::{Error, Result};
 
@@ -139,7 +140,7 @@ pub(crate) fn decoded(bytes: Box<dyn Read>, encoding: Option<&str>) -> Result<Bo
 impl Delimited {
     pub fn new(bytes: Box<dyn Read>, options: &TableOptions) -> Result<Self> {
         let mut lines = Lines {
-            inner: decoded(bytes, options.encoding.as_deref())?.chain(&b"\n"[..]),
+            inner: decoded(bytes, options.encoding())?.chain(&b"\n"[..]),
             after_return: false,
             bytes_in_record: 0,
         };
@@ -159,7 +160,11 @@ impl Delimited {
             sample.drain(..(first_line.len() + 1).min(sample.len()));
         }
         let whole_lines = memchr::memrchr(b'\n', &sample).map_or(sample.len(), |last| last + 1);
-        let (separator, quote) = dialect(&sample[..whole_lines], options.separator_byte()?.or(declared));
+        let [given, usual] = [&options.separator, &options.usual.dialect.separator]
+            .map(|text| text.as_deref().map(separator_byte).transpose());
+        // New rows may come from another tool, so the usual separator holds only if it splits them evenly.
+        let usual = usual?.filter(|&usual| matches!(regularity(&sample[..whole_lines], usual, b'"'), (2.., 0.9..)));
+        let (separator, quote) = dialect(&sample[..whole_lines], given?.or(declared).or(usual));
         Ok(Self {
             reader: builder(separator, quote).from_reader(Cursor::new(sample).chain(lines)),
             separator,

@@ -1,22 +1,20 @@
 //! What a column is: a category, a measurement to cut into bins, or something to leave out.
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
 
 use super::Bins;
-use super::numbers::{Decimal, convention, two_ways};
+
 use super::raw::RawColumn;
 use crate::dataset::{
-    MISSING, MOST_STATES, Variable, case_key, format_number, is_missing_label, natural_order, parse_censored,
-    parse_number,
+    Decimal, MISSING, MOST_STATES, Variable, case_key, convention, format_number, is_missing_label, natural_order,
+    parse_censored, parse_number, two_ways,
 };
 
 /// Numbers with at most this many distinct values are a category; twice as many if they are whole and repeat.
 const MOST_NUMERIC_STATES: usize = 10;
 
 /// What a column holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Kind {
     /// A few distinct values.
@@ -128,6 +126,8 @@ struct Column<'a> {
     /// The codes of the cells that hold a value in some row that counts.
     present: Vec<usize>,
     wishes: &'a Wishes<'a>,
+    /// The decimal mark, if it was given or some number has a mark.
+    decimal: Option<Decimal>,
 }
 
 /// Reads a column whose rows have these weights.
@@ -136,7 +136,7 @@ pub(super) fn read(raw: &RawColumn, name: &str, weights: &[u64], wishes: &Wishes
     let is_declared = |label: &str| wishes.states.is_some_and(|states| states.iter().any(|state| state == label));
     let has_value = |label: &str| is_declared(label) || !(is_missing_label(label) || is_marked(label, &wishes.missing));
     let present = (0..totals.len()).filter(|&code| totals[code] > 0 && has_value(raw.label(code))).collect();
-    let mut column = Column { raw, name, totals, present, wishes };
+    let mut column = Column { raw, name, totals, present, wishes, decimal: None };
     let numbers = column.numbers()?;
     let mut reading = match (wishes.states, numbers) {
         (Some(states), _) if wishes.bins.is_none() => column.declared(states)?,
@@ -154,6 +154,7 @@ pub(super) fn read(raw: &RawColumn, name: &str, weights: &[u64], wishes: &Wishes
     reading.missing = column.totals.iter().sum::<u64>() - column.weight();
     if let Some((variable, _)) = &mut reading.coding {
         variable.missing.clone_from(&wishes.missing);
+        variable.decimal = column.decimal;
     } else if wishes.keep && reading.distinct > MOST_STATES {
         return Err((
             column.present[0],
@@ -227,16 +228,19 @@ impl Column<'_> {
         } else if !strays.is_empty() || numeric == 0 {
             return Ok(None);
         }
-        guess.map_err(|place| (self.present[place], two_ways(self.raw.label(self.present[place]))))?;
+        let decimal = guess.map_err(|place| (self.present[place], two_ways(self.raw.label(self.present[place]))))?;
         self.present.retain(|&code| self.raw.label(code) != ".");
+        self.decimal =
+            (self.wishes.decimal.is_some() || self.labels().any(|label| label.contains([',', '.']))).then_some(decimal);
         Ok(Some(values.into_iter().flatten().collect()))
     }
 
     fn declared(&self, states: &[String]) -> Result<Reading, Problem> {
         let variable = Variable::new(self.name, states);
         let state = |&code: &usize| {
-            variable
-                .state(self.raw.label(code))
+            let by_value = || variable.valued(self.decimal?.read(self.raw.label(code))?);
+            by_value()
+                .map_or_else(|| variable.state(self.raw.label(code)), Ok)
                 .map_err(|error| (code, format!("{error} (add it to the study's states, or correct the cell)")))
         };
         let found: Vec<usize> = self.present.iter().map(state).collect::<Result<_, _>>()?;

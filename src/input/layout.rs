@@ -3,9 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::kinds::is_date;
-use super::numbers::Decimal;
-use crate::dataset::{case_key, is_missing_label};
-use crate::error::{Error, Result, find_name};
+use crate::dataset::{Decimal, case_key, is_missing_label};
+use crate::error::{Error, Result, match_names};
 
 /// The most rows above the header that can be titles.
 const MOST_TITLES: usize = 30;
@@ -27,7 +26,8 @@ fn is_number(label: &str) -> bool {
 /// With `shift`, the row's first cell stands over the second column.
 fn votes(row: &[String], below: &[Vec<String>], shift: usize) -> (usize, usize) {
     // A header comes again where files were joined, but a header never names two columns alike.
-    let has_twins = row.iter().enumerate().any(|(index, cell)| !cell.is_empty() && row[..index].contains(cell));
+    let mut seen = rustc_hash::FxHashSet::default();
+    let has_twins = row.iter().any(|cell| !cell.is_empty() && !seen.insert(cell));
     let others: Vec<&Vec<String>> =
         below.iter().filter(|other| has_twins || row.len() == 1 || other.as_slice() != row).collect();
     let (mut values, mut names) = (0, 0);
@@ -73,8 +73,7 @@ pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, ex
     };
     let width = head.iter().filter(|row| row.len() == length).map(used).max().unwrap_or(length);
     let is_known = |index: usize, values: usize| {
-        2 * expected.iter().filter(|name| find_name(name, head[index].iter().map(String::as_str)).is_some()).count()
-            > values
+        2 * match_names(expected, &head[index]).map_or(expected.len(), |found| found.iter().flatten().count()) > values
     };
     let is_header = |index: usize, shift: usize| {
         let (values, names) = votes(&head[index], &head[index + 1..], shift);

@@ -6,7 +6,7 @@ mod coder;
 mod delimited;
 mod kinds;
 mod layout;
-mod numbers;
+
 mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -21,22 +21,21 @@ pub(crate) use coder::{Coder, Memory};
 pub(crate) use delimited::decoded;
 pub use kinds::Kind;
 use kinds::Wishes;
-pub use numbers::Decimal;
-pub(crate) use numbers::lone_number;
-pub use options::{Bins, TableOptions};
+
+pub(crate) use options::Dialect;
+pub use options::{Bins, Conventions, TableOptions};
 use raw::Raw;
 use rayon::prelude::*;
 pub(crate) use records::open_bytes;
-use serde::Serialize;
 pub use stream::MOST_CELL_BYTES;
-pub(crate) use stream::{Place, RowStream, as_text, name_of};
+pub(crate) use stream::{Place, RowStream, as_text, files_of, name_of};
 
 use crate::assess::Outlier;
 use crate::dataset::{Dataset, MISSING, Variable};
 use crate::error::{Error, Result, find_name, quoted_list, suggestion};
 
 /// How one column was read.
-#[derive(Clone, Debug, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Column {
     /// Its name.
@@ -54,7 +53,7 @@ pub struct Column {
 }
 
 /// How a table was read.
-#[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Description {
     /// The files.
@@ -67,6 +66,7 @@ pub struct Description {
     pub columns: Vec<Column>,
     /// Whatever else was decided, such as titles skipped and spellings merged.
     pub notes: Vec<String>,
+    pub(crate) dialect: Dialect,
 }
 
 /// A table from files: its cells as typed, and the variables made from them.
@@ -132,16 +132,8 @@ impl Table {
         mut notes: Vec<String>,
     ) -> Result<Self> {
         let in_file = |error: Error| error.at(&raw.files[0]);
-        let names: Vec<String> = raw
-            .columns
-            .iter()
-            .zip(1..)
-            .map(
-                |(column, number)| {
-                    if column.name.is_empty() { format!("V{number}") } else { column.name.replace('\n', " ") }
-                },
-            )
-            .collect();
+        let names: Vec<String> =
+            raw.columns.iter().map(|column| &column.name).enumerate().map(stream::column_name).collect();
         let find = |entries: &[String], flag: &str| named(entries, &names, flag).map_err(in_file);
         let (dropped, kept) = (find(&options.drop, "--drop")?, find(&options.keep, "--keep")?);
         let count_column = find(options.count_column.as_slice(), "--count-column")?.first().copied();
@@ -173,8 +165,9 @@ impl Table {
                 && wishes[column].bins.is_none()
                 && wishes[column].states.is_none()
         };
+        let mut count_decimal = None;
         if let Some(column) = count_column {
-            weights = weights::counts(&raw, &raw.columns[column], &weights, options.decimal)?;
+            (weights, count_decimal) = weights::counts(&raw, &raw.columns[column], &weights, options.decimal)?;
         } else if let Some(column) =
             (0..names.len()).rev().find(|&column| is_free(column) && weights::looks_like_counts(&raw, column, &weights))
         {
@@ -265,6 +258,13 @@ impl Table {
             missing_cells: dataset.missing_cells(),
             columns,
             notes,
+            dialect: Dialect {
+                separator: options.separator.clone(),
+                encoding: options.encoding.clone(),
+                has_header: Some(has_header),
+                sheet: options.sheet.clone(),
+                count_decimal,
+            },
         };
         Ok(Self { raw, has_header, weights, codings, dataset, description })
     }
@@ -279,14 +279,14 @@ impl Table {
         &self.description
     }
 
-    /// A line's states, in the order of the dataset's variables.
-    pub(crate) fn states(&self, row: usize) -> Vec<u16> {
-        (0..self.dataset.variables.len()).map(|node| self.state(node, row)).collect()
+    /// A line's states, for the table's variables and any latent ones that were added to them.
+    pub(crate) fn states(&self, variables: &[Variable], row: usize) -> Vec<u16> {
+        variables.iter().map(|variable| self.state(variable, row)).collect()
     }
 
-    pub(crate) fn state(&self, node: usize, row: usize) -> u16 {
+    pub(crate) fn state(&self, variable: &Variable, row: usize) -> u16 {
         self.codings
-            .get(self.dataset.variables[node].position)
+            .get(variable.position)
             .map_or(MISSING, |(column, states)| states[self.raw.columns[*column].code(row)])
     }
 
@@ -295,7 +295,11 @@ impl Table {
         for outlier in outliers {
             let is_it = |&row: &usize| {
                 self.weights[row] > 0
-                    && outlier.states.iter().enumerate().all(|(node, &state)| self.state(node, row) == state)
+                    && self
+                        .dataset
+                        .variables
+                        .iter()
+                        .all(|variable| self.state(variable, row) == outlier.states[variable.position])
             };
             outlier.lines = (0..self.raw.rows).filter(is_it).take(5).map(|row| self.raw.place(row).line).collect();
         }
@@ -316,7 +320,9 @@ impl Table {
         }
         match &error {
             Error::Impossible { states, .. } => {
-                match (0..self.raw.rows).find(|&row| self.weights[row] > 0 && self.states(row) == *states) {
+                match (0..self.raw.rows)
+                    .find(|&row| self.weights[row] > 0 && self.states(&self.dataset.variables, row) == *states)
+                {
                     Some(row) => Error::Input(format!("{}: {error}", self.raw.locate(row))),
                     None => error,
                 }

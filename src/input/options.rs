@@ -1,7 +1,7 @@
 //! What a user can say about how to read a table.
 
-use super::numbers::Decimal;
-use crate::dataset::{MOST_STATES, Variable, parse_number};
+use super::{Description, Kind};
+use crate::dataset::{Decimal, MOST_STATES, Variable, parse_number};
 use crate::error::{Error, Result};
 
 /// How to cut a measurement.
@@ -51,13 +51,44 @@ impl Bins {
     }
 }
 
+/// What was said or found about a table's files, apart from their columns.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Dialect {
+    pub separator: Option<String>,
+    pub encoding: Option<String>,
+    pub has_header: Option<bool>,
+    pub sheet: Option<String>,
+    pub count_decimal: Option<Decimal>,
+}
+
+/// How an earlier table was read. Each [`Variable`] holds the conventions of its own column.
+#[derive(Clone, Debug, Default)]
+pub struct Conventions {
+    pub(super) dialect: Dialect,
+    pub(super) count_column: Option<String>,
+    /// The columns that were neither variables nor counts.
+    pub(super) left_out: Vec<String>,
+}
+
+impl Conventions {
+    pub(crate) fn of(table: &Description) -> Self {
+        let unused = table.columns.iter().filter(|column| !column.used);
+        let (counts, left_out): (Vec<_>, Vec<_>) = unused.partition(|column| column.kind == Kind::Count);
+        Self {
+            dialect: table.dialect.clone(),
+            count_column: counts.first().map(|column| column.name.clone()),
+            left_out: left_out.iter().map(|column| column.name.clone()).collect(),
+        }
+    }
+}
+
 /// How to read a table. By default everything is worked out from the file.
 #[derive(Clone, Debug, Default)]
 pub struct TableOptions {
     /// The column that says how many times each row occurs.
     pub count_column: Option<String>,
-    /// For new rows: a column to take as the counts if the table has it, such as [`Run::count_column`](crate::Run::count_column).
-    pub usual_count_column: Option<String>,
+    /// For new rows, what holds where nothing else here is set; see [`Run::table_options`](crate::Run::table_options).
+    pub usual: Conventions,
     /// Columns to leave out. An entry may be a list with commas.
     pub drop: Vec<String>,
     /// Columns to use although they look like identifiers, text, dates, constants or counts.
@@ -81,17 +112,8 @@ pub struct TableOptions {
 }
 
 impl TableOptions {
-    pub(super) fn separator_byte(&self) -> Result<Option<u8>> {
-        let byte = |text: &String| match text.to_lowercase().as_bytes() {
-            b"tab" | b"\\t" => Ok(b'\t'),
-            b"comma" => Ok(b','),
-            b"semicolon" => Ok(b';'),
-            b"space" => Ok(b' '),
-            b"bar" | b"pipe" => Ok(b'|'),
-            &[byte] if !b"\"\r\n".contains(&byte) => Ok(text.as_bytes()[0]),
-            _ => Err(Error::Settings(format!("--separator '{text}' must be one ASCII character, or 'tab'"))),
-        };
-        self.separator.as_ref().map(byte).transpose()
+    pub(super) fn encoding(&self) -> Option<&str> {
+        self.encoding.as_deref().or(self.usual.dialect.encoding.as_deref())
     }
 
     /// The marks for a missing value that apply to one of the `names`.
@@ -110,5 +132,17 @@ impl TableOptions {
             marks
         };
         self.missing.iter().flat_map(marks).collect()
+    }
+}
+
+pub(super) fn separator_byte(text: &str) -> Result<u8> {
+    match text.to_lowercase().as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        b"comma" => Ok(b','),
+        b"semicolon" => Ok(b';'),
+        b"space" => Ok(b' '),
+        b"bar" | b"pipe" => Ok(b'|'),
+        &[byte] if !b"\"\r\n".contains(&byte) => Ok(text.as_bytes()[0]),
+        _ => Err(Error::Settings(format!("--separator '{text}' must be one ASCII character, or 'tab'"))),
     }
 }

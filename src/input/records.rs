@@ -51,7 +51,7 @@ pub(super) fn open(path: &Path, options: &TableOptions) -> Result<Box<dyn Record
     }
     let mut whole = Vec::new();
     bytes.read_to_end(&mut whole).map_err(Error::io(path))?;
-    if is_parquet { parquet_records(whole) } else { Ok(Box::new(Sheet::new(&whole, options.sheet.as_deref())?)) }
+    if is_parquet { parquet_records(whole) } else { Ok(Box::new(Sheet::new(&whole, options)?)) }
 }
 
 struct Sheet {
@@ -60,17 +60,21 @@ struct Sheet {
 }
 
 impl Sheet {
-    fn new(bytes: &[u8], wanted: Option<&str>) -> Result<Self> {
+    fn new(bytes: &[u8], options: &TableOptions) -> Result<Self> {
         let unreadable = |error| {
             Error::Input(format!("it is not a workbook that can be read ({error}); save it as xlsx, ods or CSV"))
         };
         let mut book = calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(unreadable)?;
         let names = book.sheet_names();
         let listed = || names.iter().map(String::as_str);
-        if let Some(wanted) = wanted {
-            let by_number = || wanted.parse::<usize>().ok()?.checked_sub(1).filter(|&index| index < names.len());
+        let find = |wanted: &str| {
+            find_name(wanted, listed())
+                .or_else(|| wanted.parse::<usize>().ok()?.checked_sub(1).filter(|&index| index < names.len()))
+        };
+        let usual = options.usual.dialect.sheet.as_deref().filter(|&usual| find(usual).is_some());
+        if let Some(wanted) = options.sheet.as_deref().or(usual) {
             let unknown = || Error::Settings(format!("there is no sheet '{wanted}'; {}", suggestion(wanted, listed())));
-            let index = find_name(wanted, listed()).or_else(by_number).ok_or_else(unknown)?;
+            let index = find(wanted).ok_or_else(unknown)?;
             return Ok(Self { cells: book.worksheet_range(&names[index]).map_err(unreadable)?, next: 0 });
         }
         let mut tables: Vec<(String, calamine::Range<Data>)> = book.worksheets();

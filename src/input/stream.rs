@@ -8,7 +8,7 @@ use csv::ByteRecord;
 use super::records::{self, Records};
 use super::{TableOptions, cell, layout};
 use crate::dataset::{MOST_VARIABLES, natural_order};
-use crate::error::{Error, Result, find_name, quoted_list};
+use crate::error::{Error, Result, match_names, quoted_list};
 
 /// The longest cell, in bytes.
 pub const MOST_CELL_BYTES: usize = 1 << 20;
@@ -45,6 +45,13 @@ fn list_parts(path: &Path, constants: &[(String, String)], depth: usize, parts: 
         list_parts(&path, &[constants, own.as_slice()].concat(), depth + 1, parts)?;
     }
     Ok(())
+}
+
+/// The files that a path stands for, as far as they can be listed.
+pub(crate) fn files_of(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let mut parts = Vec::new();
+    _ = list_parts(path, &[], 0, &mut parts);
+    parts.into_iter().map(|part| part.path)
 }
 
 fn partition_value(text: &str) -> String {
@@ -131,10 +138,10 @@ impl RowStream {
     fn read(&mut self, record: &mut ByteRecord) -> Result<Option<u64>> {
         let Some(line) = self.records.next(record)? else { return Ok(None) };
         let is_text = |cell: &[u8]| {
-            std::str::from_utf8(cell).is_ok_and(|text| self.options.encoding.is_none() || !text.contains('\u{fffd}'))
+            std::str::from_utf8(cell).is_ok_and(|text| self.options.encoding().is_none() || !text.contains('\u{fffd}'))
         };
         if !record.as_slice().is_ascii() && !record.iter().all(is_text) {
-            let encoding = self.options.encoding.as_deref().unwrap_or("UTF-8");
+            let encoding = self.options.encoding().unwrap_or("UTF-8");
             return Err(Error::Input(format!(
                 "line {line} is not valid {encoding}; give the file's encoding, such as --encoding windows-1252"
             )));
@@ -152,6 +159,17 @@ impl RowStream {
             )));
         }
         Ok(Some(line))
+    }
+
+    /// New rows for a table that had no header have none either, unless they show its columns' names.
+    fn usual_header(&self, head: &[Vec<String>]) -> Option<bool> {
+        let is_named = |row: &Vec<String>| row.iter().any(|cell| self.expected.contains(cell));
+        (self.options.usual.dialect.has_header == Some(false)).then(|| head.iter().any(is_named))
+    }
+
+    /// A column's labels in the first rows, which have been read ahead.
+    pub fn first_labels(&self, column: usize) -> impl Iterator<Item = &str> {
+        self.head.iter().filter_map(move |(_, record)| record.get(column)).map(|text| cell::label(as_text(text)))
     }
 
     fn begin_part(&mut self) -> Result<()> {
@@ -176,7 +194,11 @@ impl RowStream {
             false => layout::find(
                 &labels,
                 &self.head.iter().map(|record| record.0).collect::<Vec<_>>(),
-                self.options.header.or((!is_first && !self.has_header).then_some(false)),
+                self.options.header.or(if is_first {
+                    self.usual_header(&labels)
+                } else {
+                    (!self.has_header).then_some(false)
+                }),
                 &self.expected,
             )?,
         };
@@ -204,11 +226,11 @@ impl RowStream {
             (self.has_header, self.header) = (has_header, names.clone());
             self.expected.extend(names.iter().filter(|_| has_header).cloned());
         }
-        let find = |name: &String| find_name(name, names.iter().map(String::as_str));
+
         let order = if names == self.header || !has_header {
             Some((0..names.len()).collect())
         } else {
-            self.header.iter().map(find).collect()
+            match_names(&self.header, &names)?.into_iter().collect()
         };
         self.order = order.filter(|_| names.len() == self.header.len()).ok_or_else(|| {
             Error::Input(format!(
@@ -285,6 +307,11 @@ impl RowStream {
         }
         true
     }
+}
+
+/// The name by which a column is known, given its header cell and its place.
+pub(crate) fn column_name((column, header): (usize, &String)) -> String {
+    if header.is_empty() { format!("V{}", column + 1) } else { header.replace('\n', " ") }
 }
 
 /// A cell of a record that the stream has checked.

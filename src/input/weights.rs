@@ -1,8 +1,7 @@
 //! The weight of each row: the count column, rows that are not data, and counts that were not declared.
 
-use super::numbers::{Decimal, convention, two_ways};
 use super::raw::{Raw, RawColumn};
-use crate::dataset::{MOST_ROWS, check_total, is_missing_label};
+use crate::dataset::{Decimal, MOST_ROWS, check_total, convention, is_missing_label, two_ways};
 use crate::error::{Error, Result};
 use crate::math::mix;
 
@@ -32,11 +31,16 @@ pub(super) fn data_rows(raw: &Raw, notes: &mut Vec<String>) -> Vec<u64> {
     weights
 }
 
-/// The counts of a column, with 0 for the rows that are not data.
-pub(super) fn counts(raw: &Raw, column: &RawColumn, weights: &[u64], decimal: Option<Decimal>) -> Result<Vec<u64>> {
+/// The counts of a column, with 0 for the rows that are not data; and their decimal mark, if that mattered.
+pub(super) fn counts(
+    raw: &Raw,
+    column: &RawColumn,
+    weights: &[u64],
+    given: Option<Decimal>,
+) -> Result<(Vec<u64>, Option<Decimal>)> {
     let labels = || (0..column.cells.len()).map(|code| column.label(code));
     let fail = |code: usize, message: String| raw.error_at(column, code, weights, message);
-    let decimal = decimal
+    let decimal = given
         .map_or_else(|| convention(labels(), true), Ok)
         .map_err(|code| fail(code, two_ways(column.label(code))))?;
     let count = |(code, (label, rows)): (usize, (&str, u64))| match decimal.read(label).or_else(|| label.parse().ok()) {
@@ -54,7 +58,8 @@ pub(super) fn counts(raw: &Raw, column: &RawColumn, weights: &[u64], decimal: Op
     let by_code: Vec<u64> = labels().zip(column.totals(weights)).enumerate().map(count).collect::<Result<_>>()?;
     let counts: Vec<u64> =
         column.mapped(&by_code).into_iter().zip(weights).map(|(count, weight)| count * weight).collect();
-    check_total(&counts).map(|()| counts).map_err(|error| error.at(&raw.files[0]))
+    check_total(&counts).map_err(|error| error.at(&raw.files[0]))?;
+    Ok((counts, given.or(labels().any(|label| label.contains([',', '.'])).then_some(decimal))))
 }
 
 fn is_total(label: &str) -> bool {
@@ -146,6 +151,15 @@ pub(super) fn looks_like_counts(raw: &Raw, index: usize, weights: &[u64]) -> boo
         "population",
     ];
     let is_hinted = HINTS.contains(&name.as_str()) || name.starts_with("n_") || name.ends_with("count");
+    let mut arities =
+        raw.columns.iter().enumerate().filter(|other| other.0 != index).map(|other| other.1.cells.len() as f64);
+    // In a wide table this soon shows that no rows would be alike by chance.
+    if !is_named
+        && !is_hinted
+        && arities.try_fold(1.0, |grid, arity| Some(grid * arity).filter(|&grid| grid <= 2.0 * rows * rows)).is_none()
+    {
+        return false;
+    }
     // Beside counts there are often percentages, other counts or row numbers, which define no cell.
     let is_figure = |other: &RawColumn| {
         2 * other.cells.len() > raw.rows

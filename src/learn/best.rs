@@ -54,6 +54,7 @@ pub(super) fn search(problem: Problem, settings: &Settings, clock: Clock) -> Res
         chains: Vec::new(),
         draws: model.members.clone(),
         sample_size: 1.0,
+        batches: Vec::new(),
         models,
         complete_to: 1.0,
         builder,

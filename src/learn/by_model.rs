@@ -22,6 +22,8 @@ const DEFAULT_TOLERANCE: f64 = 0.002;
 /// A search is done graph by graph if there are at most this many: with a latent variable, and with gaps alone.
 const MOST_WITH_LATENT: usize = 600;
 const MOST_WITH_GAPS: usize = 30;
+/// And none has more cells than this, since each cell is a dimension to integrate over.
+const MOST_CELLS: f64 = 50_000.0;
 /// The standard error aimed at in the log marginal likelihood of every model that is shown.
 const LOG_ERROR: f64 = 0.012;
 /// The steps of each chain in a model that matters, which set the precision of its quantities.
@@ -41,7 +43,7 @@ fn listed(problem: Problem, settings: &Settings, index: usize, model: &Candidate
     let variables = &problem.data.variables;
     let dag = model.graph(problem.structure, variables)?;
     model.priors.iter().try_for_each(|prior| Candidate::check_prior(&prior.arcs(variables)?, &dag, variables))?;
-    let log_prior = (model.weight / settings.models.iter().map(|model| model.weight).sum::<f64>()).ln();
+    let log_prior = model.weight.ln() - log_sum_exp(settings.models.iter().map(|model| model.weight.ln()));
     Ok(Entry { name: Some(model.name.clone()), dag, prior: index + 1, log_prior })
 }
 
@@ -69,7 +71,15 @@ pub(super) fn entries(problem: Problem, settings: &Settings) -> Result<Option<Ve
             dag.iter().enumerate().map(|(child, parents)| problem.structure.log_weight(child, parents)).sum();
         Entry { name: None, dag, prior: 0, log_prior }
     };
-    Ok(problem.structure.few_dags(most).map(|dags| dags.into_iter().map(entry).collect()))
+    let is_small = |dag: &Vec<NodeSet>| {
+        dag.iter().enumerate().map(|(child, parents)| problem.structure.cells(&parents.toggled(child))).sum::<f64>()
+            <= MOST_CELLS
+    };
+    Ok(problem
+        .structure
+        .few_dags(most)
+        .filter(|dags| dags.iter().all(is_small))
+        .map(|dags| dags.into_iter().map(entry).collect()))
 }
 
 /// Names a row of a complete table that the priors rule out in every graph.
@@ -219,6 +229,7 @@ pub(super) fn weigh(problem: Problem, settings: &Settings, entries: Vec<Entry>, 
     let (shares, log_total) = probabilities(&weighed);
     let (mut builder, mut orienter) = (Builder::default(), Orienter::new(problem.structure));
     let (mut models, mut draws) = (Vec::<Ranked>::new(), Weighted::new());
+    let (mut batches, mut sample_size) = (Vec::new(), 0.0);
     let log_weight = |index: usize| weighed[index].0.log_prior + weighed[index].1.log_marginal_likelihood;
     for (&key, group) in keys.iter().zip(&groups) {
         let (log_group, top) = (
@@ -231,8 +242,11 @@ pub(super) fn weigh(problem: Problem, settings: &Settings, entries: Vec<Entry>, 
             let most = (4000.0 * (16.0 * shares[index]).max(4.0 / shares.len() as f64).min(1.0)) as usize;
             let graphs: Vec<u32> = evidence
                 .draws(most.max(8))
-                .map(|counts| builder.counted_graph(key, &entry.dag, entry.prior, counts))
+                .map(|(batch, counts)| {
+                    batches.push_mut((batch, builder.counted_graph(key, &entry.dag, entry.prior, counts), 1.0)).1
+                })
                 .collect();
+            sample_size += graphs.len() as f64;
             best = if index == top { graphs[0] } else { best };
             members.extend(
                 graphs.iter().map(|&graph| (graph, (log_weight(index) - log_group).exp() / graphs.len() as f64)),
@@ -299,7 +313,8 @@ pub(super) fn weigh(problem: Problem, settings: &Settings, entries: Vec<Entry>, 
         arcs,
         models,
         complete_to: f64::MAX,
-        sample_size: if is_exact { 1e12 } else { draws.len() as f64 },
+        sample_size: if is_exact { 1e12 } else { sample_size },
+        batches: if is_exact { Vec::new() } else { Builder::batches(batches) },
         draws: Builder::merged(draws),
         builder,
     };

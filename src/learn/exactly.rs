@@ -114,6 +114,7 @@ pub(super) fn solve(scorer: &Scorer, settings: &Settings, clock: Clock) -> Resul
         complete_to: complete_to.min(reach),
         draws,
         sample_size: exact::DRAWS as f64,
+        batches: Vec::new(),
         builder,
     })
 }

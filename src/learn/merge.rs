@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::dataset::Variable;
 use crate::diagnostics::{LARGEST_R_HAT, r_hat};
 use crate::error::{Error, Result};
 use crate::math::log_sum_exp;
@@ -18,9 +19,12 @@ fn check(runs: &[&Posterior]) -> Result<()> {
         method: run.method,
         ..run.settings.clone()
     };
+    let coding = |variable: &Variable| Variable { decimal: None, ..variable.clone() };
     let mut seeds = Vec::new();
     for (index, run) in runs.iter().enumerate() {
-        if run.variables != runs[0].variables || run.fingerprint != runs[0].fingerprint {
+        if !run.variables.iter().map(coding).eq(runs[0].variables.iter().map(coding))
+            || run.fingerprint != runs[0].fingerprint
+        {
             return refuse(index, "it is of another table than the first, or of one read differently");
         } else if model(run) != model(runs[0]) {
             return refuse(
@@ -84,7 +88,10 @@ fn pool_arcs(runs: &[&Posterior], weights: &[f64]) -> (Vec<ArcEstimate>, Vec<Cha
 /// Pools runs of the same table and settings, and recomputes the diagnostics across them.
 pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
     check(runs)?;
-    let first = runs[0];
+    // Ties and rounding then cannot depend on the order given.
+    let mut runs = runs.to_vec();
+    runs.sort_by_key(|run| run.seeds.iter().min());
+    let (runs, first, mut batches) = (runs.as_slice(), runs[0], Vec::new());
     let effort = |run: &&Posterior| (run.convergence.sweeps.max(1) * run.chains.len().max(1) as u64) as f64;
     let weights: Vec<f64> = runs.iter().map(|run| effort(run) / runs.iter().map(effort).sum::<f64>()).collect();
     let (mut builder, mut draws, mut found) =
@@ -107,6 +114,8 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
                 .collect::<Weighted>()
         };
         draws.extend(renumbered(&run.draws));
+        let renumber = |&(graph, share): &(u32, f32)| (numbers[graph as usize], share * weights[index] as f32);
+        batches.extend(run.batches.iter().map(|batch| batch.iter().map(renumber).collect()));
         for model in &run.models {
             found.entry(run.model_key(model.best)).or_default().push((
                 index,
@@ -118,7 +127,11 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
     let inverses: Option<Vec<f64>> =
         runs.iter().zip(&weights).map(|(run, weight)| Some(weight.ln() - run.log_normaliser?)).collect();
     let log_normaliser = inverses.map(|inverses| -log_sum_exp(inverses.into_iter()));
-    let by_score = first.is_complete() || runs.iter().any(|run| run.models[0].probability.is_none());
+    // Each run's surrogate scores have a scale of their own, so only a model's share of that run's list can be pooled.
+    let (by_score, is_resolved) = (first.is_complete(), runs.iter().all(|run| run.has_model_weights()));
+    let log_listed =
+        |run: &&Posterior| if is_resolved { 0.0 } else { log_sum_exp(run.models.iter().map(|model| model.log_weight)) };
+    let log_listed: Vec<f64> = runs.iter().map(log_listed).collect();
     let pool = |versions: Vec<(usize, Ranked)>| {
         let own = |index: usize| {
             let (run, listed) =
@@ -126,7 +139,9 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
             let probability = if by_score {
                 run.log_normaliser.map(|total| (versions[0].1.log_weight - total).exp())
             } else {
-                listed.map(|model| model.probability.unwrap_or(model.log_weight.exp()))
+                listed.map(|model| {
+                    model.probability.filter(|_| is_resolved).unwrap_or((model.log_weight - log_listed[index]).exp())
+                })
             };
             [weights[index], probability.unwrap_or(0.0), listed.and_then(|model| model.error).unwrap_or(0.0)]
         };
@@ -134,7 +149,7 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
         let is_known = if by_score {
             log_normaliser.is_some()
         } else {
-            versions.iter().any(|version| version.1.probability.is_some())
+            is_resolved && versions.iter().any(|version| version.1.probability.is_some())
         };
         let scores: Option<Vec<f64>> = versions.iter().map(|version| version.1.log_marginal_likelihood).collect();
         let members = Builder::merged(versions.iter().flat_map(|version| version.1.members.iter().copied()).collect());
@@ -199,6 +214,8 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
         models,
         graphs,
         families,
+        batches: if runs.iter().any(|run| run.batches.is_empty()) { Vec::new() } else { batches },
+        reweighting: None,
         ..*first
     })
 }

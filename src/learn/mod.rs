@@ -2,6 +2,7 @@
 
 mod best;
 mod by_model;
+mod contradiction;
 mod exactly;
 mod merge;
 mod ranking;
@@ -12,7 +13,7 @@ mod update;
 pub use merge::merge;
 pub use score_dag::{DagScore, FamilyScore, score_dag, score_families, score_network};
 pub use update::LEAST_EFFECTIVE_SAMPLE;
-pub(crate) use update::{Updater, resample_and_move};
+pub(crate) use update::{Refusal, Updater, learn_again};
 
 use crate::average::Query;
 use crate::dataset::{Dataset, Variable, find_variable};
@@ -23,7 +24,7 @@ use crate::impute::Gaps;
 use crate::mcmc::{ArcEstimate, ChainRecord, Problem};
 use crate::monitor::{Clock, Monitor, Silent};
 use crate::posterior::{
-    Builder, Candidate, ClassRange, Convergence, Method, Posterior, Ranked, Settings, Stop, Weighted,
+    Batch, Builder, Candidate, ClassRange, Convergence, Method, Posterior, Ranked, Settings, Stop, Weighted,
 };
 use crate::prior::{Belief, CellLimit, StructurePrior};
 use crate::score::{Likelihood, Scorer};
@@ -51,6 +52,7 @@ struct Outcome {
     draws: Weighted,
     /// The number of equal draws that they stand for.
     sample_size: f64,
+    batches: Vec<Batch>,
     builder: Builder,
 }
 
@@ -143,6 +145,9 @@ fn learn_from(
     let (structure, likelihood) = priors(data, settings)?;
     for quantity in &settings.quantities {
         Query::parse(&quantity.query, &data.variables)?;
+        if settings.quantities.iter().any(|other| other.name == quantity.name && other != quantity) {
+            return Err(Error::Settings(format!("two quantities are named '{}'; rename one", quantity.name)));
+        }
     }
     if let Some(Variable { name, .. }) =
         data.variables.iter().find(|variable| variable.latent && variable.states.len() > MOST_LATENT_STATES)
@@ -173,6 +178,8 @@ fn learn_from(
         draws: outcome.draws,
         graphs,
         families,
+        batches: outcome.batches,
+        reweighting: None,
     })
 }
 
@@ -187,7 +194,8 @@ fn dispatch(problem: Problem, settings: &Settings, clock: Clock) -> Result<Outco
     if is_complete {
         by_model::check_possible(problem)?;
     }
-    let gaps = if is_complete { None } else { Some(Gaps::new(data, problem.structure, problem.likelihood)?) };
+    let gaps =
+        if is_complete { None } else { Some(Gaps::new(data, problem.structure, problem.likelihood, clock.deadline)?) };
     let problem = Problem { gaps: gaps.as_ref(), ..problem };
     let nodes = data.variables.len();
     match settings.method {

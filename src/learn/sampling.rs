@@ -7,9 +7,9 @@ use crate::error::Result;
 use crate::graph::Class;
 use crate::mcmc::{self, Options, Problem, Sample};
 use crate::monitor::Clock;
-use crate::posterior::{Builder, Convergence, Method, Settings, Weighted};
+use crate::posterior::{BATCHES_PER_CHAIN, Builder, Convergence, Method, Settings, Weighted};
 
-const DEFAULT_TOLERANCE: f64 = 0.01;
+pub(super) const DEFAULT_TOLERANCE: f64 = 0.01;
 
 /// The work allowed by default: about a minute on one core, and more for wide tables and tight tolerances.
 /// A table with very many gaps gets less, since its sweeps are so slow that the rest would seldom settle it.
@@ -81,6 +81,13 @@ pub(super) fn sample(problem: Problem, settings: &Settings, gives_up: bool, cloc
         models,
         complete_to,
         sample_size: draws.len() as f64,
+        batches: Builder::batches(
+            draws
+                .iter()
+                .enumerate()
+                .map(|(index, &(graph, weight))| (index * BATCHES_PER_CHAIN / keys[0].len(), graph, weight))
+                .collect(),
+        ),
         draws: Builder::merged(draws),
         builder,
     })

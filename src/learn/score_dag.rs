@@ -1,10 +1,9 @@
 //! The score of one graph, family by family.
 
-use serde::Serialize;
-
 use super::priors;
 use crate::counts::Counts;
-use crate::dataset::{Dataset, display_order, find_variable};
+use crate::dataset::{Dataset, display_order, match_variables};
+use crate::diagnostics::LARGEST_R_HAT;
 use crate::error::{Error, Result};
 use crate::evidence::{Evidence, Reference};
 use crate::graph::{NodeSet, arcs};
@@ -14,8 +13,11 @@ use crate::posterior::Settings;
 use crate::prior::graph_of;
 use crate::score::Scorer;
 
+/// Roughly the nanoseconds for which chains that disagree are run on.
+const MOST_WORK: f64 = 1e10;
+
 /// The natural-log score of one family.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FamilyScore {
     /// The child.
@@ -29,13 +31,15 @@ pub struct FamilyScore {
 }
 
 /// The natural-log score of one graph.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DagScore {
     /// Of the observed cells, in the order given.
     pub log_marginal_likelihood: f64,
     /// Its Monte Carlo standard error, which is 0 for a complete table.
     pub error: f64,
+    /// Whether the chains behind that estimate agree. If not, the error is too small.
+    pub converged: bool,
     /// The log of the graph prior's weight, which is not normalised.
     pub log_prior: f64,
     /// The families, in the order of the columns.
@@ -49,10 +53,16 @@ pub fn score_dag(data: &Dataset, arcs: &str, settings: &Settings) -> Result<DagS
 
 /// Scores a network's graph. Its tables are not used.
 pub fn score_network(data: &Dataset, network: &Network, settings: &Settings) -> Result<DagScore> {
-    let place = |node: usize| find_variable(&data.variables, &network.variables[node].name);
+    // A variable with no arc need not be in the table.
+    let linked: NodeSet = arcs(&network.graph).flat_map(|(parent, child)| [parent, child]).collect();
+    let places = match_variables(
+        &linked.iter().map(|node| network.variables[node].clone()).collect::<Vec<_>>(),
+        &data.variables,
+    )?;
+    let place = |node: usize| places[linked.as_slice().partition_point(|&other| usize::from(other) < node)];
     let mut dag = vec![NodeSet::default(); data.variables.len()];
     for (parent, child) in arcs(&network.graph) {
-        dag[place(child)?].insert(place(parent)?);
+        dag[place(child)].insert(place(parent));
     }
     score(data, dag, settings)
 }
@@ -75,21 +85,31 @@ fn score(data: &Dataset, dag: Vec<NodeSet>, settings: &Settings) -> Result<DagSc
     let families: Vec<FamilyScore> = order.iter().map(family).collect();
     // Sums run in the order of the names, so that the order of the columns changes no digit.
     let by_name = || data.variables.iter().map(|variable| &families[variable.position]);
-    let (log_marginal_likelihood, error) =
-        match by_name().map(|family| family.log_marginal_likelihood).sum::<Option<f64>>() {
-            Some(total) if total.is_finite() => (total, 0.0),
-            _ => {
-                let clock = Clock::new(&Silent, None);
-                let impossible = |row| crate::impute::impossible_row(data, &data.rows.row(row).collect::<Vec<_>>());
-                let mut evidence =
-                    Evidence::new(data, &dag, &likelihood, settings.seed, 0, clock)?.map_err(impossible)?;
-                evidence.anchor(&mut Reference::new());
-                evidence.warm_up(f64::NEG_INFINITY, clock);
-                evidence.extend(((2e9 / evidence.step_cost()) as usize).clamp(50, 3000), clock);
-                (evidence.log_marginal_likelihood, evidence.error)
+    let (log_marginal_likelihood, error, converged) = match by_name()
+        .map(|family| family.log_marginal_likelihood)
+        .sum::<Option<f64>>()
+    {
+        Some(total) if total.is_finite() => (total, 0.0, true),
+        _ => {
+            let clock = Clock::new(&Silent, None);
+            let impossible = |row| crate::impute::impossible_row(data, &data.rows.row(row).collect::<Vec<_>>());
+            let mut evidence = Evidence::new(data, &dag, &likelihood, settings.seed, 0, clock)?.map_err(impossible)?;
+            evidence.anchor(&mut Reference::new());
+            evidence.warm_up(f64::NEG_INFINITY, clock);
+            evidence.extend(((2e9 / evidence.step_cost()) as usize).clamp(50, 3000), clock);
+            while evidence.r_hat > LARGEST_R_HAT && !evidence.is_closed() && evidence.work < MOST_WORK {
+                evidence.extend(evidence.steps, clock);
             }
-        };
-    Ok(DagScore { log_marginal_likelihood, error, log_prior: by_name().map(|family| family.log_prior).sum(), families })
+            (evidence.log_marginal_likelihood, evidence.error, evidence.is_closed() || evidence.r_hat <= LARGEST_R_HAT)
+        }
+    };
+    Ok(DagScore {
+        log_marginal_likelihood,
+        error,
+        converged,
+        log_prior: by_name().map(|family| family.log_prior).sum(),
+        families,
+    })
 }
 
 /// Scores every family that the settings allow on a complete table. For each variable, in the

@@ -1,141 +1,178 @@
 //! Takes in more rows by reweighting a run's draws (Madigan and Ridgeway 2002, section 4.5).
 
-use rayon::prelude::*;
+use std::borrow::Cow;
 
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::contradiction::Challenge;
 use super::{learn_from, structure_prior};
 use crate::counts::Counts;
 use crate::dataset::{Dataset, MISSING, Rows, check_total};
 use crate::error::{Error, Result};
 use crate::graph::NodeSet;
-use crate::math::{Random, Wide, normalise_logs, pick, stream, thin};
-use crate::monitor::Monitor;
+use crate::math::{Random, Wide, log_sum_exp, normalise_logs, pick, stream, thin};
+use crate::monitor::{Clock, Monitor, Silent};
 use crate::network::{Dirichlets, Splitter, Wiring, Work, table_cells};
-use crate::posterior::{Builder, Convergence, Method, Posterior, Stop};
-use crate::prior::CellLimit;
-use crate::score::Likelihood;
+use crate::posterior::{Builder, Convergence, Method, Particle, Posterior, Reweighting, Stop};
+use crate::prior::StructurePrior;
+use crate::score::{Likelihood, Scorer};
+use crate::search::interactions;
 
 /// Below this effective sample size, the weights give no answer.
 pub const LEAST_EFFECTIVE_SAMPLE: f64 = 400.0;
-/// Rows with gaps give each draw counts of its own, so they wait for the end and meet fewer draws.
+/// Rows with gaps give each draw counts of its own, so they meet fewer draws.
 const MOST_ROWS_WITH_GAPS: u64 = 20_000;
 const DRAWS_WITH_GAPS: usize = 4000;
+/// The distinct new rows are held until they have this many cells, and are then taken in.
+const BLOCK_CELLS: usize = 16 << 20;
+/// Each block is checked alone, so a weak link could build up unseen over many. Earlier ones may add this share of rows.
+const MOST_ADDED: f64 = 0.25;
+/// The effective draws of a graph that was weighed exactly.
+const EXACT: f64 = 1e12;
 
-/// Reweights a posterior by chunks of new rows. Its memory does not grow with them.
-pub(crate) struct Updater {
-    posterior: Posterior,
-    likelihoods: Vec<Likelihood>,
-    /// The log marginal likelihood of each family before the new rows, and whether any draw has it.
-    before: Vec<f64>,
-    is_used: Vec<bool>,
-    with_gaps: Rows,
-    /// The effective sample size, once it has fallen too low.
-    collapsed: Option<f64>,
+/// Why reweighting gives no answer.
+pub(crate) enum Refusal {
+    /// To this effective sample size.
+    Collapsed(f64),
+    TooManyGaps,
+    TooManyUpdates,
+    /// The new rows contradict the draws on how these two variables are linked.
+    Contradicted(usize, usize),
 }
 
-impl Updater {
-    pub fn new(mut posterior: Posterior) -> Result<Self> {
+/// Reweights a posterior by chunks of new rows. Its memory does not grow with them.
+pub(crate) struct Updater<'a> {
+    posterior: Cow<'a, Posterior>,
+    waiting: Rows,
+}
+
+impl<'a> Updater<'a> {
+    pub fn new(posterior: &'a Posterior) -> Result<Self> {
         if posterior.method == Method::Best {
             return Err(Error::Settings(
                 "a run made with --method best has no draws to reweight; learn again from all the rows".into(),
             ));
         }
-        let arities: Vec<usize> = posterior.variables.iter().map(|variable| variable.states.len()).collect();
-        let likelihood = |prior: usize| {
-            Ok(Likelihood::new(posterior.settings.parameter_prior(&posterior.variables, prior)?, arities.clone()))
-        };
-        let likelihoods: Vec<Likelihood> =
-            (0..=posterior.settings.models.len()).map(likelihood).collect::<Result<_>>()?;
-        let mut is_used = vec![false; posterior.families.len()];
-        posterior
-            .draws
-            .iter()
-            .flat_map(|draw| &posterior.graphs[draw.0 as usize].families)
-            .for_each(|&family| is_used[family as usize] = true);
-        if posterior.settings.max_cells == CellLimit::Rows {
-            posterior.settings.max_cells = CellLimit::Cells(posterior.rows);
-        }
-        let with_gaps = Rows { columns: vec![Vec::new(); arities.len()], arities, weights: Vec::new() };
-        let mut updater = Self { posterior, likelihoods, before: Vec::new(), is_used, with_gaps, collapsed: None };
-        updater.before = updater.family_scores();
-        Ok(updater)
+        Ok(Self { posterior: Cow::Borrowed(posterior), waiting: Rows::none(&posterior.variables) })
     }
 
-    fn family_scores(&self) -> Vec<f64> {
-        let families = self.posterior.families.par_iter().zip(&self.is_used);
-        families
-            .map(|(family, &is_used)| {
-                if is_used {
-                    self.likelihoods[family.prior].of(family.child, &family.parents, &family.counts)
-                } else {
-                    0.0
-                }
-            })
-            .collect()
+    pub fn add(&mut self, rows: &Rows) -> Result<Option<Refusal>> {
+        check_total(&[self.posterior.rows, self.waiting.total(), rows.total()])?;
+        self.waiting.append(rows);
+        self.waiting = self.waiting.merged();
+        if self.waiting.len() * rows.arities.len() < BLOCK_CELLS { Ok(None) } else { self.take_in() }
     }
 
-    /// Each draw's log probability of the complete new rows.
-    fn log_ratios(&self) -> Vec<f64> {
-        let after = self.family_scores();
-        let gain = |&family: &u32| after[family as usize] - self.before[family as usize];
-        self.posterior
-            .draws
-            .iter()
-            .map(|draw| self.posterior.graphs[draw.0 as usize].families.iter().map(gain).sum())
-            .collect()
+    fn take_in(&mut self) -> Result<Option<Refusal>> {
+        let rows = std::mem::replace(&mut self.waiting, Rows::none(&self.posterior.variables));
+        let step = Step::new(&self.posterior, &rows)?.reweight()?;
+        Ok(step.map(|posterior| self.posterior = Cow::Owned(posterior)).err())
     }
 
-    pub fn has_collapsed(&self) -> bool {
-        self.collapsed.is_some()
+    pub fn finish(mut self) -> Result<Result<Posterior, Refusal>> {
+        let refusal = if self.waiting.len() > 0 { self.take_in()? } else { None };
+        Ok(refusal.map_or_else(|| Ok(self.posterior.into_owned()), Err))
     }
+}
 
-    pub fn add(&mut self, rows: &Rows) -> Result<()> {
-        let posterior = &mut self.posterior;
-        check_total(&[posterior.rows, rows.total()])?;
-        let observed = posterior.observed();
-        posterior.rows += rows.total();
-        posterior.missing_cells += observed.iter().map(|&node| rows.missing_in(node)).sum::<u64>();
-        posterior.fingerprint = posterior.fingerprint.wrapping_add(rows.fingerprint(&observed));
+/// One block of new rows, and the run that takes it in.
+struct Step<'a> {
+    old: &'a Posterior,
+    rows: &'a Rows,
+    complete: Rows,
+    with_gaps: Rows,
+    structure: StructurePrior,
+    likelihoods: Vec<Likelihood>,
+    /// Each family's counts with the complete new rows added.
+    counts: Vec<Counts>,
+}
+
+/// The particles' weights, which add up to 1, and the effective sample size.
+fn weigh(particles: &[Particle]) -> (Vec<f64>, f64) {
+    let mut weights: Vec<f64> = particles.iter().map(|particle| particle.log_weight).collect();
+    let is_possible = normalise_logs(&mut weights).is_finite();
+    let spread: f64 =
+        weights.iter().zip(particles).map(|(weight, particle)| weight * weight / particle.effective_draws).sum();
+    (weights, if is_possible { 1.0 / spread } else { 0.0 })
+}
+
+impl<'a> Step<'a> {
+    fn new(old: &'a Posterior, rows: &'a Rows) -> Result<Self> {
         let (gapped, complete): (Vec<usize>, Vec<usize>) =
             (0..rows.len()).partition(|&row| rows.row(row).any(|code| code == MISSING));
-        self.with_gaps.append(&rows.select(&gapped));
         let complete = rows.select(&complete);
-        let families = posterior.families.par_iter_mut().zip(&self.is_used).filter(|family| *family.1);
-        families.for_each(|(family, _)| {
-            family.counts = family.counts.plus(&Counts::of(&complete, family.child, &family.parents))
-        });
-        let size =
-            reweighted(self.posterior.draws.iter().map(|draw| draw.1), &self.log_ratios(), self.posterior.sample_size)
-                .1;
-        self.collapsed = (size < LEAST_EFFECTIVE_SAMPLE)
-            .then_some(size)
-            .or((self.with_gaps.total() > MOST_ROWS_WITH_GAPS).then_some(f64::NAN));
-        Ok(())
+        let counts = old
+            .families
+            .par_iter()
+            .map(|family| family.counts.plus(&Counts::of(&complete, family.child, &family.parents)))
+            .collect();
+        Ok(Self {
+            old,
+            rows,
+            complete,
+            with_gaps: rows.select(&gapped),
+            structure: structure_prior(&old.variables, old.rows + rows.total(), &old.settings)?,
+            likelihoods: old.likelihoods()?,
+            counts,
+        })
     }
 
-    /// Passes one draw through the rows with gaps: each row weighs it by the probability of the observed
-    /// cells, and is then imputed and counted (Kong, Liu and Wong 1994). Returns the log weight and the counts.
-    fn through_gaps(&self, graph: u32, splitter: &mut Splitter, random: &mut Random) -> Result<(f64, Vec<Counts>)> {
-        let (posterior, rows) = (&self.posterior, &self.with_gaps);
-        let families: Vec<_> = posterior.graphs[graph as usize]
-            .families
-            .iter()
-            .map(|&family| &posterior.families[family as usize])
-            .collect();
+    fn effective_draws(&self) -> Vec<f64> {
+        let (old, size) = (self.old, self.old.effective_size());
+        let is_exact = old.method == Method::Exact && old.convergence.by_model;
+        let fresh =
+            || old.draws.iter().map(|draw| if is_exact { EXACT } else { (draw.1 * size).max(1e-200) }).collect();
+        old.reweighting.as_ref().map_or_else(fresh, |known| known.effective_draws.clone())
+    }
+
+    /// The run's draws, weighed by the complete new rows too.
+    fn particles(&self) -> Vec<Particle> {
+        let old = self.old;
+        let gain = |(family, counts): (&crate::posterior::Fitted, &Counts)| {
+            let score = |counts| self.likelihoods[family.prior].of(family.child, &family.parents, counts);
+            Some(score(counts))
+                .filter(|after| after.is_finite())
+                .map_or(f64::NEG_INFINITY, |after| after - score(&family.counts))
+        };
+        let gains: Vec<f64> = old.families.par_iter().zip(&self.counts).map(gain).collect();
+        let log_total = log_sum_exp(old.models.iter().map(|model| model.log_weight));
+        // A listed model's weight may have underflowed, and yet recover.
+        let underflowed = |graph: u32| {
+            old.models
+                .iter()
+                .find(|model| model.best == graph)
+                .map_or(f64::NEG_INFINITY, |model| model.log_weight - log_total)
+        };
+        let particle = |(&(graph, weight), effective_draws): (&(u32, f64), f64)| {
+            let gain: f64 = old.graphs[graph as usize].families.iter().map(|&family| gains[family as usize]).sum();
+            Particle {
+                graph,
+                log_weight: gain + if weight > 1e-300 { weight.ln() } else { underflowed(graph) },
+                effective_draws,
+            }
+        };
+        old.draws.iter().zip(self.effective_draws()).map(particle).collect()
+    }
+
+    /// Passes one graph through the rows with gaps: each row weighs it by the probability of the observed cells,
+    /// and is then imputed and counted (Kong, Liu and Wong 1994). Returns the log weight and the imputed rows.
+    /// Where inference has to be sampled, the weight is unbiased, so its noise shows in the effective sample size.
+    fn through_gaps(&self, graph: u32, splitter: &mut Splitter, random: &mut Random) -> Result<(f64, Rows)> {
+        let (old, rows) = (self.old, &self.with_gaps);
         let (wiring, mut work, mut weight) =
-            (Wiring::new(&posterior.parents(graph), &rows.arities), Work::default(), Wide::ONE);
-        let (mut dirichlets, mut means, mut added) = (Vec::new(), Vec::new(), Vec::new());
-        for family in &families {
-            let (prior, cells) = (
-                self.likelihoods[family.prior].prior.family(&rows.arities, family.child, &family.parents),
-                table_cells(&posterior.variables, family.child, &family.parents)?,
-            );
-            let table = Dirichlets::new(&prior, &family.counts, rows.arities[family.child], cells);
+            (Wiring::new(&old.parents(graph), &rows.arities), Work::default(), Wide::ONE);
+        let (mut dirichlets, mut means, mut imputed) = (Vec::new(), Vec::new(), Rows::none(&old.variables));
+        for &number in &old.graphs[graph as usize].families {
+            let family = &old.families[number as usize];
+            let prior = self.likelihoods[family.prior].prior.family(&rows.arities, family.child, &family.parents);
+            let cells = table_cells(&old.variables, family.child, &family.parents)?;
+            let table = Dirichlets::new(&prior, &self.counts[number as usize], rows.arities[family.child], cells);
             if table.is_pooled() {
                 return Err(Error::Settings("a pooled prior needs rows with no missing cells".into()));
             }
             means.push(table.clone().mean());
             dirichlets.push(table);
-            added.push(vec![0; cells]);
         }
         for index in 0..rows.len() {
             let row: Vec<u16> = rows.row(index).collect();
@@ -152,136 +189,201 @@ impl Updater {
                 }
                 for (child, Dirichlets { states, counts, .. }) in dirichlets.iter_mut().enumerate() {
                     let cell = wiring.offset(child, &filled);
-                    (counts[cell], added[child][cell]) = (counts[cell] + 1.0, added[child][cell] + 1);
+                    counts[cell] += 1.0;
                     let cells = cell - cell % *states..cell - cell % *states + *states;
                     let total: f64 = counts[cells.clone()].iter().sum();
                     cells.for_each(|cell| means[child][cell] = counts[cell] / total);
                 }
+                imputed.push(&filled, 1);
             }
         }
-        Ok((
-            weight.log(),
-            families.iter().zip(added).map(|(family, added)| family.counts.plus(&Counts::from_dense(&added))).collect(),
-        ))
+        Ok((weight.log(), imputed))
     }
 
-    /// The updated posterior, or else the effective sample size to which the weights fell (NaN if there were too many gaps to try).
-    pub fn finish(self) -> Result<Result<Posterior, f64>> {
-        if let Some(size) = self.collapsed {
-            return Ok(Err(size));
+    fn stream(&self, purpose: &str, index: usize) -> Random {
+        stream(self.old.settings.seed ^ (self.old.rows + self.rows.total()), purpose, index as u64)
+    }
+
+    /// Few enough particles to pass through the gaps. A heavy one is split, so that each copy imputes for itself.
+    fn thinned(&self, particles: &[Particle], weights: &[f64]) -> Vec<Particle> {
+        let mut kept = Vec::new();
+        for (index, weight) in thin(&mut self.stream("update", 0), weights, DRAWS_WITH_GAPS / 2) {
+            let (Particle { graph, effective_draws, .. }, copies) =
+                (particles[index], (weight * DRAWS_WITH_GAPS as f64).ceil());
+            let effective_draws = (effective_draws * weight / weights[index] / copies).min(1.0);
+            kept.extend(std::iter::repeat_n(
+                Particle { graph, log_weight: (weight / copies).ln(), effective_draws },
+                copies as usize,
+            ));
         }
-        let (old, seed) = (&self.posterior, self.posterior.settings.seed ^ self.posterior.rows);
-        let (weights, mut size) = reweighted(old.draws.iter().map(|draw| draw.1), &self.log_ratios(), old.sample_size);
-        let mut draws: Vec<(u32, f64)> =
-            old.draws.iter().map(|draw| draw.0).zip(weights.iter().copied()).filter(|draw| draw.1 > 1e-14).collect();
-        let stored = |graph: u32| {
-            old.graphs[graph as usize]
-                .families
-                .iter()
-                .map(|&family| old.families[family as usize].counts.clone())
-                .collect()
+        kept
+    }
+
+    fn family_counts(&self, graph: u32, imputed: Option<&Rows>) -> Vec<Counts> {
+        let counts = |&number: &u32| {
+            let (family, counts) = (&self.old.families[number as usize], &self.counts[number as usize]);
+            imputed.map_or_else(|| counts.clone(), |rows| counts.plus(&Counts::of(rows, family.child, &family.parents)))
         };
-        let mut counts: Vec<Option<Vec<Counts>>> = vec![None; draws.len()];
-        if self.with_gaps.len() > 0 {
-            // A heavy draw is split, so that each copy can impute for itself.
-            let kept = thin(&mut stream(seed, "update", 0), &weights, DRAWS_WITH_GAPS / 2)
-                .into_iter()
-                .map(|(index, weight)| (old.draws[index].0, weight, (weight * DRAWS_WITH_GAPS as f64).ceil()));
-            draws = kept
-                .flat_map(|(graph, weight, copies)| std::iter::repeat_n((graph, weight / copies), copies as usize))
-                .collect();
-            let pass = |splitter: &mut Splitter, (index, draw): (usize, &(u32, f64))| {
-                self.through_gaps(draw.0, splitter, &mut stream(seed, "update", 1 + index as u64))
+        self.old.graphs[graph as usize].families.iter().map(counts).collect()
+    }
+
+    /// Tests some of the graphs that the new rows favour against those rows.
+    fn contradiction(&self, particles: &[Particle], weights: &[f64]) -> Result<Option<(usize, usize)>> {
+        let (old, effective_draws) = (self.old, self.effective_draws());
+        let is_listed = !old.settings.models.is_empty();
+        if is_listed && self.with_gaps.len() == 0 && effective_draws.iter().all(|&count| count >= EXACT)
+            || is_listed
+                && old.models.iter().all(|model| model.probability.is_some_and(|probability| probability > 0.003))
+        {
+            return Ok(None);
+        }
+        let mut challenge = Challenge::new(old, &effective_draws, &self.structure, &self.likelihoods);
+        let most = (50_000 / old.variables.len().pow(2)).clamp(3, if self.with_gaps.len() > 0 { 10 } else { 40 });
+        let graphs: Vec<(u32, f64)> = thin(&mut self.stream("challenge", 0), weights, most)
+            .into_iter()
+            .map(|(index, weight)| (particles[index].graph, weight))
+            .collect();
+        let mut together = None;
+        for (index, graphs) in graphs.chunks(if self.with_gaps.len() > 0 { 1 } else { most }).enumerate() {
+            let mut rows = self.complete.clone();
+            if self.with_gaps.len() > 0 {
+                rows.append(
+                    &self
+                        .through_gaps(graphs[0].0, &mut Splitter::default(), &mut self.stream("challenge", 1 + index))?
+                        .1,
+                );
+            }
+            let rows = std::sync::Arc::new(rows.merged());
+            let screen = || {
+                interactions(
+                    &Scorer::new(rows.clone(), &self.structure, &self.likelihoods[0]),
+                    1e8,
+                    5e7,
+                    Clock::new(&Silent, None),
+                )
             };
-            let passed: Vec<(f64, Vec<Counts>)> =
-                draws.par_iter().enumerate().map_init(Splitter::default, pass).collect::<Result<_>>()?;
-            let (weights, fewer) = reweighted(
-                draws.iter().map(|draw| draw.1),
-                &passed.iter().map(|passed| passed.0).collect::<Vec<_>>(),
-                size.min(DRAWS_WITH_GAPS as f64),
-            );
-            draws.iter_mut().zip(weights).for_each(|(draw, weight)| draw.1 = weight);
-            (size, counts) = (fewer, passed.into_iter().map(|passed| Some(passed.1)).collect());
+            challenge.test(graphs, &rows, together.get_or_insert_with(screen));
+        }
+        Ok(challenge.verdict())
+    }
+
+    fn reweight(&self) -> Result<Result<Posterior, Refusal>> {
+        let old = self.old;
+        let rows_drawn_on = old.reweighting.as_ref().map_or(old.rows, |known| known.rows_drawn_on);
+        if old.rows as f64 > (1.0 + MOST_ADDED) * rows_drawn_on as f64 && old.settings.models.is_empty() {
+            return Ok(Err(Refusal::TooManyUpdates));
+        } else if self.with_gaps.total() > MOST_ROWS_WITH_GAPS {
+            return Ok(Err(Refusal::TooManyGaps));
+        }
+        let mut particles = self.particles();
+        let (mut weights, mut size) = weigh(&particles);
+        let mut imputed_counts = Vec::new();
+        if self.with_gaps.len() > 0 && size >= LEAST_EFFECTIVE_SAMPLE {
+            particles = self.thinned(&particles, &weights);
+            let pass = |splitter: &mut Splitter, (index, particle): (usize, &mut Particle)| {
+                let (log_weight, imputed) =
+                    self.through_gaps(particle.graph, splitter, &mut self.stream("update", 1 + index))?;
+                particle.log_weight += log_weight;
+                Ok(self.family_counts(particle.graph, Some(&imputed)))
+            };
+            imputed_counts =
+                particles.par_iter_mut().enumerate().map_init(Splitter::default, pass).collect::<Result<_>>()?;
+            (weights, size) = weigh(&particles);
         }
         if size < LEAST_EFFECTIVE_SAMPLE {
-            return Ok(Err(size));
+            return Ok(Err(Refusal::Collapsed(size)));
+        } else if let Some((parent, child)) = self.contradiction(&particles, &weights)? {
+            return Ok(Err(Refusal::Contradicted(parent, child)));
         }
-        let mut builder = Builder::default();
-        let prior = |graph: u32| old.families[old.graphs[graph as usize].families[0] as usize].prior;
-        let mut store = |((graph, weight), counts): ((u32, f64), Option<_>)| {
-            (
-                builder.counted_graph(
-                    old.model_key(graph),
-                    &old.parents(graph),
-                    prior(graph),
-                    counts.unwrap_or_else(|| stored(graph)),
-                ),
-                weight,
-            )
+        let (mut builder, mut imputed_counts) = (Builder::default(), imputed_counts.into_iter());
+        let mut store = |particle: Particle, counts: Option<Vec<Counts>>| {
+            let (graph, counts) = (particle.graph, counts.unwrap_or_else(|| self.family_counts(particle.graph, None)));
+            Particle {
+                graph: builder.counted_graph(old.model_key(graph), &old.parents(graph), old.prior_of(graph), counts),
+                ..particle
+            }
         };
-        let draws =
-            Builder::merged(draws.into_iter().zip(counts).filter(|draw| draw.0.1 > 0.0).map(&mut store).collect());
-        let (graphs, families) = builder.finish();
+        // A listed model is always shown, even if no draw of it is left.
+        let is_lost = |model: &&crate::posterior::Ranked| {
+            model.name.is_some()
+                && particles.iter().all(|particle| old.prior_of(particle.graph) != old.prior_of(model.best))
+        };
+        let lost: Vec<u32> = old.models.iter().filter(is_lost).map(|model| model.best).collect();
+        let mut particles: Vec<Particle> =
+            particles.into_iter().map(|particle| store(particle, imputed_counts.next())).collect();
+        particles.extend(
+            lost.into_iter()
+                .map(|graph| store(Particle { graph, log_weight: f64::NEG_INFINITY, effective_draws: EXACT }, None)),
+        );
+        Ok(Ok(self.posterior(builder, particles, size, rows_drawn_on)))
+    }
+
+    fn posterior(&self, builder: Builder, particles: Vec<Particle>, size: f64, rows_drawn_on: u64) -> Posterior {
+        let (old, (graphs, families), observed) = (self.old, builder.finish(), self.old.observed());
+        let particles = Particle::merged(particles);
         let mut posterior = Posterior {
-            draws,
+            variables: old.variables.clone(),
+            settings: old.settings.clone(),
+            rows: old.rows + self.rows.total(),
+            missing_cells: old.missing_cells + observed.iter().map(|&node| self.rows.missing_in(node)).sum::<u64>(),
+            fingerprint: old.fingerprint.wrapping_add(self.rows.fingerprint(&observed)),
+            seeds: old.seeds.clone(),
+            sample_size: size,
+            method: Method::Mcmc,
+            convergence: old.convergence.clone(),
+            log_normaliser: None,
+            arcs: Vec::new(),
+            chains: Vec::new(),
+            models: Vec::new(),
+            complete_to: 1.0,
+            draws: particles.iter().map(|particle| (particle.graph, particle.log_weight.exp())).collect(),
             graphs,
             families,
-            method: Method::Mcmc,
-            sample_size: size,
-            chains: Vec::new(),
-            log_normaliser: None,
-            ..self.posterior
+            batches: Vec::new(),
+            reweighting: Some(Reweighting {
+                rows_drawn_on,
+                effective_draws: particles.iter().map(|particle| particle.effective_draws).collect(),
+            }),
         };
-        posterior.regroup(&structure_prior(&posterior.variables, posterior.rows, &posterior.settings)?, size)?;
-        // The draws' own error carries over.
-        let inherited = posterior.convergence.largest_error;
-        posterior.arcs.iter_mut().for_each(|arc| {
-            arc.error = arc.error.hypot(2.0 * inherited * (arc.probability * (1.0 - arc.probability)).sqrt())
-        });
+        posterior.regroup(&particles, &self.structure, &self.likelihoods);
+        // A rare arc may have mixed more slowly than the effective size allows for.
+        let inherited: FxHashMap<_, _> = old.arcs.iter().map(|arc| ((arc.from, arc.to), arc.error)).collect();
+        posterior
+            .arcs
+            .iter_mut()
+            .for_each(|arc| arc.error = arc.error.max(inherited.get(&(arc.from, arc.to)).copied().unwrap_or(0.0)));
         let largest_error = posterior.arcs.iter().map(|arc| arc.error).fold(0.0, f64::max);
+        let tolerance = old.settings.tolerance.unwrap_or(super::sampling::DEFAULT_TOLERANCE);
         posterior.convergence = Convergence {
-            largest_error,
-            effective_sample: Some(size),
-            by_model: false,
-            r_hat: None,
+            converged: old.convergence.converged && largest_error <= tolerance,
             stop: Stop::Done,
-            ..posterior.convergence
+            by_model: false,
+            largest_error,
+            tolerance,
+            r_hat: None,
+            sweeps: old.convergence.sweeps,
+            effective_sample: Some(size),
         };
-        Ok(Ok(posterior))
+        posterior
     }
 }
 
-/// The new weights, and the effective size left of a sample of `size` equal draws.
-fn reweighted(weights: impl Iterator<Item = f64> + Clone, log_ratios: &[f64], size: f64) -> (Vec<f64>, f64) {
-    let mut new: Vec<f64> = weights.clone().zip(log_ratios).map(|(weight, ratio)| weight.ln() + ratio).collect();
-    let is_possible = normalise_logs(&mut new).is_finite();
-    let spread: f64 = new.iter().zip(weights).filter(|pair| pair.1 > 0.0).map(|(new, old)| new * new / old).sum();
-    (new, if is_possible { size / spread } else { 0.0 })
-}
-
-/// Resamples the run's graphs by their weights under all the rows, and moves them by Markov chains
-/// until those agree (the resample-move step of sequential Monte Carlo).
-pub(crate) fn resample_and_move(
-    old: &Posterior,
-    earlier: Rows,
-    new: &Rows,
-    monitor: &dyn Monitor,
-) -> Result<Posterior> {
-    if earlier.fingerprint(&old.observed()) != old.fingerprint {
+/// Learns on the earlier rows and the new ones together. Any chains start from the
+/// run's graphs, resampled by their weights (the resample-move step of sequential Monte Carlo).
+pub(crate) fn learn_again(old: &Posterior, mut rows: Rows, new: &Rows, monitor: &dyn Monitor) -> Result<Posterior> {
+    if rows.fingerprint(&old.observed()) != old.fingerprint {
         return Err(Error::Input(format!(
             "--earlier must give exactly the {} rows that the run has seen, but it has {} or they differ",
             old.rows,
-            earlier.total()
+            rows.total()
         )));
     }
-    let mut updater = Updater::new(old.clone())?;
-    updater.add(new)?;
-    let weights = reweighted(old.draws.iter().map(|draw| draw.1), &updater.log_ratios(), 1.0).0;
-    let mut random = stream(old.settings.seed, "resample", 0);
+    check_total(&[rows.total(), new.total()])?;
+    let (weights, mut random) = (weigh(&Step::new(old, new)?.particles()).0, stream(old.settings.seed, "resample", 0));
     let starts: Vec<Vec<NodeSet>> = (0..old.settings.chains)
         .map(|_| old.parents(old.draws[pick(&mut random, 1.0, weights.iter().copied())].0))
         .collect();
-    let (mut rows, mut settings) = (earlier, updater.posterior.settings);
+    let mut settings = old.settings.clone();
     rows.append(new);
     settings.method =
         if settings.method == Method::Exact && !rows.is_complete() { Method::Auto } else { settings.method };

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::graph::{Family, NodeSet};
 use crate::impute::Completion;
 use crate::math::Random;
+use crate::monitor::Clock;
 use crate::score::{Notebook, Scorer};
 
 /// One bit for each of a few chosen nodes.
@@ -92,9 +93,12 @@ impl<'a> Chain<'a> {
     }
 
     /// A fixed number of each kind of move. A fixed number of accepted moves would be biased.
-    pub fn sweep(&mut self, scorer: &Scorer, guide: &Guide) -> Result<()> {
+    pub fn sweep(&mut self, scorer: &Scorer, guide: &Guide, clock: Clock) -> Result<()> {
         let rounds = self.completion.as_ref().map_or(1, |completion| completion.gaps.graph_rounds());
         for step in 0..rounds * self.graph.len() {
+            if step % 64 == 63 && clock.expired() {
+                return Ok(());
+            }
             self.toggle_parents(scorer, guide, step % self.graph.len());
             self.ticks += 1;
             for _ in 0..REVERSALS {
@@ -113,7 +117,7 @@ impl<'a> Chain<'a> {
             }
         }
         self.work += 600 * (rounds * self.graph.len()) as u64;
-        self.move_with_gaps(scorer, guide)
+        self.move_with_gaps(scorer, guide, clock)
     }
 
     /// Takes families that a move has accepted by the scorer's weights. With missing cells those
@@ -143,7 +147,7 @@ impl<'a> Chain<'a> {
             Some(completion) => {
                 self.graph.iter().enumerate().map(|(child, parents)| completion.log_weight(child, parents)).sum()
             }
-            None => self.families.iter().map(|&family| self.notebook.neighbourhood(scorer, family).log_weight).sum(),
+            None => self.families.iter().map(|&family| self.notebook.log_weight(scorer, family)).sum(),
         }
     }
 

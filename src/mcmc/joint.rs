@@ -10,6 +10,7 @@ use super::guide::{Doubt, Guide};
 use crate::error::Result;
 use crate::graph::Family;
 use crate::math::{Wide, pick};
+use crate::monitor::Clock;
 use crate::score::Scorer;
 
 /// The chance of trying a toggle that gains, for each column's worth of missing cells in its family.
@@ -30,20 +31,22 @@ fn trust(share: f64) -> f64 {
 
 impl Chain<'_> {
     /// Makes the joint moves of one sweep, then redraws every gap.
-    pub(super) fn move_with_gaps(&mut self, scorer: &Scorer, guide: &Guide) -> Result<()> {
+    pub(super) fn move_with_gaps(&mut self, scorer: &Scorer, guide: &Guide, clock: Clock) -> Result<()> {
         let Some(shares) = self.completion.as_ref().map(|completion| &completion.gaps.shares) else { return Ok(()) };
-        for (node, &share) in shares.iter().enumerate() {
+        for (node, &share) in shares.iter().enumerate().take_while(|_| !clock.expired()) {
             self.toggle_boldly(scorer, shares, node);
             for _ in 0..(REVERSALS * share + self.random.random::<f64>()) as usize {
                 self.reverse_boldly(scorer, share, node);
             }
         }
         for _ in 0..(DOUBTS * shares.iter().sum::<f64>() + self.random.random::<f64>()) as usize {
-            if let Some(&doubt) = guide.doubts.choose(&mut self.random) {
+            if let Some(&doubt) = guide.doubts.choose(&mut self.random).filter(|_| !clock.expired()) {
                 self.flip(guide, trust(shares[doubt.parent].max(shares[doubt.child])), doubt);
             }
         }
-        self.completion.as_mut().map_or(Ok(()), |completion| completion.redraw(&self.graph, &mut self.random))
+        let Some(completion) = &mut self.completion else { return Ok(()) };
+        completion.swap_labels(&self.graph, &mut self.random);
+        completion.redraw(&self.graph, &mut self.random)
     }
 
     fn offer_jointly(&mut self, changes: &[(usize, u32)], log_correction: f64) {

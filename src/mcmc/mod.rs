@@ -23,7 +23,7 @@ use adapt::Adaptation;
 use chain::Chain;
 pub(crate) use record::{ArcEstimate, ChainRecord};
 use record::{Batches, MOST_BATCHES, Snapshot, score_traces};
-use runner::{Anchors, Runner, take_turns};
+use runner::{Runner, take_turns};
 use start::Start;
 pub(crate) use start::starts;
 
@@ -32,7 +32,7 @@ use crate::dataset::{Dataset, Rows};
 use crate::diagnostics::{LARGEST_R_HAT, r_hat};
 use crate::error::Result;
 use crate::graph::NodeSet;
-use crate::impute::Gaps;
+use crate::impute::{Anchor, Gaps};
 use crate::math::stream;
 use crate::monitor::Clock;
 use crate::prior::StructurePrior;
@@ -112,11 +112,11 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
         Runner::new(Chain::new(start.found.graph, start.completion, stream(options.seed, "chain", index)))
     };
     let mut runners: Vec<Runner> = (0..).zip(starts).map(runner).collect();
-    let mut anchors = Anchors::new();
+    let mut anchors = Vec::new();
     if let Chain { completion: Some(completion), graph, .. } = &mut runners[0].chain {
         for latent in (0..nodes).filter(|&node| problem.data.variables[node].latent) {
             completion.anchor(graph, latent, None);
-            anchors.push((latent, completion.memberships(latent)));
+            anchors.push(Anchor { latent, memberships: completion.memberships(latent) });
         }
     }
     let total_snapshots = if problem.gaps.is_some() {
@@ -136,8 +136,7 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
                 batches.push(means);
             }
         }
-        let completions = runners.iter().flat_map(|runner| &runner.chain.completion);
-        fillings.extend(completions.map(|completion| completion.rows.clone()));
+        fillings.extend(runners.iter_mut().filter_map(|runner| runner.filling(&anchors)));
         fillings.drain(..fillings.len().saturating_sub(options.chains.max(scorer.likelihood.copies)));
         let (sweeps, work) = (
             batches.count as u64 * length,
@@ -173,11 +172,10 @@ pub(crate) fn sample<'a>(problem: Problem<'a>, options: Options, clock: Clock) -
             let records = traces.into_iter().enumerate().map(record).collect();
             let (kept, warm_up) =
                 (kept.iter().map(|kept| kept.len()).min().unwrap_or(0), batches.warm_up() as u64 * length);
-            let completed = runners
-                .iter()
-                .flat_map(|runner| &runner.chain.completion)
-                .map(|completion| completion.gaps.completed(&completion.rows));
-            let tables = if problem.gaps.is_some() { completed.collect() } else { vec![scorer.rows.clone()] };
+            let completed = |gaps: &Gaps| {
+                fillings.iter().rev().take(options.chains).map(|filling| gaps.completed(filling)).collect()
+            };
+            let tables = problem.gaps.map_or_else(|| vec![scorer.rows.clone()], completed);
             let samples = |runner: Runner| {
                 let first = runner.snapshots.len() - runner.kept(warm_up).len();
                 let sample = |snapshot: Snapshot| Sample {

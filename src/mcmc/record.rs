@@ -13,7 +13,7 @@ pub(super) const MOST_BATCHES: usize = 48;
 pub(super) type ArcMeans = FxHashMap<(u16, u16), f64>;
 
 /// An arc's posterior probability.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct ArcEstimate {
     pub from: usize,
     pub to: usize,
@@ -23,7 +23,7 @@ pub(crate) struct ArcEstimate {
 }
 
 /// What a run keeps of one chain, for plots and for pooling runs.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct ChainRecord {
     pub trace: Vec<f64>,
     /// Its own estimate of each of the run's arcs.

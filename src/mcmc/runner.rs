@@ -6,8 +6,10 @@ use super::chain::Chain;
 use super::guide::Guide;
 use super::record::{ArcMeans, Snapshot};
 use crate::counts::Counts;
+use crate::dataset::Rows;
 use crate::error::Result;
 use crate::graph::{Family, NodeSet};
+use crate::impute::Anchor;
 use crate::monitor::Clock;
 use crate::score::Scorer;
 
@@ -20,9 +22,6 @@ pub(super) struct Runner<'a> {
     stride: u64,
     pub visits: FxHashMap<Family, f32>,
 }
-
-/// The memberships to which each latent variable's labels are held.
-pub(super) type Anchors = Vec<(usize, Vec<Vec<f64>>)>;
 
 /// Runs a job several times on each item, and returns the results of each turn. An item's next turn queues behind
 /// the others, so that they advance together and no thread waits for a slow one.
@@ -65,14 +64,14 @@ impl<'a> Runner<'a> {
         &mut self,
         scorer: &Scorer,
         guide: &Guide,
-        anchors: &Anchors,
+        anchors: &[Anchor],
         (sweeps, most_snapshots): (u64, usize),
         clock: Clock,
     ) -> Result<(bool, ArcMeans)> {
         let end = self.sweeps + sweeps;
         while self.sweeps < end {
             if !clock.expired() {
-                self.chain.sweep(scorer, guide)?;
+                self.chain.sweep(scorer, guide, clock)?;
             } else if !self.snapshots.is_empty() {
                 break;
             }
@@ -88,13 +87,18 @@ impl<'a> Runner<'a> {
         Ok((self.sweeps == end, self.chain.report(&mut self.visits)))
     }
 
-    fn snapshot(&mut self, scorer: &Scorer, anchors: &Anchors) {
+    fn snapshot(&mut self, scorer: &Scorer, anchors: &[Anchor]) {
         let chain = &mut self.chain;
         let mut counts = Vec::new();
         if let Some(completion) = &mut chain.completion {
-            anchors.iter().for_each(|(latent, reference)| completion.anchor(&chain.graph, *latent, Some(reference)));
-            let count = |(child, parents)| Counts::clone(&completion.counts(child, parents));
-            counts = chain.graph.iter().enumerate().map(count).collect();
+            counts = completion.anchored(&chain.graph, anchors, |completion| {
+                chain
+                    .graph
+                    .iter()
+                    .enumerate()
+                    .map(|(child, parents)| Counts::clone(&completion.counts(child, parents)))
+                    .collect()
+            });
         }
         self.snapshots.push(Snapshot {
             sweep: self.sweeps,
@@ -102,6 +106,11 @@ impl<'a> Runner<'a> {
             families: chain.families.clone(),
             counts,
         });
+    }
+
+    /// The values of the gaps, with any latent labels anchored.
+    pub fn filling(&mut self, anchors: &[Anchor]) -> Option<Rows> {
+        Some(self.chain.completion.as_mut()?.anchored(&self.chain.graph, anchors, |completion| completion.rows.clone()))
     }
 
     pub fn kept(&self, warm_up: u64) -> &[Snapshot] {

@@ -179,8 +179,8 @@ fn a_move_with_no_hastings_correction_is_caught() {
 /// How far the graphs of whole sweeps are from the posterior.
 fn surprise_of_sweeps(case: &Case) -> f64 {
     let (dags, mut random) = (every_dag(4), stream(2, "test", 0));
-    let gaps =
-        (!case.data.rows.is_complete()).then(|| Gaps::new(&case.data, &case.structure, &case.likelihood).unwrap());
+    let gaps = (!case.data.rows.is_complete())
+        .then(|| Gaps::new(&case.data, &case.structure, &case.likelihood, Default::default()).unwrap());
     let completion = gaps.as_ref().map(|gaps| Completion::new(gaps, &dags[0], &mut random).unwrap());
     let scorer = match &completion {
         Some(completion) => completion.gaps.guiding_scorer(&[&completion.rows]),
@@ -189,7 +189,8 @@ fn surprise_of_sweeps(case: &Case) -> f64 {
     let (guide, places): (_, FxHashMap<_, _>) = (patchy_guide(&scorer, &dags), dags.iter().zip(0..).collect());
     let (mut chain, mut counts) = (Chain::new(dags[0].clone(), completion, random), vec![0; dags.len()]);
     for _ in 0..12_000 {
-        (0..if gaps.is_some() { 16 } else { 4 }).for_each(|_| chain.sweep(&scorer, &guide).unwrap());
+        (0..if gaps.is_some() { 16 } else { 4 })
+            .for_each(|_| chain.sweep(&scorer, &guide, Clock::new(&Silent, None)).unwrap());
         counts[places[&chain.graph]] += 1;
     }
     surprise(&counts, &case.posterior(&dags))
@@ -217,7 +218,10 @@ fn with_few_gaps_in_each_column_the_chain_matches_the_sum_over_completions() {
 fn remembered_counts_follow_the_copies_of_a_row_with_two_gaps() {
     let gaps: Vec<(usize, usize)> = (0..12).flat_map(|row| [(row, 0), (row, 1)]).collect();
     let (case, mut random) = (case(14, &gaps, &Knowledge::default(), Score::Bdeu), stream(5, "test", 0));
-    let (gaps, parents) = (Gaps::new(&case.data, &case.structure, &case.likelihood).unwrap(), NodeSet::from_iter([0]));
+    let (gaps, parents) = (
+        Gaps::new(&case.data, &case.structure, &case.likelihood, Default::default()).unwrap(),
+        NodeSet::from_iter([0]),
+    );
     let graph = [NodeSet::default(), parents.clone(), NodeSet::default(), NodeSet::default()];
     let mut completion = Completion::new(&gaps, &graph, &mut random).unwrap();
     assert!(completion.rows.weights.len() > completion.memberships(0).len(), "no row is shared out");

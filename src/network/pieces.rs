@@ -103,6 +103,8 @@ pub(crate) struct Splitter {
     round: u32,
     plans: FxHashMap<u64, Option<Arc<Plan>>>,
     cached_entries: usize,
+    /// A bound on the standard error of the probabilities by which any piece too wide for a plan was filled.
+    pub error: f64,
 }
 
 impl Splitter {
@@ -200,6 +202,7 @@ impl Splitter {
             return total;
         }
         let particles = piece.particles(wiring, row, table, 2000, random);
+        self.error = self.error.max(particles.error());
         let chosen = pick(random, 1.0, particles.shares.iter().copied());
         piece
             .nodes

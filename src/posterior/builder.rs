@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{Fitted, Graph, Weighted};
+use super::{BATCHES_PER_CHAIN, Batch, Fitted, Graph, Weighted};
 use crate::counts::Counts;
 use crate::dataset::Rows;
 use crate::graph::{Family, NodeSet};
@@ -77,6 +77,17 @@ impl Builder {
             .chunk_by(|a, b| a.0 == b.0)
             .map(|same| (same[0].0, same.iter().map(|graph| graph.1).sum::<f64>() / total))
             .collect()
+    }
+
+    /// Gathers (batch, graph, weight) into batches.
+    pub fn batches(mut draws: Vec<(usize, u32, f64)>) -> Vec<Batch> {
+        draws.sort_by_key(|&(batch, graph, _)| (batch, graph));
+        let mut batches =
+            vec![Batch::new(); draws.last().map_or(0, |last| last.0 + 1).next_multiple_of(BATCHES_PER_CHAIN)];
+        for same in draws.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+            batches[same[0].0].push((same[0].1, same.iter().map(|draw| draw.2).sum::<f64>() as f32));
+        }
+        batches
     }
 
     pub fn finish(self) -> (Vec<Graph>, Vec<Fitted>) {

@@ -57,6 +57,13 @@ impl Posterior {
             in_range && (graphs.iter().map(|graph| graph.1).sum::<f64>() - 1.0).abs() < 1e-3
         };
         need(is_sound(&self.draws) && self.rows <= MOST_ROWS && self.missing_cells < 1 << 60, "draws")?;
+        let is_in_range = |&(graph, share): &(u32, f32)| (graph as usize) < self.graphs.len() && share > 0.0;
+        let is_counted = |counts: &[f64]| counts.len() == self.draws.len() && counts.iter().all(|&count| count > 0.0);
+        need(
+            self.batches.iter().flatten().all(is_in_range)
+                && self.reweighting.as_ref().is_none_or(|known| is_counted(&known.effective_draws)),
+            "draws",
+        )?;
         need(self.arcs.iter().all(|arc| arc.from.max(arc.to) < nodes && arc.from != arc.to), "arcs")?;
         let in_order = !self.models.is_empty() && self.models.is_sorted_by(|a, b| a.log_weight >= b.log_weight);
         need(

@@ -11,34 +11,31 @@ mod window;
 pub(crate) use builder::Builder;
 pub(crate) use classes::Classes;
 use ndarray::Array2;
-use serde::{Deserialize, Serialize};
+pub(crate) use regroup::Particle;
 pub use settings::{Candidate, ClassRange, Method, NamedQuantity, Settings};
 pub use window::{Average, Model, Selection, Window};
 
 use crate::counts::Counts;
-use crate::dataset::{Variable, display_order, find_variable};
-use crate::error::Result;
+use crate::dataset::{Dataset, Variable, display_order, find_variable};
+pub(crate) use crate::diagnostics::BATCHES_PER_CHAIN;
+use crate::diagnostics::effective_size;
+use crate::error::{Error, Result};
 use crate::graph::NodeSet;
 use crate::mcmc::{ArcEstimate, ChainRecord};
 
 /// A family with the counts from which its table's posterior follows.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Fitted {
     pub child: usize,
     pub parents: NodeSet,
     /// With missing cells, these are the counts of one completion.
     pub counts: Counts,
     /// The number of its prior; see [`Settings::parameter_prior`].
-    #[serde(default, skip_serializing_if = "is_zero")]
     pub prior: usize,
 }
 
-fn is_zero(number: &usize) -> bool {
-    *number == 0
-}
-
 /// One DAG with its counts.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Graph {
     /// Graphs of the same model share this number.
     pub group: u32,
@@ -49,8 +46,18 @@ pub(crate) struct Graph {
 /// Places in [`Posterior::graphs`], with weights that add up to 1.
 pub(crate) type Weighted = Vec<(u32, f64)>;
 
+pub(crate) type Batch = Vec<(u32, f32)>;
+
+/// What an update must remember of the sample that it reweighted.
+#[derive(Clone, Debug)]
+pub(crate) struct Reweighting {
+    pub rows_drawn_on: u64,
+    /// For each of [`Posterior::draws`], the number of independent draws that it stands for.
+    pub effective_draws: Vec<f64>,
+}
+
 /// A row of the ranked table.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Ranked {
     pub name: Option<String>,
     /// Its log posterior probability, up to a constant shared by all models.
@@ -66,8 +73,7 @@ pub(crate) struct Ranked {
 }
 
 /// Why a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
     /// It reached its goal.
     Done,
@@ -80,7 +86,7 @@ pub enum Stop {
 }
 
 /// Whether to trust a run's numbers.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Convergence {
     /// Whether the chains agree and every standard error is within the tolerance.
@@ -102,7 +108,7 @@ pub struct Convergence {
 }
 
 /// The posterior probability of an arc.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct ArcProbability<'a> {
     /// The parent.
@@ -117,7 +123,7 @@ pub struct ArcProbability<'a> {
 
 /// The result of [`learn`](crate::learn). It holds weighted graphs and their families'
 /// counts, and none of the table's rows.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Posterior {
     pub(crate) variables: Vec<Variable>,
     pub(crate) settings: Settings,
@@ -141,6 +147,10 @@ pub struct Posterior {
     pub(crate) draws: Weighted,
     pub(crate) graphs: Vec<Graph>,
     pub(crate) families: Vec<Fitted>,
+    /// The draws again, in [`BATCHES_PER_CHAIN`] consecutive batches from each chain, which show their Monte Carlo
+    /// error. Only a graph's share in each batch has a meaning. Independent draws need none.
+    pub(crate) batches: Vec<Batch>,
+    pub(crate) reweighting: Option<Reweighting>,
 }
 
 impl Posterior {
@@ -206,6 +216,47 @@ impl Posterior {
             matrix[(self.variables[arc.from].position, self.variables[arc.to].position)] = arc.probability
         });
         matrix
+    }
+
+    /// The number of independent draws that are worth as much as the run's, judged by whatever mixed most slowly.
+    pub(crate) fn effective_size(&self) -> f64 {
+        let is_sampled = |arc: &&ArcEstimate| arc.error > 0.0 && (0.1..0.9).contains(&arc.probability);
+        let by_arc = self
+            .arcs
+            .iter()
+            .filter(is_sampled)
+            .map(|arc| arc.probability * (1.0 - arc.probability) / arc.error.powi(2));
+        let length = self.chains.iter().map(|chain| chain.trace.len()).min().unwrap_or(0);
+        let traces: Vec<Vec<f64>> = self.chains.iter().map(|chain| chain.trace[..length].to_vec()).collect();
+        // A trace is thinned, so it shows a limit only where it is still correlated.
+        let by_trace =
+            (length >= 4).then(|| effective_size(&traces)).filter(|&size| size < 0.5 * (length * traces.len()) as f64);
+        by_arc.chain(by_trace).fold(self.convergence.effective_sample.unwrap_or(self.draws_made()), f64::min).max(1.0)
+    }
+
+    /// Graph by graph, `sample_size` may count only the distinct draws, of which a small table has few.
+    fn draws_made(&self) -> f64 {
+        self.sample_size.max(if self.convergence.by_model { self.convergence.sweeps as f64 } else { 0.0 })
+    }
+
+    /// Whether the models' weights are known. With gaps and too few visits, only their order is, and that roughly.
+    pub(crate) fn has_model_weights(&self) -> bool {
+        self.is_complete() || self.method == Method::Best || self.models[0].probability.is_some()
+    }
+
+    /// The table that it was learned from, with any latent variable that learning added.
+    pub(crate) fn own_table(&self, data: &Dataset) -> Result<Dataset> {
+        let mut added = self.variables().into_iter().skip(data.variables.len()).filter(|variable| variable.latent);
+        let data = added.try_fold(data.clone(), |data, latent| data.with_latent(latent.clone()))?;
+        let codings = |variables: &[Variable]| {
+            variables.iter().map(|variable| (variable.name.clone(), variable.states.len())).collect::<Vec<_>>()
+        };
+        if codings(&data.variables) != codings(&self.variables)
+            || self.fingerprint != data.rows.fingerprint(&self.observed())
+        {
+            return Err(Error::Settings("the posterior was not learned from this table".into()));
+        }
+        Ok(data)
     }
 
     pub(crate) fn observed(&self) -> Vec<usize> {

@@ -1,14 +1,12 @@
 //! Everything that decides a run, apart from the table.
 
-use serde::{Deserialize, Serialize};
-
 use crate::dataset::Variable;
 use crate::error::{Error, Result};
 use crate::graph::{NodeSet, arcs};
 use crate::prior::{CellLimit, GraphPrior, Knowledge, ParameterPrior, Score, StructurePrior, TablePrior, graph_with};
 
 /// How the posterior is found.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Method {
     /// Exact where that takes a few seconds at most, and otherwise by sampling.
@@ -23,7 +21,7 @@ pub enum Method {
 }
 
 /// A model listed by name. When there are any, no other graph is considered.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Candidate {
     /// The name of its row in the ranked table.
     pub name: String,
@@ -36,7 +34,7 @@ pub struct Candidate {
 }
 
 /// The least and the most latent classes to compare.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ClassRange(pub usize, pub usize);
 
 impl std::str::FromStr for ClassRange {
@@ -52,7 +50,7 @@ impl std::str::FromStr for ClassRange {
 }
 
 /// A quantity to report for each model and averaged.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct NamedQuantity {
     /// What to call it.
     pub name: String,
@@ -99,7 +97,7 @@ impl Candidate {
 }
 
 /// The model, what is known, and how hard to search. Start from [`Settings::default`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     /// The default prior of every table.
     pub score: Score,

@@ -1,15 +1,13 @@
 //! Occam's window, the public view of a ranked model, and the choice of what to average over.
 
-use serde::{Deserialize, Serialize};
-
 use super::settings::check_window;
 use super::{Builder, Method, Posterior, Ranked, Weighted};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::graph::{Dag, NodeSet, arcs, is_submodel};
 use crate::math::mix;
 
 /// The models that an answer averages over.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Average {
     /// The whole posterior.
@@ -70,7 +68,8 @@ impl<'a> Model<'a> {
         self.ranked.error
     }
 
-    /// Its share of the window, which is 0 for a listed model outside it.
+    /// Its share of the window, which is 0 for a listed model outside it. If the table has gaps
+    /// and the best model's probability is unknown, this only ranks the models.
     pub fn window_weight(&self) -> f64 {
         self.weight
     }
@@ -163,7 +162,8 @@ impl Posterior {
                 .collect(),
             mass: self.models[0].probability.map(|best| (best * total).min(1.0)),
             ratio,
-            cut_short: self.method != Method::Best && ratio > self.complete_to * (1.0 + 1e-9),
+            cut_short: self.method != Method::Best
+                && (ratio > self.complete_to * (1.0 + 1e-9) || !self.has_model_weights()),
         })
     }
 
@@ -171,8 +171,9 @@ impl Posterior {
         Ok(match selection.average {
             Average::Posterior => self.draws.clone(),
             Average::Best => self.models[0].members.clone(),
-            Average::Window => {
-                let window = self.window(selection)?;
+            Average::Window if !self.has_model_weights() => return Err(Error::Query(
+"no model was visited often enough to weigh the window; average over the whole posterior, or sample for longer".into())),
+Average::Window => { let window = self.window(selection)?;
                 let members = window
                     .models
                     .iter()

@@ -1,13 +1,11 @@
 //! Expert knowledge about arcs as users write it, and its little languages.
 
-use serde::{Deserialize, Serialize};
-
 use crate::dataset::{Variable, find_variable};
 use crate::error::{Error, Result};
 use crate::graph::{NodeSet, topological_order};
 
 /// What is known about the graph, in the notation of the command line.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Knowledge {
     /// Arcs that every graph has, such as `"a->b, b->c"`.
     pub require: Vec<String>,
@@ -20,7 +18,7 @@ pub struct Knowledge {
 }
 
 /// A prior probability for arcs, which multiplies the graph prior by its odds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ArcPrior {
     /// One or more arcs, such as `"a->b"`.
     pub arcs: String,

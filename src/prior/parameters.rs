@@ -1,13 +1,11 @@
 //! Dirichlet priors for the rows of probability tables.
 
-use serde::{Deserialize, Serialize};
-
 use crate::dataset::{Rows, Variable, find_variable};
 use crate::error::{Error, Result};
 use crate::graph::NodeSet;
 
 /// The default prior of every table, which names the score.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Score {
     /// The equivalent sample size is spread evenly over a table's cells.
@@ -21,7 +19,7 @@ pub enum Score {
 ///
 /// It applies wherever the variables in `given` are parents. Any other parents split its
 /// counts evenly among their combinations of states.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TablePrior {
     /// The variable whose table it is.
     pub variable: String,
@@ -32,8 +30,7 @@ pub struct TablePrior {
 }
 
 /// A Dirichlet distribution over a variable's states, or a hierarchy.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Belief {
     /// The same prior count for every state.
     Even(f64),

@@ -1,7 +1,6 @@
 //! The prior over graphs: constraints, limits on families, and the weight of a parent set.
 
 use fixedbitset::FixedBitSet;
-use serde::{Deserialize, Serialize};
 use statrs::function::factorial::ln_binomial;
 
 use super::knowledge::{Knowledge, directed_arcs, graph_of, links, tiers};
@@ -13,7 +12,7 @@ use crate::graph::{FamilyWeights, NodeSet, all_dags, arcs};
 pub(crate) const MOST_NUMBERED_CELLS: f64 = 9e15;
 
 /// How graphs are weighed before the data.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum GraphPrior {
     /// A node with k parents among n variables weighs 1/C(n−1, k).
@@ -24,8 +23,7 @@ pub enum GraphPrior {
 }
 
 /// The most cells (parent combinations × states) of a family with two or more parents.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum CellLimit {
     /// As many as the table has rows.
     #[default]

@@ -1,6 +1,6 @@
 //! The answers to a query.
 
-use super::figures::{exact, grouped, probability, significant, to_spread};
+use super::figures::{exact, grouped, probability_within, resolved, significant, to_spread};
 use super::page::{Block, Format, Grid, Page};
 use super::wording::identification;
 use crate::average::{Answer, Query, QueryOptions, Standing};
@@ -21,27 +21,53 @@ pub struct Answers {
 pub(super) const NO_HIDDEN_CAUSE: &str =
     "An answer with do() reads arcs as causes, and assumes that the variables have no hidden common cause.";
 
+#[derive(Clone, Copy)]
+pub(super) enum Figure {
+    Mode,
+    Median,
+    Mean,
+    Error,
+    Sd,
+    Lower,
+    Upper,
+}
+
 impl Answer {
-    /// A figure of this answer, to the precision that its spread deserves.
-    pub(super) fn figure(&self, value: impl Into<Option<f64>>) -> String {
-        let spread = self.sd.unwrap_or(f64::MAX).min(self.upper - self.lower).max((self.upper - self.lower) / 6.0);
-        value.into().map_or("n/a".into(), |value| to_spread(value, spread))
+    /// One of its figures, to the precision that its spread deserves and that the run resolves.
+    pub(super) fn figure(&self, figure: Figure) -> String {
+        let (value, error) = match figure {
+            Figure::Mode => (Some(self.mode), self.errors.mode),
+            Figure::Median => (Some(self.median), self.errors.median),
+            Figure::Mean => (self.mean, self.errors.mean),
+            Figure::Sd => (self.sd, self.errors.sd),
+            Figure::Lower => (Some(self.lower), self.errors.lower),
+            Figure::Upper => (Some(self.upper), self.errors.upper),
+            Figure::Error => {
+                return self.error.map_or("n/a".into(), |error| {
+                    significant(if error > 1e-12 * self.median.abs() { error } else { 0.0 }, 1)
+                });
+            }
+        };
+        value.map_or("n/a".into(), |value| to_spread(value, self.spread(), error))
+    }
+
+    fn spread(&self) -> f64 {
+        self.sd.unwrap_or(f64::MAX).min(self.upper - self.lower).max((self.upper - self.lower) / 6.0)
     }
 
     pub(super) fn sentence(&self) -> String {
+        let [mean, error, sd] = [Figure::Mean, Figure::Error, Figure::Sd].map(|figure| self.figure(figure));
         let moments = match (self.mean, self.sd) {
-            (Some(mean), Some(sd)) => format!("mean {} and sd {}", self.figure(mean), self.figure(sd)),
-            (mean, _) => format!(
-                "{} and no finite sd, as its denominator may be near 0",
-                mean.map_or("no finite mean".into(), |mean| format!("mean {}", self.figure(mean)))
-            ),
+            (Some(_), Some(_)) => format!("mean {mean} (Monte Carlo error {error}) and sd {sd}"),
+            (Some(_), None) => format!("mean {mean} and no finite sd, as its denominator may be near 0"),
+            (None, _) => "no finite mean and no finite sd, as its denominator may be near 0".into(),
         };
         let mut text = format!(
             "{} has median {}, {moments}; the 95% interval is {} to {}.",
             self.name,
-            self.figure(self.median),
-            self.figure(self.lower),
-            self.figure(self.upper)
+            self.figure(Figure::Median),
+            self.figure(Figure::Lower),
+            self.figure(Figure::Upper)
         );
         if let Some(share) = self.share_between() {
             text += &format!(
@@ -52,7 +78,12 @@ impl Answer {
         text + &self
             .no_effect
             .filter(|&chance| chance > 0.0)
-            .map(|chance| format!(" The probability of exactly no effect is {}.", probability(chance)))
+            .map(|chance| {
+                format!(
+                    " The probability of exactly no effect is {}.",
+                    probability_within(chance, self.errors.no_effect)
+                )
+            })
             .unwrap_or_default()
     }
 
@@ -76,7 +107,7 @@ impl Answers {
             .and_then(|posterior| posterior.settings.quantities.iter().find(|quantity| quantity.name == query.trim()));
         let (query, scale) = named.map_or((query, options.scale), |named| (&named.query, options.scale * named.scale));
         let ensemble = saved.ensemble(selection)?;
-        let binned = Query::parse(query, ensemble.variables)?.with_bins(ensemble.variables);
+        let binned = Query::parse(query, ensemble.variables)?.note_on_bins(ensemble.variables);
         let seed = seed.unwrap_or(ensemble.seed);
         let mut answers = ensemble.with_seed(seed).query(query, &QueryOptions { scale, ..*options })?;
         if let (Some(named), [answer]) = (named, answers.as_mut_slice()) {
@@ -84,7 +115,7 @@ impl Answers {
         }
         let mut notes: Vec<String> = posterior.and_then(|posterior| posterior.warning()).into_iter().collect();
         notes.extend(answers[0].causal.then(|| NO_HIDDEN_CAUSE.into()));
-        notes.extend(binned.map(|text| format!("A measurement stands for its bin, so this is {text}.")));
+        notes.extend(binned);
         let error = answers.iter().filter_map(|answer| answer.inference_error).reduce(f64::max);
         notes.extend(error.map(|error| {
             format!(
@@ -102,6 +133,7 @@ impl Answers {
                 models,
                 &[(named.map_or("this quantity", |named| &named.name), query)],
                 false,
+                Default::default(),
             )?);
         }
         Ok(Self { answers, notes, above: options.above, is_fixed: posterior.is_none() })
@@ -118,7 +150,7 @@ impl Page for Answers {
         let mut grid = Grid::new(if self.is_fixed {
             vec!["Quantity", "Value"]
         } else {
-            vec!["Quantity", "Mode", "Median", "Mean", "SD", "2.5%", "97.5%", "Between models"]
+            vec!["Quantity", "Mode", "Median", "Mean", "SD", "2.5%", "97.5%", "MC error", "Between models"]
         });
         grid.header.extend(self.above.map(|threshold| format!("P(> {threshold})")));
         grid.header.extend(self.answers[0].no_effect.filter(|_| !self.is_fixed).map(|_| "P(no effect)".into()));
@@ -127,15 +159,9 @@ impl Page for Answers {
         grid.header.splice(1..1, ["Rows", "Raw"].map(str::to_owned).into_iter().filter(|_| has_raw));
         grid.header.extend(["Rank", "95% of rank"].map(str::to_owned).into_iter().filter(|_| standing.is_some()));
         for answer in &self.answers {
-            let figures = [
-                Some(answer.mode),
-                Some(answer.median),
-                answer.mean,
-                answer.sd,
-                Some(answer.lower),
-                Some(answer.upper),
-            ]
-            .map(|value| answer.figure(value));
+            let figures =
+                [Figure::Mode, Figure::Median, Figure::Mean, Figure::Sd, Figure::Lower, Figure::Upper, Figure::Error]
+                    .map(|figure| answer.figure(figure));
             let between = answer.share_between().map_or("n/a".into(), |share| format!("{share:.2}"));
             let mut row = if self.is_fixed {
                 vec![significant(answer.median, 7)]
@@ -143,15 +169,27 @@ impl Page for Answers {
                 [figures.as_slice(), &[between]].concat()
             };
             row.insert(0, answer.name.clone());
-            row.extend(answer.above.map(|chance| significant(chance, 4)));
-            row.extend(answer.no_effect.filter(|_| !self.is_fixed).map(probability));
+            row.extend(answer.above.map(|chance| resolved(chance, 4, answer.errors.above)));
+            row.extend(
+                answer
+                    .no_effect
+                    .filter(|_| !self.is_fixed)
+                    .map(|chance| probability_within(chance, answer.errors.no_effect)),
+            );
             if let Some(Standing { rank, rank_lower, rank_upper, rows, raw }) = answer.standing {
-                row.splice(1..1, rows.map(|rows| [grouped(rows), answer.figure(raw)]).into_iter().flatten());
+                row.splice(
+                    1..1,
+                    rows.map(|rows| {
+                        [grouped(rows), raw.map_or("n/a".into(), |raw| to_spread(raw, answer.spread(), 0.0))]
+                    })
+                    .into_iter()
+                    .flatten(),
+                );
                 row.extend([rank.to_string(), format!("{rank_lower} to {rank_upper}")]);
             }
             grid.rows.push(row);
         }
-        let key = "2.5% to 97.5% is the 95% interval. \"Between models\" is the share of the variance that is disagreement between models; the rest is uncertainty within them.";
+        let key = "2.5% to 97.5% is the 95% interval, and \"MC error\" the Monte Carlo standard error of the mean. \"Between models\" is the share of the variance that is disagreement between models; the rest is uncertainty within them.";
         let infinite = self
             .answers
             .iter()
@@ -167,12 +205,7 @@ impl Page for Answers {
     }
 
     fn json(&self) -> serde_json::Value {
-        let mut json = match self.answers.as_slice() {
-            [answer] => serde_json::json!(answer),
-            table => serde_json::json!({ "table": table }),
-        };
-        json["notes"] = self.notes.clone().into();
-        json
+        super::json::answers(self)
     }
 
     fn csv(&self) -> Grid {
@@ -188,6 +221,7 @@ impl Page for Answers {
             "no_effect",
             "variance_within",
             "variance_between",
+            "error",
         ]);
         let row = |answer: &Answer| {
             let Answer {
@@ -201,6 +235,7 @@ impl Page for Answers {
                 no_effect,
                 variance_within,
                 variance_between,
+                error,
                 ..
             } = *answer;
             let figures = [
@@ -214,6 +249,7 @@ impl Page for Answers {
                 no_effect,
                 variance_within,
                 variance_between,
+                error,
             ];
             [answer.name.clone()].into_iter().chain(figures.map(exact)).collect()
         };

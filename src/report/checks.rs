@@ -152,7 +152,7 @@ impl Page for Assessment {
     }
 
     fn json(&self) -> serde_json::Value {
-        serde_json::json!(self)
+        super::json::assessment(self)
     }
 
     fn csv(&self) -> Grid {

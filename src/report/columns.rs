@@ -110,14 +110,7 @@ impl Page for Description {
     }
 
     fn json(&self) -> serde_json::Value {
-        let mut json = serde_json::json!(self);
-        json["variables"] = self
-            .columns
-            .iter()
-            .filter(|column| column.used)
-            .map(|column| serde_json::json!({"name": column.name, "states": column.states}))
-            .collect();
-        json
+        super::json::description(self)
     }
 
     fn csv(&self) -> Grid {

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
-use crate::dataset::find_variable;
+use crate::dataset::match_variables;
 use crate::error::Result;
 use crate::graph::{Class, NodeSet, arcs};
 use crate::network::Network;
 use crate::posterior::Model;
 
 /// How a model's equivalence class differs from that of a known graph.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Comparison {
     /// The structural Hamming distance: the pairs of variables that are joined differently.
@@ -42,13 +40,8 @@ fn marks(dag: &[NodeSet], number: impl Fn(usize) -> usize) -> BTreeMap<(usize, u
 impl Model<'_> {
     /// Compares with a network that has all this model's variables, and perhaps more.
     pub fn compare(&self, known: &Network) -> Result<Comparison> {
-        let places = self
-            .posterior
-            .variables
-            .iter()
-            .map(|variable| find_variable(&known.variables, &variable.name))
-            .collect::<Result<Vec<_>>>();
-        let places = places.map_err(|error| error.at("in the known network"))?;
+        let places = match_variables(&self.posterior.variables, &known.variables)
+            .map_err(|error| error.at("in the known network"))?;
         let (own, truth) =
             (marks(&self.posterior.parents(self.ranked.best), |node| places[node]), marks(&known.graph, |node| node));
         let linked = own.keys().filter(|pair| truth.contains_key(pair)).count();

@@ -31,13 +31,42 @@ pub(super) fn significant(value: f64, digits: usize) -> String {
     }
 }
 
-/// A figure with enough decimals to show three digits of `spread`.
-pub(super) fn to_spread(value: f64, spread: f64) -> String {
+/// The last decimal place whose unit is no smaller than this standard error. It is negative for tens and more.
+fn last_resolved(error: f64) -> i32 {
+    (-error.max(1e-300).log10()).floor() as i32
+}
+
+fn to_place(value: f64, place: i32) -> String {
+    let unit = 10f64.powi(-place);
+    format!("{:.*}", place.max(0) as usize, (value / unit).round() * unit + 0.0)
+}
+
+/// Up to `digits` significant digits, as far as the error resolves them.
+pub(super) fn resolved(value: f64, digits: usize, error: f64) -> String {
+    let known = last_resolved(error).saturating_add(1).saturating_add(value.abs().log10().floor() as i32);
+    significant(value, (known.max(1) as usize).min(digits))
+}
+
+/// [`probability`], with no more decimals than the error resolves.
+pub(super) fn probability_within(value: f64, error: f64) -> String {
+    let place = last_resolved(error).clamp(1, 3);
+    let unit = 10f64.powi(-place);
+    match value {
+        0.0 | 1.0 => probability(value),
+        _ if value < unit / 2.0 => format!("<{}", to_place(unit, place)),
+        _ if value >= 1.0 - unit / 2.0 => format!(">{}", to_place(1.0 - unit, place)),
+        _ => to_place(value, place),
+    }
+}
+
+/// A figure with the decimals that show three digits of `spread`, as far as its error resolves them. One digit of the spread is always kept.
+pub(super) fn to_spread(value: f64, spread: f64, error: f64) -> String {
     match spread {
         1e-9..1e6 if value.abs() < 1e9 => {
-            format!("{:.*}", (2 - spread.log10().floor() as i32).max(0) as usize, value + 0.0)
+            let first = -spread.log10().floor() as i32;
+            to_place(value, (first + 2).max(0).min(last_resolved(error).max(first)))
         }
-        _ => significant(value, 6),
+        _ => resolved(value, 6, error),
     }
 }
 

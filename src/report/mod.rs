@@ -6,6 +6,7 @@ mod columns;
 mod compare;
 mod figures;
 mod html;
+mod json;
 mod layout;
 mod page;
 mod picture;

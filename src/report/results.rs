@@ -1,17 +1,17 @@
 //! What `learn` and `show` print: the ranked models, the links, the quantities and the verdict.
 
 use rayon::prelude::*;
-use serde_json::{Map, Value, json};
 
-use super::answers::NO_HIDDEN_CAUSE;
+use super::answers::{Figure, NO_HIDDEN_CAUSE};
 use super::compare::Comparison;
 use super::figures::{counted, exact, grouped, probability, significant};
 use super::page::{Block, Format, Grid, Page};
 use super::picture::{Edge, Picture};
 use super::wording::{arcs_text, difference_text, identification, window_sentence};
-use crate::average::{Answer, QueryOptions};
+use crate::average::{Answer, Query, QueryOptions};
 use crate::error::{Error, Result};
 use crate::formats::Run;
+use crate::monitor::Deadline;
 use crate::network::Network;
 use crate::posterior::{Average, Method, Model, NamedQuantity, Selection, Window};
 use crate::prior::{GraphPrior, Score};
@@ -33,6 +33,8 @@ pub struct View {
     pub arcs: bool,
     /// A known network to compare the best model with.
     pub compare: Option<Network>,
+    /// The time for computing quantities. If it is short, they rest on fewer draws and state larger errors.
+    pub seconds: Option<f64>,
 }
 
 /// One quantity, averaged and under each listed model in which it has a value.
@@ -48,8 +50,10 @@ pub struct Results<'a> {
     pub(super) window: Window<'a>,
     pub(super) shown: usize,
     pub(super) quantities: Vec<Quantity>,
-    pub(super) notes: Vec<String>,
-    comparison: Option<Comparison>,
+    /// Assumptions and warnings.
+    pub notes: Vec<String>,
+    pub(super) comparison: Option<Comparison>,
+    pub(super) deadline: Deadline,
 }
 
 impl<'a> Results<'a> {
@@ -61,21 +65,24 @@ impl<'a> Results<'a> {
             .min(window.models.len());
         let mut wanted: Vec<&NamedQuantity> = posterior.settings.quantities.iter().collect();
         wanted.extend(view.quantities.iter().filter(|extra| !posterior.settings.quantities.contains(extra)));
-        let mut quantities = Vec::new();
-        for quantity in &wanted {
-            let draws = QueryOptions::default().draws;
-            let of_model = |(rank, model): (usize, &Model)| match model
-                .ensemble()?
-                .named(quantity, if rank < 10 { draws / 4 } else { (draws / rank).max(1000) })
-            {
-                Err(Error::Query(_)) => Ok(Vec::new()),
-                answers => {
-                    answers.map(|answers| answers.into_iter().filter(|_| model.probability() != Some(0.0)).collect())
+        let (mut quantities, mut binned, deadline) = (Vec::new(), Vec::new(), Deadline::after(view.seconds));
+        for (done, quantity) in wanted.iter().enumerate() {
+            let (draws, deadline) = (QueryOptions::default().draws, deadline.share(1.0 / (wanted.len() - done) as f64));
+            let averages = posterior.ensemble(&view.selection)?.until(deadline.share(0.6)).named(quantity, draws)?;
+            let of_model = |(rank, model): (usize, &Model)| {
+                if model.probability() == Some(0.0) || (rank > 0 && deadline.has_passed()) {
+                    return Ok(Vec::new());
+                }
+                let ensemble = model.ensemble()?.until(deadline.share(1.0 / shown as f64));
+                match ensemble.named(quantity, if rank < 10 { draws / 4 } else { (draws / rank).max(1000) }) {
+                    Err(Error::Query(_)) => Ok(Vec::new()),
+                    answers => answers,
                 }
             };
             let by_model: Vec<Vec<Answer>> =
                 window.models[..shown].par_iter().enumerate().map(of_model).collect::<Result<_>>()?;
-            for average in posterior.ensemble(&view.selection)?.named(quantity, draws)? {
+            binned.extend(Query::parse(&quantity.query, &posterior.variables)?.note_on_bins(&posterior.variables));
+            for average in averages {
                 let by_model = by_model
                     .iter()
                     .map(|answers| answers.iter().find(|answer| answer.name == average.name).cloned())
@@ -85,11 +92,12 @@ impl<'a> Results<'a> {
         }
         let pairs: Vec<(&str, &str)> =
             wanted.iter().map(|quantity| (quantity.name.as_str(), quantity.query.as_str())).collect();
-        let mut notes = identification(&window.models[..shown], &pairs, true)?;
+        let mut notes = identification(&window.models[..shown], &pairs, true, deadline)?;
         notes.extend(quantities.iter().any(|quantity| quantity.average.causal).then(|| NO_HIDDEN_CAUSE.into()));
+        notes.extend(binned);
         let comparison = view.compare.as_ref().map(|known| window.models[0].compare(known)).transpose()?;
         notes.extend(comparison.as_ref().map(Comparison::sentence));
-        Ok(Self { run, view: view.clone(), window, shown, quantities, notes, comparison })
+        Ok(Self { run, view: view.clone(), window, shown, quantities, notes, comparison, deadline })
     }
 
     /// The results as text, JSON, CSV or Markdown.
@@ -146,7 +154,7 @@ impl<'a> Results<'a> {
         add(
             is_ranked && is_first && !(is_listed && quantity.is_some()),
             "In window",
-            &|_, model| probability(model.window_weight()),
+            &|_, model| unknown(self.window_weight(model).map(probability)),
             String::new(),
         );
         let has_scores = models.iter().any(|model| model.log_marginal_likelihood().is_some());
@@ -169,15 +177,12 @@ impl<'a> Results<'a> {
             String::new(),
         );
         if let Some(Quantity { average, by_model }) = quantity {
-            type Figure = fn(&Answer) -> Option<f64>;
-            let figures: [(&str, Figure); 3] =
-                [("Mode", |answer| Some(answer.mode)), ("Mean", |answer| answer.mean), ("SD", |answer| answer.sd)];
-            for (title, figure) in figures {
+            for (title, figure) in [("Mode", Figure::Mode), ("Mean", Figure::Mean), ("SD", Figure::Sd)] {
                 add(
                     true,
                     title,
-                    &|index, _| average.figure(by_model[index].as_ref().and_then(figure)),
-                    average.figure(figure(average)),
+                    &|index, _| by_model[index].as_ref().map_or("n/a".into(), |answer| answer.figure(figure)),
+                    average.figure(figure),
                 );
             }
         }
@@ -240,8 +245,9 @@ impl<'a> Results<'a> {
             .collect()
     }
 
-    fn answers_json<'q>(answers: impl Iterator<Item = &'q Answer>) -> Map<String, Value> {
-        answers.map(|answer| (answer.name.clone(), json!(answer))).collect()
+    /// A model's share of the window, if the run could resolve it.
+    pub(super) fn window_weight(&self, model: &Model) -> Option<f64> {
+        self.run.posterior.has_model_weights().then(|| model.window_weight())
     }
 }
 
@@ -283,44 +289,8 @@ impl Page for Results<'_> {
         blocks
     }
 
-    fn json(&self) -> Value {
-        let posterior = &self.run.posterior;
-        let model = |(index, model): (usize, &Model)| {
-            let dags = model.dag_count();
-            json!({
-                "name": model.name(),
-                "probability": model.probability(),
-                "error": model.error(),
-                "window_weight": (posterior.method != Method::Best).then(|| model.window_weight()),
-                "dags": if dags < 9e15 { json!(dags as u64) } else { json!(dags) },
-                "log_marginal_likelihood": model.log_marginal_likelihood(),
-                "directed": model.directed(),
-                "undirected": model.undirected(),
-                "dag": model.arcs(),
-                "quantities": Self::answers_json(self.quantities.iter().filter_map(|quantity| quantity.by_model[index].as_ref())),
-            })
-        };
-        let variable = |variable: &crate::Variable| {
-            let mut json = json!(variable);
-            json.as_object_mut().map(|fields| fields.shift_remove("position"));
-            json
-        };
-        json!({
-            "rows": posterior.rows,
-            "missing_cells": posterior.missing_cells,
-            "variables": posterior.variables().into_iter().map(variable).collect::<Value>(),
-            "method": posterior.method,
-            "converged": posterior.convergence.converged,
-            "convergence": posterior.convergence,
-            "log_normalising_constant": posterior.log_normaliser,
-            "window_mass": self.window.mass,
-            "window_cut_short": self.window.cut_short,
-            "models": self.models().iter().enumerate().map(model).collect::<Value>(),
-            "arcs": posterior.arcs().into_iter().filter(|arc| arc.probability >= 1e-8).collect::<Vec<_>>(),
-            "quantities": Self::answers_json(self.quantities.iter().map(|quantity| &quantity.average)),
-            "comparison": self.comparison,
-            "notes": self.notes,
-        })
+    fn json(&self) -> serde_json::Value {
+        super::json::results(self)
     }
 
     fn csv(&self) -> Grid {
@@ -339,17 +309,20 @@ impl Page for Results<'_> {
         grid.header.extend(self.quantities.iter().flat_map(|quantity| {
             ["mode", "mean", "sd", "lower", "upper"].map(|figure| format!("{} {figure}", quantity.average.name))
         }));
-        let figures = |answer: Option<&Answer>| {
-            answer
-                .map_or([None; 5], |answer| {
+        grid.header.extend(self.quantities.iter().map(|quantity| format!("{} error", quantity.average.name)));
+        let figures = |answers: Vec<Option<&Answer>>| {
+            let summary = |answer: &Option<&Answer>| {
+                answer.map_or([None; 5], |answer| {
                     [Some(answer.mode), answer.mean, answer.sd, Some(answer.lower), Some(answer.upper)]
                 })
-                .map(exact)
+            };
+            let errors = answers.iter().map(|answer| answer.and_then(|answer| answer.error));
+            answers.iter().flat_map(summary).chain(errors).map(exact).collect::<Vec<_>>()
         };
         for (index, model) in self.models().iter().enumerate() {
             let numbers = [
                 model.probability(),
-                Some(model.window_weight()),
+                self.window_weight(model),
                 model.log_marginal_likelihood(),
                 Some(model.dag_count()),
             ]
@@ -360,14 +333,16 @@ impl Page for Results<'_> {
                 .chain([arcs_text(model)]);
             grid.rows.push(
                 start
-                    .chain(self.quantities.iter().flat_map(|quantity| figures(quantity.by_model[index].as_ref())))
+                    .chain(figures(self.quantities.iter().map(|quantity| quantity.by_model[index].as_ref()).collect()))
                     .collect(),
             );
         }
         if !self.quantities.is_empty() {
             let start = ["", "averaged", "", "", "", "", ""].map(str::to_owned).into_iter();
             grid.rows.push(
-                start.chain(self.quantities.iter().flat_map(|quantity| figures(Some(&quantity.average)))).collect(),
+                start
+                    .chain(figures(self.quantities.iter().map(|quantity| Some(&quantity.average)).collect()))
+                    .collect(),
             );
         }
         grid

@@ -10,6 +10,11 @@ impl DagScore {
         self.render(format)
     }
 
+    /// What to tell the user if the chains have not converged.
+    pub fn warning(&self) -> Option<String> {
+        (!self.converged).then(|| "NOT CONVERGED: the chains that sum out the missing cells disagree, so the total may be off by more than its error. Leave out the emptiest columns.".into())
+    }
+
     fn grid(&self, header: [&str; 4], figure: impl Fn(Option<f64>) -> String) -> Grid {
         let mut grid = Grid::new(header);
         let families = self.families.iter().map(|family| {
@@ -41,11 +46,16 @@ impl Page for DagScore {
             "The missing cells are summed out by Monte Carlo, with a standard error of {:.3} in the total.",
             self.error
         );
-        [Block::Table(grid)].into_iter().chain((self.error > 0.0).then_some(Block::Paragraph(note))).collect()
+        self.warning()
+            .map(Block::Paragraph)
+            .into_iter()
+            .chain([Block::Table(grid)])
+            .chain((self.error > 0.0).then_some(Block::Paragraph(note)))
+            .collect()
     }
 
     fn json(&self) -> serde_json::Value {
-        serde_json::json!(self)
+        super::json::score(self)
     }
 
     fn csv(&self) -> Grid {

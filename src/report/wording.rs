@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::figures::{counted, grouped, significant};
 use crate::diagnostics::LARGEST_R_HAT;
 use crate::error::Result;
+use crate::monitor::Deadline;
 use crate::posterior::{Convergence, Method, Model, Posterior, Stop, Window};
 
 impl Posterior {
@@ -23,11 +24,18 @@ impl Posterior {
                 "Give it longer with --seconds, or narrow the search with --max-parents, --tiers or --drop.",
             ),
         };
-        if let Some(size) = effective_sample.filter(|_| converged) {
-            return format!(
-                "Updated by reweighting: the effective sample size is {}, and the largest standard error of {subject} is {error}.",
+        if let Some(size) = effective_sample {
+            let figures = format!(
+                "the effective sample size is {}, and the largest standard error of {subject} is {error}",
                 grouped(size as u64)
             );
+            return match converged {
+                true => format!("Updated by reweighting: {figures}."),
+                false => format!(
+                    "NOT CONVERGED: after reweighting {figures} (tolerance {tolerance}){}. Update with --earlier, or learn again from all the rows.",
+                    if largest_error <= tolerance { ", but the run had not converged before" } else { "" }
+                ),
+            };
         }
         match (self.method, converged) {
             (Method::Exact, true) => "Exact: every allowed graph was summed, so these probabilities have no sampling error.".into(),
@@ -114,7 +122,12 @@ pub(super) fn difference_text(model: &Model, best: &Model) -> String {
 
 /// A sentence for each model whose parameters the data cannot identify. `quantities` are (name, query).
 /// Unless `always`, only the models in which one of them suffers are mentioned.
-pub(super) fn identification(models: &[Model], quantities: &[(&str, &str)], always: bool) -> Result<Vec<String>> {
+pub(super) fn identification(
+    models: &[Model],
+    quantities: &[(&str, &str)],
+    always: bool,
+    deadline: Deadline,
+) -> Result<Vec<String>> {
     let queries: Vec<&str> = quantities.iter().map(|quantity| quantity.1).collect();
     let mut sentences = Vec::new();
     for (model, rank) in models
@@ -123,6 +136,12 @@ pub(super) fn identification(models: &[Model], quantities: &[(&str, &str)], alwa
         .take(10)
         .filter(|(model, _)| model.probability().is_none_or(|probability| probability >= 0.01))
     {
+        if deadline.has_passed() && rank > 1 && model.posterior.observed().len() < model.posterior.variables.len() {
+            sentences.push(format!(
+                "There was no time to check whether the data identify the models from rank {rank} on; `show` does that."
+            ));
+            break;
+        }
         let Some(found) = model.unidentified(&queries)? else { continue };
         let affected: Vec<&str> = quantities
             .iter()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Neighbourhood, Scorer};
-use crate::graph::{Family, NodeSet};
+use crate::graph::{Family, FamilyWeights, NodeSet};
 
 /// The memory that one notebook may keep alive after the shared cache has let go of it.
 const MOST_BYTES: usize = 64 << 20;
@@ -61,6 +61,14 @@ impl Notebook {
             self.fetch(scorer, number);
         }
         self.neighbourhoods[number as usize].as_deref().expect("just fetched")
+    }
+
+    /// A family's weight, with no pass over the table for its neighbours.
+    pub fn log_weight(&self, scorer: &Scorer, number: u32) -> f64 {
+        let (child, parents) = self.family(number);
+        self.neighbourhoods[number as usize]
+            .as_ref()
+            .map_or_else(|| scorer.log_weight(*child, parents), |near| near.log_weight)
     }
 
     #[cold]

@@ -173,6 +173,9 @@ fn tree_order(scorer: &Scorer, random: &mut Random, clock: Clock) -> Vec<usize> 
         .collect();
     let mut order = Vec::new();
     while order.len() < scorer.nodes() {
+        if order.len() % 64 == 0 && clock.expired() {
+            return topological_order(required).expect("the required arcs are acyclic");
+        }
         let ready = |node: usize| !placed[node] && required[node].iter().all(|parent| placed[parent]);
         let next = argmax((0..scorer.nodes()).map(|node| if ready(node) { pull[node] } else { f64::NEG_INFINITY }));
         placed[next] = true;

@@ -64,3 +64,28 @@ fn cross_validation_finds_the_true_accuracy_and_loss() {
     }
     assert_eq!(list(&checks["cross_validation"]).len(), 3);
 }
+
+#[test]
+fn latent_classes_can_be_assessed_and_can_fill_gaps() {
+    let scratch = Scratch::with("t.csv", echoes(200) + "2,0,2,1,2\n1,,1,0,1\n");
+    let checks = scratch.json("assess t.csv --classes 3 --folds 2 --target y --tolerance 0.05");
+    assert!(checks["outliers"][0]["lines"] == json!([202]) && list(&checks["fit"]["misfits"]).is_empty());
+    assert!(scratch.run("impute t.csv --classes 3").ends_with("\n1,1,1,0,1\n"));
+}
+
+#[test]
+fn leave_one_out_with_gaps_is_the_ratio_of_two_marginal_likelihoods() {
+    let rows = ["0,0,0", "0,0,0", "0,0,1", "1,1,1", "1,1,1", "1,1,0", "0,1,1", "2,0,0", "2,1,", "1,,1", ",0,0", "0,,"];
+    let scratch = Scratch::with(
+        "s.toml",
+        "header = true\nvariables = { a = { states = [0, 1, 2] }, b = { states = [0, 1] }, c = { states = [0, 1] } }\nmodel = [{ name = 'm', arcs = 'a->b->c' }]",
+    );
+    let score = |left_out: usize| {
+        let kept = rows.iter().enumerate().filter(|row| row.0 != left_out).map(|row| format!("{}\n", row.1));
+        scratch.write("t.csv", format!("a,b,c\n{}", kept.collect::<String>()));
+        number(&scratch.json("score t.csv --study s.toml --dag 'a->b->c'")["log_marginal_likelihood"])
+    };
+    let without = (0..rows.len()).map(score).sum::<f64>() / rows.len() as f64;
+    let wanted = score(rows.len()) - without;
+    assert_near(&scratch.json("assess t.csv --study s.toml")["leave_one_out"], wanted, 0.02);
+}

@@ -78,6 +78,20 @@ impl Scratch {
         self.run(line).split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
+    /// What a command that succeeds says on standard error.
+    pub fn notices(&self, line: &str) -> String {
+        let output = self.output(line);
+        let notices = String::from_utf8_lossy(&output.stderr).into_owned();
+        assert!(output.status.success(), "{line}: {notices}");
+        notices
+    }
+
+    /// Runs a shell script, in which `manydags` is the command.
+    pub fn shell(&self, script: &str) -> Output {
+        let script = format!("manydags() {{ '{}' \"$@\"; }}; {script}", env!("CARGO_BIN_EXE_manydags"));
+        Command::new("sh").current_dir(self.0.path()).args(["-c", &script]).output().unwrap()
+    }
+
     pub fn json(&self, line: &str) -> Value {
         serde_json::from_str(&self.run(&format!("{line} --format json"))).unwrap()
     }
@@ -154,8 +168,17 @@ pub fn largest_gap(a: &Value, b: &Value) -> f64 {
 }
 
 /// A CSV table whose rows come from a function of a seeded random stream.
-pub fn table<T: ToString>(header: &str, rows: usize, mut row: impl FnMut(&mut ChaCha8Rng) -> Vec<T>) -> String {
-    let mut random = random(7);
+pub fn table<T: ToString>(header: &str, rows: usize, row: impl FnMut(&mut ChaCha8Rng) -> Vec<T>) -> String {
+    seeded_table(7, header, rows, row)
+}
+
+pub fn seeded_table<T: ToString>(
+    seed: u64,
+    header: &str,
+    rows: usize,
+    mut row: impl FnMut(&mut ChaCha8Rng) -> Vec<T>,
+) -> String {
+    let mut random = random(seed);
     let lines = (0..rows).map(|_| row(&mut random).iter().map(T::to_string).collect::<Vec<_>>().join(",") + "\n");
     format!("{header}\n{}", lines.collect::<String>())
 }

@@ -159,3 +159,29 @@ fn two_tests_cannot_identify_a_prevalence() {
             .contains("cannot identify P(ill=yes) (5 parameters, 3 degrees of freedom)")
     );
 }
+
+#[test]
+fn chains_sum_over_labellings_that_the_prior_tells_apart() {
+    let scratch =
+        Scratch::with("t.csv", "a,b,c,d,n\n1,1,1,1,3\n1,1,0,1,1\n0,0,0,0,3\n0,0,1,0,1\n0,1,0,1,1\n1,0,0,0,1\n");
+    let priors =
+        [("b", "yes", 9, 1), ("c", "yes", 1, 9), ("d", "yes", 1, 9), ("a", "yes", 6, 1)].map(|(of, ill, one, zero)| {
+            format!("{{ of = '{of}', given = {{ ill = '{ill}' }}, counts = {{ 1 = {one}, 0 = {zero} }} }}")
+        });
+    let study = format!(
+        "count-column = 'n'\nscore = 'k2'\nmax-cells = 'none'\ntiers = 'ill < a < b < c < d'\nprior = [{}]\n[variables.ill]\nstates = ['no', 'yes']\nlatent = true\n",
+        priors.join(", ")
+    );
+    scratch.write("s.toml", study);
+    let chains = scratch.json("learn t.csv --study s.toml --tolerance 0.005");
+    // Requiring an arc or forbidding it leaves few enough graphs to weigh one by one.
+    let [with, without] = ["require", "forbid"]
+        .map(|flag| scratch.json(&format!("learn t.csv --study s.toml --{flag} 'ill->d' --tolerance 0.01")));
+    assert!(chains["convergence"]["by_model"] == false && with["convergence"]["by_model"] == true);
+    let odds = (number(&with["log_normalising_constant"]) - number(&without["log_normalising_constant"])).exp();
+    let (with, without) = (arcs(&with), arcs(&without));
+    for (arc, found) in arcs(&chains) {
+        let wanted = (odds * with[&arc] + without.get(&arc).unwrap_or(&0.0)) / (1.0 + odds);
+        assert!((found - wanted).abs() < 0.02, "{arc}: {found}, not {wanted}");
+    }
+}

@@ -2,14 +2,20 @@
 
 mod assess;
 mod common;
+mod conventions;
 mod docs;
+mod errors;
 mod exact;
 mod export;
+#[cfg(target_os = "linux")]
+mod files;
 mod impute;
 mod inspect;
 mod knowledge;
 mod latent;
+mod limits;
 mod mcmc;
+mod merge;
 mod missing;
 mod parsers;
 mod predict;

@@ -98,7 +98,7 @@ proptest! {
     }
 
     #[test]
-    fn run_files(text in damaged(text("tests/data/format-1.run"))) {
+    fn run_files(text in damaged(text("tests/data/format-1/listed.run"))) {
         if let Ok(run) = Run::from_text(&text) {
             prop_assert!(Results::new(&run, &View::default()).ok().is_none_or(|results| !results.to_format(manydags::Format::Text).is_empty()));
         }

@@ -162,3 +162,16 @@ fn intervals_cover_the_truth_when_the_world_is_drawn_from_the_prior() {
     });
     assert!((274..=296).contains(&covered.count()));
 }
+
+#[test]
+fn a_range_that_is_not_a_bin_is_refused() {
+    let scratch = Scratch::new();
+    scratch.run("learn tests/data/format-1/table.csv --bins age=45,53 -o r");
+    let mean = |query: &str| scratch.json(&format!("query r '{query}'"))["mean"].clone();
+    assert!(mean("P(age=\">=53\")") == mean("P(age=53+)") && mean("P(age=\"<45\")") == mean("P(age=\"< 45.0\")"));
+    for query in ["P(age=\">=65\")", "P(age=\">53\")", "P(age=\"<30\")", "P(a=yes | age=70+)"] {
+        scratch.refuses(&format!("query r '{query}'"), &["bin", ">=53"]);
+        scratch.refuses(&format!("show r --query '{query}'"), &["bin"]);
+    }
+    assert!(scratch.prose("show r --query 'P(a=yes | age=70)'").contains("this is P(a=yes | age=>=53)"));
+}

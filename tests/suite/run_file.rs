@@ -1,3 +1,5 @@
+use serde_json::Value;
+
 use crate::common::*;
 
 #[test]
@@ -29,7 +31,7 @@ fn show_can_widen_the_window() {
 
 #[test]
 fn a_run_saved_in_format_1_still_opens() {
-    let run = Scratch::new().json("show tests/data/format-1.run");
+    let run = Scratch::new().json("show tests/data/format-1/listed.run");
     assert_near(&run["quantities"]["rate"]["mean"], 1000.0 * 31.0 / 103.0, 1e-9);
     assert_eq!((&run["models"][0]["name"], &run["rows"]), (&"linked".into(), &200.into()));
 }
@@ -66,4 +68,58 @@ fn an_output_never_replaces_an_input_and_fails_before_the_work() {
     scratch.write("old.run", "kept");
     scratch.refuses("learn t.csv --require 'a->b' -o old.run", &["no variable 'a'"]);
     assert_eq!((scratch.read("old.run").as_str(), std::fs::read_dir(scratch.path("")).unwrap().count()), ("kept", 2));
+}
+
+/// Every field that the first release printed must still be there, with the same value.
+fn assert_holds(found: &Value, released: &Value, place: &str) {
+    match released {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, value)| assert_holds(&found[key], value, &format!("{place}.{key}")))
+        }
+        Value::Array(items) => {
+            assert_eq!(list(found).len(), items.len(), "{place}");
+            list(found).iter().zip(items).for_each(|(found, item)| assert_holds(found, item, place));
+        }
+        Value::Number(_) => assert!((number(found) - number(released)).abs() < 1e-9, "{place}: {found}, {released}"),
+        _ => assert_eq!(found, released, "{place}"),
+    }
+}
+
+#[test]
+fn every_sort_of_released_run_opens_with_the_same_arcs_models_and_answers() {
+    let queries = "--query 'P(c=yes | do(a=yes)) - P(c=yes | do(a=no))' --query 'P(a=yes | c=no)'";
+    for sort in ["exact", "mcmc", "merged", "best", "gaps", "latent", "pooled", "classes", "binned", "updated"] {
+        let (scratch, stem) = (Scratch::new(), format!("tests/data/format-1/{sort}"));
+        let released = flate2::read::GzDecoder::new(std::fs::File::open(project(&format!("{stem}.json.gz"))).unwrap());
+        let released: Value = serde_json::from_reader(released).unwrap();
+        assert_holds(&scratch.json(&format!("show {stem}.run.gz {queries}")), &released, sort);
+        manydags::Run::read(project(&format!("{stem}.run.gz"))).unwrap().save(scratch.path("again.run")).unwrap();
+        assert_holds(&scratch.json(&format!("show again.run {queries}")), &released, sort);
+        let cells = |csv: &str| {
+            records(csv)
+                .concat()
+                .into_iter()
+                .map(|cell| cell.parse::<f64>().map_or(cell.into(), Value::from))
+                .collect::<Value>()
+        };
+        let predicted = scratch.run(&format!("predict {stem}.run.gz tests/data/format-1/more.csv --target c"));
+        assert_holds(&cells(&predicted), &cells(&text(&format!("{stem}.predictions.csv"))), sort);
+    }
+}
+
+#[test]
+fn a_released_run_still_knows_its_table() {
+    let (scratch, folder) = (Scratch::new(), "tests/data/format-1");
+    let updated = scratch.json(&format!("update {folder}/exact.run.gz {folder}/more.csv --earlier {folder}/table.csv"));
+    assert!(
+        largest_gap(&updated, &scratch.json(&format!("learn {folder}/table.csv {folder}/more.csv --drop age"))) < 1e-9
+    );
+    scratch.run(&format!("learn {folder}/table.csv --drop age --method mcmc --tiers 'a < c' --seed 3 -o new.run"));
+    assert_eq!(scratch.json(&format!("merge {folder}/merged.run.gz new.run"))["converged"], true);
+}
+
+#[test]
+fn a_newer_version_is_named_whatever_follows_it() {
+    Scratch::with("r.run", "{\"format\":\"manydags-run\",\"version\":9,\"run\":[[[ not JSON")
+        .refuses("show r.run", &["version 9", "upgrade"]);
 }

@@ -88,3 +88,13 @@ fn a_row_that_every_model_rules_out_is_named() {
     assert_eq!((&run["models"][1]["name"], number(&run["models"][1]["probability"])), (&"m".into(), 0.0));
     assert!(!arcs(&with_study(never).json("learn t.csv --study s.toml")).contains_key("x->y"));
 }
+
+#[test]
+fn only_the_ratios_of_model_weights_matter() {
+    let scratch = Scratch::new();
+    scratch.run("learn data/coronary.csv --study tests/data/faults/huge-weights.toml -o r");
+    scratch.write("s.toml", text("tests/data/faults/huge-weights.toml").replace("1e308", "1"));
+    let (huge, plain) = (scratch.json("show r"), scratch.json("learn data/coronary.csv --study s.toml"));
+    assert_near(&huge["models"][0]["probability"], number(&plain["models"][0]["probability"]), 1e-9);
+    assert_near(&huge["models"][0]["probability"], 0.77, 0.005);
+}

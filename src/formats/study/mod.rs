@@ -135,7 +135,7 @@ impl Study {
         };
         self.table = TableOptions {
             count_column: text(&file.count_column),
-            usual_count_column: None,
+            usual: Default::default(),
             drop: list(&file.drop),
             keep: list(&file.keep),
             header: file.header.or(file.no_header.then_some(false)),

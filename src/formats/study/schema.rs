@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::input::Decimal;
+use crate::dataset::Decimal;
 use crate::posterior::{Average, Method};
 use crate::prior::{GraphPrior, Score};
 use crate::report::Format;

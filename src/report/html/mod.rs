@@ -87,7 +87,7 @@ impl Results<'_> {
             section("Findings", &self.findings(&main)),
             section(
                 if is_ranked { "The averaged network" } else { "The best network" },
-                &network::html(posterior, &main, &layout, floor)?,
+                &network::html(posterior, &main, &layout, floor, self.deadline)?,
             ),
             section(&self.model_heading(), &self.ranked_html(models, &layout)),
             section(

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use crate::average::{PredictOptions, Simulator};
 use crate::error::{Error, Result};
+use crate::monitor::Deadline;
 use crate::posterior::{Posterior, Selection};
 use crate::report::figures::{probability, significant};
 use crate::report::layout::Layout;
@@ -15,8 +16,8 @@ const MOST_EXACT: usize = 40;
 const SIMULATED_ROWS: usize = 20_000;
 
 /// Each variable's averaged marginal distribution.
-fn marginals(posterior: &Posterior) -> Result<Vec<Vec<f64>>> {
-    let (ensemble, variables) = (posterior.ensemble(&Selection::default())?, &posterior.variables);
+fn marginals(posterior: &Posterior, deadline: Deadline) -> Result<Vec<Vec<f64>>> {
+    let (ensemble, variables) = (posterior.ensemble(&Selection::default())?.until(deadline), &posterior.variables);
     if variables.len() <= MOST_EXACT {
         let names: Vec<&String> = variables.iter().map(|variable| &variable.name).collect();
         return Ok(ensemble
@@ -69,7 +70,13 @@ fn card(picture: &Picture, node: usize, marginal: &[f64]) -> String {
 }
 
 /// `floor` is the least probability of any link in the picture.
-pub(super) fn html(posterior: &Posterior, picture: &Picture, layout: &Layout, floor: f64) -> Result<String> {
+pub(super) fn html(
+    posterior: &Posterior,
+    picture: &Picture,
+    layout: &Layout,
+    floor: f64,
+    deadline: Deadline,
+) -> Result<String> {
     let mut html = String::from("<p>");
     let is_average = posterior.method != crate::Method::Best;
     if is_average {
@@ -96,7 +103,7 @@ pub(super) fn html(posterior: &Posterior, picture: &Picture, layout: &Layout, fl
         html += "<label class=\"screen\"><input id=\"fit\" type=\"checkbox\"> Fit to the window</label>";
     }
     // A table too large to hold costs the page its distributions, and nothing else.
-    let marginals = marginals(posterior).or_else(|error| {
+    let marginals = marginals(posterior, deadline).or_else(|error| {
         if matches!(error, Error::TooLarge(_)) { Ok(vec![Vec::new(); posterior.variables.len()]) } else { Err(error) }
     })?;
     let cards: String = marginals.iter().enumerate().map(|(node, marginal)| card(picture, node, marginal)).collect();

@@ -1,12 +1,17 @@
 //! The run file: versioned JSON that holds a posterior and how its table was read.
 
+mod stored;
+mod v1;
+
 use std::path::Path;
 
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
+use stored::Stored;
 
 use super::{Output, read_text};
 use crate::error::{Error, Result};
-use crate::input::{Description, Kind, name_of};
+use crate::input::{Conventions, Description, Kind, TableOptions, name_of};
 use crate::posterior::Posterior;
 
 const FORMAT: &str = "manydags-run";
@@ -14,7 +19,7 @@ const FORMAT: &str = "manydags-run";
 pub const FORMAT_VERSION: u64 = 1;
 
 /// A posterior, and where it came from.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Run {
     /// The command that made it, if one did.
     pub command: Option<String>,
@@ -33,6 +38,34 @@ struct Envelope<Content> {
     run: Content,
 }
 
+/// The keys that say what a file is. Reading stops once both are known, since the rest depends on them.
+#[derive(Default)]
+struct Label {
+    format: Option<String>,
+    version: Option<u64>,
+}
+
+impl<'de> Visitor<'de> for &mut Label {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("a run file")
+    }
+
+    fn visit_map<Map: MapAccess<'de>>(self, mut map: Map) -> Result<(), Map::Error> {
+        while (self.format.is_none() || self.version.is_none())
+            && let Some(key) = map.next_key::<String>()?
+        {
+            match key.as_str() {
+                "format" => self.format = map.next_value()?,
+                "version" => self.version = map.next_value()?,
+                _ => _ = map.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(())
+    }
+}
+
 impl From<Posterior> for Run {
     fn from(posterior: Posterior) -> Self {
         Self { command: None, table: None, posterior }
@@ -47,33 +80,35 @@ impl Run {
 
     /// Reads the text of a run file.
     pub fn from_text(text: &str) -> Result<Self> {
-        let parsed = serde_json::from_str::<Envelope<Self>>(text);
-        let label = match &parsed {
-            Ok(envelope) => Some((envelope.format.clone(), envelope.version)),
-            Err(_) => serde_json::from_str::<Envelope<Option<serde::de::IgnoredAny>>>(text)
-                .ok()
-                .map(|envelope| (envelope.format, envelope.version)),
-        };
-        let is_ours = label.as_ref().map_or(
-            text.bytes().take(60).collect::<Vec<_>>().windows(FORMAT.len()).any(|part| part == FORMAT.as_bytes()),
-            |label| label.0 == FORMAT,
-        );
+        let mut label = Label::default();
+        // Stopping early counts as an error. A real one shows again below.
+        _ = serde_json::Deserializer::from_str(text).deserialize_map(&mut label);
+        if label.format.as_deref() != Some(FORMAT) {
+            return Err(Error::Input("it is not a run file; make one with `manydags learn TABLE -o RUN`".into()));
+        }
         let damaged = |cause: &dyn std::fmt::Display| {
             Error::Input(format!(
                 "the run file cannot be used, as {cause}; save it again with `manydags learn TABLE -o RUN`"
             ))
         };
-        match (parsed, label) {
-            _ if !is_ours => {
-                Err(Error::Input("it is not a run file; make one with `manydags learn TABLE -o RUN`".into()))
+        let run: Self = match label.version {
+            Some(version) if version > FORMAT_VERSION => {
+                return Err(Error::Input(format!(
+                    "the run file has format version {version}, which is newer than this release's {FORMAT_VERSION}; upgrade manydags"
+                )));
             }
-            (_, Some((_, version))) if version > FORMAT_VERSION => Err(Error::Input(format!(
-                "the run file has format version {version}, which is newer than this release's {FORMAT_VERSION}; upgrade manydags"
-            ))),
-            (Err(error), _) if error.is_eof() => Err(damaged(&"it is truncated")),
-            (Err(error), _) => Err(damaged(&format!("it is damaged ({error})"))),
-            (Ok(Envelope { run, .. }), _) => run.posterior.check().map(|()| run).map_err(|error| damaged(&error)),
-        }
+            _ => match serde_json::from_str::<Envelope<v1::Run>>(text) {
+                Ok(envelope) => envelope.run.load(),
+                Err(error) if error.is_eof() => return Err(damaged(&"it is truncated")),
+                Err(error) => return Err(damaged(&format!("it is damaged ({error})"))),
+            },
+        };
+        run.posterior.check().map(|()| run).map_err(|error| damaged(&error))
+    }
+
+    /// Options that read new rows as the run's own table was read. Any other field that is then set overrules that.
+    pub fn table_options(&self) -> TableOptions {
+        TableOptions { usual: self.table.as_ref().map(Conventions::of).unwrap_or_default(), ..TableOptions::default() }
     }
 
     /// The column that counted the rows of its table, if one did.
@@ -91,7 +126,7 @@ impl Run {
             format: FORMAT.into(),
             version: FORMAT_VERSION,
             written_by: concat!("manydags ", env!("CARGO_PKG_VERSION")).into(),
-            run: self,
+            run: v1::Run::store(self),
         };
         output.put(serde_json::to_vec(&envelope).map_err(|error| Error::Input(error.to_string()))?)?;
         output.put("\n")?;

@@ -1,11 +1,9 @@
 //! Numbers as people write them: decimal commas, grouped thousands, units of money or percent.
 
-use serde::Deserialize;
-
-use crate::dataset::parse_number;
+use super::parse_number;
 
 /// The character between a number's whole part and its fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Decimal {
     /// `1,234.5`
@@ -39,33 +37,48 @@ impl Decimal {
     }
 }
 
-/// The convention of a column's labels, or else the position of a label that could be read two ways.
-/// `doubts_points` is for columns in which `1.234` may well be a thousand and more.
-pub(super) fn convention<'a>(labels: impl Iterator<Item = &'a str>, doubts_points: bool) -> Result<Decimal, usize> {
-    let (mut votes, mut doubtful) = ([0, 0], None);
-    for (index, label) in labels.enumerate().filter(|(_, label)| label.contains([',', '.'])) {
+/// The convention that most of the clear labels follow, if any is clear.
+pub(crate) fn shown_decimal<'a>(labels: impl Iterator<Item = &'a str>) -> Option<Decimal> {
+    let (mut points, mut commas) = (0, 0);
+    for label in labels.filter(|label| label.contains([',', '.'])) {
         match (Decimal::Point.read(label), Decimal::Comma.read(label)) {
-            (Some(_), None) => votes[0] += 1,
-            (None, Some(_)) => votes[1] += 1,
-            (Some(point), Some(comma)) if point != comma && (doubts_points || label.contains(',')) => {
-                doubtful = doubtful.or(Some(index))
-            }
+            (Some(_), None) => points += 1,
+            (None, Some(_)) => commas += 1,
             _ => {}
         }
     }
-    match (votes, doubtful) {
-        ([0, 0], Some(index)) => Err(index),
-        ([points, commas], _) => Ok(if commas > points { Decimal::Comma } else { Decimal::Point }),
-    }
+    (points + commas > 0).then_some(if commas > points { Decimal::Comma } else { Decimal::Point })
+}
+
+/// The convention of a column's labels, or else the position of a label that could be read two ways.
+/// `doubts_points` is for columns in which `1.234` may well be a thousand and more.
+pub(crate) fn convention<'a>(
+    mut labels: impl Iterator<Item = &'a str> + Clone,
+    doubts_points: bool,
+) -> Result<Decimal, usize> {
+    let is_doubtful = |label: &str| {
+        (label.contains(',') || doubts_points && label.contains('.'))
+            && Decimal::Point.read(label).zip(Decimal::Comma.read(label)).is_some_and(|(point, comma)| point != comma)
+    };
+    shown_decimal(labels.clone()).map_or_else(|| labels.position(is_doubtful).map_or(Ok(Decimal::Point), Err), Ok)
 }
 
 /// The value of one label on its own: `Err` if it could be read two ways.
-pub(crate) fn lone_number(label: &str, decimal: Option<Decimal>) -> Result<Option<f64>, String> {
-    let decimal = decimal.map_or_else(|| convention([label].into_iter(), false), Ok).map_err(|_| two_ways(label))?;
-    Ok(decimal.read(label))
+pub(crate) fn lone_number(label: &str, decimal: Option<Decimal>, doubts_points: bool) -> Result<Option<f64>, String> {
+    let decimal =
+        decimal.map_or_else(|| convention([label].into_iter(), doubts_points), Ok).map_err(|_| two_ways(label))?;
+    match (decimal.read(label), shown_decimal([label].into_iter())) {
+        (None, Some(shown)) => {
+            let [own, other] = if shown == Decimal::Point { ["point", "comma"] } else { ["comma", "point"] };
+            Err(format!(
+                "'{label}' has a decimal {own}, but the column is read with a decimal {other}; correct it, or pass --decimal {own}"
+            ))
+        }
+        (value, _) => Ok(value),
+    }
 }
 
-pub(super) fn two_ways(label: &str) -> String {
+pub(crate) fn two_ways(label: &str) -> String {
     let [point, comma] = [Decimal::Point, Decimal::Comma].map(|decimal| decimal.read(label).unwrap_or(f64::NAN));
     format!("'{label}' could be {point} or {comma}; say which with --decimal point or --decimal comma")
 }

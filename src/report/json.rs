@@ -1,0 +1,243 @@
+//! The JSON that scripts read. Every field is named here, so that no change to the library's types can alter it.
+
+use serde_json::{Map, Value, json};
+
+use super::{Answers, Comparison, Results};
+use crate::assess::{Assessment, FoldScore, Misfit, Outlier, Sensitivity, Shift};
+use crate::average::Answer;
+use crate::dataset::Variable;
+use crate::input::{Column, Description, Kind};
+use crate::learn::{DagScore, FamilyScore};
+use crate::posterior::{ArcProbability, Average, Convergence, Method, Model, Stop};
+
+/// Less probable arcs are left out.
+const LEAST_ARC: f64 = 1e-8;
+
+/// The object without those of the `optional` fields that have nothing to say.
+fn sparing(mut object: Value, optional: &[&str]) -> Value {
+    let is_idle = |value: &Value| value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty);
+    object
+        .as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|key, value| !(is_idle(value) && optional.contains(&key.as_str()))));
+    object
+}
+
+fn answer(answer: &Answer) -> Value {
+    let mut object = json!({
+        "name": answer.name,
+        "mode": answer.mode,
+        "median": answer.median,
+        "mean": answer.mean,
+        "error": answer.error,
+        "sd": answer.sd,
+        "lower": answer.lower,
+        "upper": answer.upper,
+        "above": answer.above,
+        "no_effect": answer.no_effect,
+        "variance_within": answer.variance_within,
+        "variance_between": answer.variance_between,
+        "inference_error": answer.inference_error,
+    });
+    if let Some(standing) = answer.standing {
+        object["rank"] = json!(standing.rank);
+        object["rank_lower"] = json!(standing.rank_lower);
+        object["rank_upper"] = json!(standing.rank_upper);
+        object["rows"] = json!(standing.rows);
+        object["raw"] = json!(standing.raw);
+    }
+    object["causal"] = json!(answer.causal);
+    sparing(object, &["above", "no_effect", "inference_error"])
+}
+
+fn by_name<'a>(answers: impl Iterator<Item = &'a Answer>) -> Map<String, Value> {
+    answers.map(|own| (own.name.clone(), answer(own))).collect()
+}
+
+pub(super) fn answers(answers: &Answers) -> Value {
+    let mut object = match answers.answers.as_slice() {
+        [only] => answer(only),
+        table => json!({ "table": table.iter().map(answer).collect::<Value>() }),
+    };
+    object["notes"] = json!(answers.notes);
+    object
+}
+
+fn variable(Variable { name, states, cuts, missing, latent, .. }: &Variable) -> Value {
+    let object = json!({ "name": name, "states": states, "cuts": cuts, "missing": missing, "latent": latent });
+    sparing(object, &["cuts", "missing", "latent"])
+}
+
+fn convergence(convergence: &Convergence) -> Value {
+    json!({
+        "converged": convergence.converged,
+        "stop": match convergence.stop {
+            Stop::Done => "done",
+            Stop::Budget => "budget",
+            Stop::Time => "time",
+            Stop::Interrupted => "interrupted",
+        },
+        "by_model": convergence.by_model,
+        "largest_error": convergence.largest_error,
+        "tolerance": convergence.tolerance,
+        "r_hat": convergence.r_hat,
+        "sweeps": convergence.sweeps,
+        "effective_sample": convergence.effective_sample,
+    })
+}
+
+fn comparison(&Comparison { shd, precision, recall, link_precision, link_recall }: &Comparison) -> Value {
+    json!({
+        "shd": shd,
+        "precision": precision,
+        "recall": recall,
+        "link_precision": link_precision,
+        "link_recall": link_recall,
+    })
+}
+
+pub(super) fn results(results: &Results) -> Value {
+    let posterior = &results.run.posterior;
+    let model = |(index, model): (usize, &Model)| {
+        let dags = model.dag_count();
+        json!({
+            "name": model.name(),
+            "probability": model.probability(),
+            "error": model.error(),
+            "window_weight": results.window_weight(model).filter(|_| posterior.method != Method::Best),
+            "dags": if dags < 9e15 { json!(dags as u64) } else { json!(dags) },
+            "log_marginal_likelihood": model.log_marginal_likelihood(),
+            "directed": model.directed(),
+            "undirected": model.undirected(),
+            "dag": model.arcs(),
+            "quantities": by_name(results.quantities.iter().filter_map(|quantity| quantity.by_model[index].as_ref())),
+        })
+    };
+    let arc = |ArcProbability { from, to, probability, error }| json!({ "from": from, "to": to, "probability": probability, "error": error });
+    json!({
+        "rows": posterior.rows,
+        "missing_cells": posterior.missing_cells,
+        "variables": posterior.variables().into_iter().map(variable).collect::<Value>(),
+        "method": match posterior.method {
+            Method::Auto => "auto",
+            Method::Exact => "exact",
+            Method::Mcmc => "mcmc",
+            Method::Best => "best",
+        },
+        "converged": posterior.convergence.converged,
+        "convergence": convergence(&posterior.convergence),
+        "log_normalising_constant": posterior.log_normaliser,
+        "window_mass": results.window.mass,
+        "window_cut_short": results.window.cut_short,
+        "models": results.models().iter().enumerate().map(model).collect::<Value>(),
+        "arcs": posterior.arcs().into_iter().filter(|arc| arc.probability >= LEAST_ARC).map(arc).collect::<Value>(),
+        "quantities": by_name(results.quantities.iter().map(|quantity| &quantity.average)),
+        "comparison": results.comparison.as_ref().map(comparison),
+        "notes": results.notes,
+    })
+}
+
+pub(super) fn description(table: &Description) -> Value {
+    let column = |Column { name, kind, used, states, distinct, missing }: &Column| {
+        let kind = match kind {
+            Kind::Category => "category",
+            Kind::Measurement => "measurement",
+            Kind::Count => "count",
+            Kind::Identifier => "identifier",
+            Kind::Text => "text",
+            Kind::Date => "date",
+            Kind::Constant => "constant",
+            Kind::Empty => "empty",
+            Kind::Latent => "latent",
+            Kind::Dropped => "dropped",
+        };
+        json!({ "name": name, "kind": kind, "used": used, "states": states, "distinct": distinct, "missing": missing })
+    };
+    let variables = table.columns.iter().filter(|column| column.used);
+    json!({
+        "files": table.files,
+        "rows": table.rows,
+        "missing_cells": table.missing_cells,
+        "columns": table.columns.iter().map(column).collect::<Value>(),
+        "notes": table.notes,
+        "variables": variables.map(|column| json!({ "name": column.name, "states": column.states })).collect::<Value>(),
+    })
+}
+
+pub(super) fn score(score: &DagScore) -> Value {
+    let family = |family: &FamilyScore| {
+        json!({
+            "variable": family.variable,
+            "parents": family.parents,
+            "log_marginal_likelihood": family.log_marginal_likelihood,
+            "log_prior": family.log_prior,
+        })
+    };
+    json!({
+        "log_marginal_likelihood": score.log_marginal_likelihood,
+        "error": score.error,
+        "converged": score.converged,
+        "log_prior": score.log_prior,
+        "families": score.families.iter().map(family).collect::<Value>(),
+    })
+}
+
+fn fold_score(score: &FoldScore) -> Value {
+    let bins = score
+        .calibration
+        .iter()
+        .map(|bin| json!({ "count": bin.count, "predicted": bin.predicted, "observed": bin.observed }));
+    json!({
+        "average": match score.average {
+            Average::Posterior => "posterior",
+            Average::Window => "window",
+            Average::Best => "best",
+        },
+        "log_score": score.log_score,
+        "accuracy": score.accuracy,
+        "log_loss": score.log_loss,
+        "calibration_error": score.calibration_error,
+        "calibration": bins.collect::<Value>(),
+        "unconverged_folds": score.unconverged_folds,
+    })
+}
+
+fn sensitivity(found: &Sensitivity) -> Value {
+    let shifts = |shifts: &[Shift]| {
+        shifts.iter().map(|shift| json!({ "name": shift.name, "values": shift.values })).collect::<Value>()
+    };
+    json!({
+        "ess": found.ess,
+        "converged": found.converged,
+        "arc_count": found.arc_count,
+        "arcs": shifts(&found.arcs),
+        "quantities": shifts(&found.quantities),
+    })
+}
+
+pub(super) fn assessment(checks: &Assessment) -> Value {
+    let outlier = |row: &Outlier| {
+        json!({
+            "lines": row.lines,
+            "log_probability": row.log_probability,
+            "variable": row.variable,
+            "state": row.state,
+            "probability": row.probability,
+            "expected": row.expected,
+        })
+    };
+    let misfit = |Misfit { pair, z, cell, observed, expected }: &Misfit| json!({ "pair": pair, "z": z, "cell": cell, "observed": observed, "expected": expected });
+    json!({
+        "leave_one_out": checks.leave_one_out,
+        "leave_one_out_by_model": checks.leave_one_out_by_model,
+        "cross_validation": checks.cross_validation.iter().map(fold_score).collect::<Value>(),
+        "outliers": checks.outliers.iter().map(outlier).collect::<Value>(),
+        "fit": {
+            "pairs": checks.fit.pairs,
+            "rows": checks.fit.rows,
+            "replicates": checks.fit.replicates,
+            "misfits": checks.fit.misfits.iter().map(misfit).collect::<Value>(),
+        },
+        "sensitivity": checks.sensitivity.as_ref().map(sensitivity),
+    })
+}
