@@ -1,5 +1,7 @@
 //! How a long job tells its caller of progress and hears that it should stop.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// Callbacks from a long job. Both may be called from any thread.
@@ -79,6 +81,12 @@ impl<'a> Clock<'a> {
     /// A clock for a stage that may use this share of the time left.
     pub fn share(&self, share: f64) -> Self {
         Self { deadline: self.deadline.share(share), ..*self }
+    }
+
+    /// Gives each of `jobs` that run in parallel a fair share of the time that is left when it starts.
+    pub fn in_turn(self, jobs: usize) -> impl Fn() -> Self + Sync {
+        let waiting = AtomicUsize::new(jobs);
+        move || self.share((rayon::current_num_threads() as f64 / waiting.fetch_sub(1, Relaxed) as f64).min(1.0))
     }
 
     pub fn expired(&self) -> bool {

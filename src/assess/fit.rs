@@ -73,6 +73,8 @@ fn observed(data: &Dataset, drawn: &Drawn, seed: u64) -> Rows {
 pub(super) fn check_pairs(data: &Dataset, ensemble: &Ensemble) -> Result<Fit> {
     let (variables, arities) = (&data.variables, &data.rows.arities);
     let nodes: Vec<usize> = display_order(variables).into_iter().filter(|&node| !variables[node].latent).collect();
+    let rows = data.row_count().min(MOST_ROWS as u64) as usize;
+    let most_pairs = (ensemble.deadline.work_left() / (2 * LEAST_REPLICATES * (rows + 300)) as f64) as usize;
     let mut room = MOST_CELLS;
     let pairs = nodes
         .iter()
@@ -81,11 +83,12 @@ pub(super) fn check_pairs(data: &Dataset, ensemble: &Ensemble) -> Result<Fit> {
         .filter(|&[a, b]| arities[a] * arities[b] <= MOST_PAIR_CELLS);
     let pairs: Vec<[usize; 2]> = pairs
         .take_while(|&[a, b]| room.checked_sub(arities[a] * arities[b]).map(|left| room = left).is_some())
+        .take(most_pairs.max(100))
         .collect();
-    let rows = data.row_count().min(MOST_ROWS as u64) as usize;
     let replicates = (1_000_000_000 / (rows * (pairs.len() + 20 * arities.len())).max(20 * (MOST_CELLS - room)).max(1))
         .clamp(40, 300);
-    let simulating = (rows * (pairs.len() + arities.iter().map(|arity| 20 + arity / 2).sum::<usize>())
+    let simulating = (300 * pairs.len()
+        + rows * (pairs.len() + arities.iter().map(|arity| 20 + arity / 2).sum::<usize>())
         + 30 * (MOST_CELLS - room)) as f64;
     let replicates = replicates.min((ensemble.deadline.work_left() / simulating) as usize).max(LEAST_REPLICATES);
     if pairs.is_empty() {

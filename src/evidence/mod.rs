@@ -129,14 +129,16 @@ impl<'a> Evidence<'a> {
 
     /// Fixes the latent labels: as the priors prefer, then to agree with `reference`. Where that
     /// is empty the commonest state comes first, and this model fills it in.
-    pub fn anchor(&mut self, reference: &mut Reference) {
+    pub fn anchor(&mut self, reference: &mut Reference, clock: Clock) {
+        // Two chains are enough to show that a run which is out of time has not converged.
+        self.walkers.truncate(if clock.expired() { 2 } else { CHAINS });
         let observed = &self.observed;
         let fit = |walker: &mut Walker| {
             let log_density = observed.set_tables(&walker.logits, &mut walker.scratch);
             let (log_likelihood, counts) = observed.expected_counts(&mut walker.scratch);
             (log_likelihood + log_density, counts, walker.scratch.tables.clone())
         };
-        let mut fits: Vec<(f64, Cells, Cells)> = self.walkers.iter_mut().map(fit).collect();
+        let mut fits: Vec<(f64, Cells, Cells)> = self.walkers.par_iter_mut().map(fit).collect();
         let best = fits[argmax(fits.iter().map(|fit| fit.0))].clone();
         let scratch = &mut self.walkers[0].scratch;
         (self.pivot, scratch.tables) = (best.1.clone(), best.2.clone());
@@ -193,11 +195,14 @@ impl<'a> Evidence<'a> {
                 .flat_map(|trace| trace.points.split_off(trace.points.len() / if refit == 0 { 3 } else { 8 }))
                 .collect();
             self.proposal = Some(Proposal::fit(&points));
+            if clock.expired() {
+                return;
+            }
             let before = self.log_marginal_likelihood;
             traces = self.stage(if self.is_closed() { 4 } else { length + refit * length / 4 }, true, clock);
             self.estimate(&traces);
             let rate = traces.iter().map(|trace| trace.accepted as f64 / trace.visited.len() as f64).sum::<f64>()
-                / CHAINS as f64;
+                / traces.len() as f64;
             let steady = (self.log_marginal_likelihood - before).abs() < 3.0 * self.error
                 && rate < 1.1 * rate_before
                 && self.r_hat < 1.03;
@@ -220,10 +225,10 @@ impl<'a> Evidence<'a> {
             draws.extend(trace.positions.iter().copied().zip(batches.zip(std::mem::take(&mut trace.imputed))));
         }
         draws.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let first = self.walkers[0].random.random_range(0..THINNING);
+        let first = self.walkers[0].random.random_range(0..THINNING.min(draws.len()));
         self.imputed.extend(draws.into_iter().skip(first).step_by(THINNING).map(|draw| draw.1));
         let mut traces = std::mem::take(&mut self.traces);
-        traces.resize_with(CHAINS, Trace::default);
+        traces.resize_with(fresh.len(), Trace::default);
         for (trace, more) in traces.iter_mut().zip(fresh) {
             trace.visited.extend(more.visited);
             trace.proposed.extend(more.proposed);

@@ -172,6 +172,7 @@ fn prepare<'a>(
     clock: Clock,
 ) -> Result<Vec<(Entry, Evidence<'a>)>> {
     clock.monitor.progress("Weighing models", 0.0);
+    let starting = clock.share(0.3).in_turn(entries.len());
     let start = |(index, entry): (usize, &Entry)| {
         let prior = settings.parameter_prior(&data.variables, entry.prior)?;
         Evidence::new(
@@ -180,15 +181,16 @@ fn prepare<'a>(
             &Likelihood::new(prior, data.rows.arities.clone()),
             settings.seed,
             index,
-            clock.share(0.3),
+            starting(),
         )
     };
     let started: Vec<_> = entries.par_iter().enumerate().map(start).collect::<Result<_>>()?;
+    let anchoring = clock.share(0.1);
     let (mut weighed, mut reference, mut refusal) = (Vec::<(Entry, Evidence)>::new(), Reference::new(), None);
     for (entry, started) in entries.into_iter().zip(started) {
         match started {
             Ok(mut evidence) => {
-                evidence.anchor(&mut reference);
+                evidence.anchor(&mut reference, anchoring);
                 weighed.push((entry, evidence));
             }
             Err(row) => refusal = refusal.or(Some(row)),
@@ -198,12 +200,12 @@ fn prepare<'a>(
         return Err(impossible(data, row));
     }
     // In rounds, so that graphs far below the best so far can be given up early.
-    let mut log_best = f64::NEG_INFINITY;
+    let (mut log_best, warming) = (f64::NEG_INFINITY, clock.share(0.5).in_turn(weighed.len()));
     for round in weighed.chunks_mut(16) {
         round.par_iter_mut().for_each(|(entry, evidence)| {
             evidence.warm_up(
                 if entry.name.is_some() { f64::NEG_INFINITY } else { log_best - entry.log_prior - 8.0 },
-                clock.share(0.5),
+                warming(),
             )
         });
         log_best = round

@@ -94,7 +94,7 @@ fn score(data: &Dataset, dag: Vec<NodeSet>, settings: &Settings) -> Result<DagSc
             let clock = Clock::new(&Silent, None);
             let impossible = |row| crate::impute::impossible_row(data, &data.rows.row(row).collect::<Vec<_>>());
             let mut evidence = Evidence::new(data, &dag, &likelihood, settings.seed, 0, clock)?.map_err(impossible)?;
-            evidence.anchor(&mut Reference::new());
+            evidence.anchor(&mut Reference::new(), clock);
             evidence.warm_up(f64::NEG_INFINITY, clock);
             evidence.extend(((2e9 / evidence.step_cost()) as usize).clamp(50, 3000), clock);
             while evidence.r_hat > LARGEST_R_HAT && !evidence.is_closed() && evidence.work < MOST_WORK {

@@ -118,8 +118,11 @@ impl<'a> Classes<'a> {
             }
             steps -= 1;
             if class > lead {
-                self.unexpanded.pop().into_iter().for_each(|class| self.expand(class.1));
+                self.unexpanded.pop().into_iter().for_each(|class| self.expand(class.1, clock));
                 steps = steps.saturating_sub(MEMBERS_EXPANDED / 2);
+                if clock.expired() {
+                    return depth.exp().min(ratio);
+                }
             } else if let Some(lead) = self.leads.pop() {
                 let mut dag = self.dags[lead.dag].clone();
                 lead.toggles
@@ -136,7 +139,7 @@ impl<'a> Classes<'a> {
         }
     }
 
-    fn expand(&mut self, index: usize) {
+    fn expand(&mut self, index: usize, clock: Clock) {
         let members = &self.found[index].1;
         let (log_weight, log_count) = (members.log_weight(), members.count().ln().min(700.0));
         let mut tried = FxHashSet::default();
@@ -153,7 +156,10 @@ impl<'a> Classes<'a> {
                     self.leads.push(Lead { guess: millionths(base + gain), dag: self.dags.len(), toggles });
                 }
             };
-            for child in (0..dag.len()).filter(|&child| tried.insert((child, dag[child].clone()))) {
+            for child in (0..dag.len())
+                .filter(|&child| tried.insert((child, dag[child].clone())))
+                .take_while(|_| !clock.expired())
+            {
                 let near = self.scorer.neighbourhood(child, &dag[child]);
                 for (node, &gain) in near
                     .gains

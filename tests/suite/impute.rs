@@ -52,3 +52,15 @@ fn draws_are_proper_and_in_the_long_layout_of_mice() {
     let agreeing = filled.iter().filter(|row| row[4] == row[3].trim()).count() as f64 / filled.len() as f64;
     assert!((0.85..0.95).contains(&agreeing), "{agreeing}");
 }
+
+#[test]
+fn gaps_too_entangled_for_exact_inference_are_sampled_with_a_notice() {
+    // In a grid of 14 by 14, a blank row needs a clique of 4¹⁴ cells.
+    let row = |random: &mut rand::rngs::ChaCha8Rng| (0..196).map(|_| random.random_range(0..4)).collect();
+    let scratch = Scratch::with("t.csv", table(&numbered(196), 40, row) + &",".repeat(195) + "1\n");
+    let arcs = (0..196).flat_map(|node| [(node, node + 1), (node, node + 14)]);
+    let arcs = arcs.filter(|&(from, to)| to < 196 && (to == from + 14 || to % 14 != 0));
+    let arcs: Vec<String> = arcs.map(|(from, to)| format!("x{from}->x{to}")).collect();
+    let line = format!("impute t.csv --method best --max-parents 2 --require '{}' --draws 1", arcs.join(","));
+    assert!(scratch.notices(&line).contains("so they were sampled"));
+}

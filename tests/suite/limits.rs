@@ -1,4 +1,4 @@
-//! Large tables must cost bounded memory. Time limits are measured in `benches/compare`.
+//! Large tables must cost bounded memory.
 
 #![cfg(target_os = "linux")]
 

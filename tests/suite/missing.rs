@@ -61,3 +61,9 @@ fn a_prevalence_is_unbiased_where_dropping_rows_fails() {
 fn the_exact_method_names_the_alternative() {
     Scratch::new().refuses("learn tests/data/gaps-heavy.csv --method exact", &["missing cells", "--method mcmc"]);
 }
+
+#[test]
+fn a_score_with_gaps_says_whether_its_chains_agree() {
+    let score = Scratch::new().json("score tests/data/gaps-scattered.csv --dag ''");
+    assert_eq!(score["converged"], true);
+}

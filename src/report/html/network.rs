@@ -30,10 +30,11 @@ fn marginals(posterior: &Posterior, deadline: Deadline) -> Result<Vec<Vec<f64>>>
     let mut simulator = ensemble.simulator()?;
     simulator.columns = (0..variables.len()).collect();
     let mut shares: Vec<Vec<f64>> = variables.iter().map(|variable| vec![0.0; variable.states.len()]).collect();
-    let codes = (0..Simulator::blocks(SIMULATED_ROWS)).flat_map(|block| simulator.block(block, SIMULATED_ROWS));
+    let rows = SIMULATED_ROWS.min((deadline.work_left() / 60.0) as usize / variables.len()).max(100);
+    let codes = (0..Simulator::blocks(rows)).flat_map(|block| simulator.block(block, rows));
     codes
         .zip((0..variables.len()).cycle())
-        .for_each(|(code, node)| shares[node][usize::from(code)] += 1.0 / SIMULATED_ROWS as f64);
+        .for_each(|(code, node)| shares[node][usize::from(code)] += 1.0 / rows as f64);
     Ok(shares)
 }
 
