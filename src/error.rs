@@ -1,24 +1,95 @@
-//! The one error type, and suggestions for mistyped names.
+//! The one error type. It names settings, and leaves their spelling to the program in front of the user.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use rustc_hash::FxHashMap;
-use unicode_normalization::UnicodeNormalization;
+/// An [`Error`] of one kind, with a formatted cause.
+macro_rules! fault {
+    ($kind:ident, $($cause:tt)+) => { $crate::Error::$kind(format!($($cause)+).into()) };
+}
 
-/// Why a job could not be done. Each message names the place and the mend.
+macro_rules! bail {
+    ($($fault:tt)+) => { return Err(fault!($($fault)+)) };
+}
+
+static SPELLING: OnceLock<fn(Setting) -> String> = OnceLock::new();
+
+/// Something that a user can set, by the name of its field, such as `count_column`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Setting(pub &'static str);
+
+impl Setting {
+    /// Sets how every message and report of this process writes a setting, such as a flag. Only the first call counts.
+    pub fn spell_with(spelling: fn(Self) -> String) {
+        _ = SPELLING.set(spelling);
+    }
+}
+
+impl Display for Setting {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&SPELLING.get().map_or_else(|| format!("`{}`", self.0), |spell| spell(*self)))
+    }
+}
+
+/// A setting that would mend a [`Problem`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Remedy {
+    /// What to set.
+    pub setting: Setting,
+    /// The value to give it and when to do so, such as `'n' if it is a variable`. It may be empty.
+    pub advice: String,
+}
+
+/// What went wrong, where, and what would mend it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Problem {
+    /// Where, from the widest place to the narrowest, such as a file and then a line.
+    pub places: Vec<String>,
+    /// The setting whose value is at fault.
+    pub setting: Option<Setting>,
+    /// The name that was not found, or the value that was not understood.
+    pub subject: Option<Box<str>>,
+    /// What is wrong.
+    pub cause: String,
+    /// Other settings, any of which would help.
+    pub remedies: Vec<Remedy>,
+}
+
+impl From<String> for Problem {
+    fn from(cause: String) -> Self {
+        Self { cause, ..Self::default() }
+    }
+}
+
+impl Display for Problem {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let colon = if self.cause.starts_with("must ") { "" } else { ":" };
+        self.places.iter().try_for_each(|place| write!(formatter, "{place}: "))?;
+        self.setting.iter().try_for_each(|setting| write!(formatter, "{setting}{colon} "))?;
+        formatter.write_str(&self.cause)?;
+        self.remedies.iter().enumerate().try_for_each(|(index, Remedy { setting, advice })| {
+            let text = format!("{} {setting} {advice}", if index == 0 { "; use" } else { ", or" });
+            formatter.write_str(text.trim_end())
+        })
+    }
+}
+
+/// Why a job could not be done.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A table, network, study or run file is malformed.
     #[error("{0}")]
-    Input(String),
+    Input(Problem),
     /// Settings are out of range, name something unknown, or contradict each other.
     #[error("{0}")]
-    Settings(String),
+    Settings(Problem),
     /// A question has no answer, such as one with impossible evidence.
     #[error("{0}")]
-    Query(String),
+    Query(Problem),
     /// The priors give a row of the table probability zero in every model.
     #[error(
         "the row with {cells} is impossible under every model; correct the row, or relax a probability fixed at 0 or 1"
@@ -32,7 +103,7 @@ pub enum Error {
     },
     /// The job is past a stated limit.
     #[error("{0}")]
-    TooLarge(String),
+    TooLarge(Problem),
     /// The [`Monitor`](crate::Monitor) asked to stop before there was anything to report.
     #[error("stopped before there was a result")]
     Interrupted,
@@ -54,82 +125,46 @@ impl Error {
         move |source| Self::Io { path: path.to_owned(), source }
     }
 
-    /// Puts a place, such as a flag or a file, in front of the message.
-    #[must_use]
-    pub fn at(mut self, place: impl std::fmt::Display) -> Self {
-        if let Self::Input(message) | Self::Settings(message) | Self::Query(message) | Self::TooLarge(message) =
-            &mut self
-        {
-            *message = format!("{place}: {message}");
+    /// An error in the settings.
+    pub fn settings(cause: String) -> Self {
+        Self::Settings(cause.into())
+    }
+
+    /// Its parts, unless its kind has fields of its own.
+    pub fn problem(&self) -> Option<&Problem> {
+        match self {
+            Self::Input(own) | Self::Settings(own) | Self::Query(own) | Self::TooLarge(own) => Some(own),
+            _ => None,
+        }
+    }
+
+    fn amended(mut self, amend: impl FnOnce(&mut Problem)) -> Self {
+        if let Self::Input(own) | Self::Settings(own) | Self::Query(own) | Self::TooLarge(own) = &mut self {
+            amend(own);
         }
         self
     }
-}
 
-fn name_key(name: &str) -> String {
-    name.trim().nfkc().collect::<String>().to_lowercase().replace(['_', '.'], " ")
-}
-
-/// Gives each of the `wanted` names one of the `offered`, and no two the same. Exact matches come
-/// first, and the rest go as in [`find_name`]. It fails where that leaves a choice.
-pub(crate) fn match_names(wanted: &[impl AsRef<str>], offered: &[impl AsRef<str>]) -> Result<Vec<Option<usize>>> {
-    let (wanted, offered): (Vec<&str>, Vec<&str>) =
-        (wanted.iter().map(AsRef::as_ref).collect(), offered.iter().map(AsRef::as_ref).collect());
-    let mut places: FxHashMap<&str, VecDeque<usize>> = FxHashMap::default();
-    offered.iter().enumerate().for_each(|(place, name)| places.entry(name).or_default().push_back(place));
-    let mut found: Vec<Option<usize>> = wanted.iter().map(|name| places.get_mut(name)?.pop_front()).collect();
-    let mut alike: BTreeMap<String, (Vec<usize>, BTreeSet<usize>)> = BTreeMap::new();
-    (0..wanted.len())
-        .filter(|&index| found[index].is_none())
-        .for_each(|index| alike.entry(name_key(wanted[index])).or_default().0.push(index));
-    places
-        .into_values()
-        .flatten()
-        .for_each(|place| _ = alike.entry(name_key(offered[place])).or_default().1.insert(place));
-    for (seekers, places) in alike.into_values().filter(|(seekers, places)| !seekers.is_empty() && !places.is_empty()) {
-        if seekers.len() + places.len() > 2 {
-            let (seekers, places): (Vec<_>, Vec<_>) = (
-                seekers.iter().map(|&index| wanted[index]).collect(),
-                places.iter().map(|&place| offered[place]).collect(),
-            );
-            return Err(Error::Input(format!(
-                "it is not clear which of {} is meant by {}; spell the names exactly",
-                quoted_list(&seekers, 6),
-                quoted_list(&places, 6)
-            )));
-        }
-        found[seekers[0]] = places.first().copied();
+    /// Adds a wider place, such as a file.
+    #[must_use]
+    pub fn at(self, place: impl Display) -> Self {
+        self.amended(|problem| problem.places.insert(0, place.to_string()))
     }
-    Ok(found)
-}
 
-/// Finds a name: exactly, or else ignoring case and the choice of spaces, underscores or dots, if that is unambiguous.
-pub(crate) fn find_name<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
-    names.clone().position(|name| name == wanted).or_else(|| {
-        let wanted = name_key(wanted);
-        let mut matches = names.enumerate().filter(|(_, name)| name_key(name) == wanted);
-        matches.next().filter(|_| matches.next().is_none()).map(|(index, _)| index)
-    })
-}
-
-/// The end of a message about an unknown name: the nearest known one, and the choices if few.
-pub(crate) fn suggestion<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> String {
-    const MOST_LISTED: usize = 12;
-    let names: Vec<&str> = names.collect();
-    let wanted: String = wanted.to_lowercase().chars().take(200).collect();
-    let likeness = |name: &str| strsim::jaro_winkler(&wanted, &name.to_lowercase());
-    let Some(nearest) = names.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) else {
-        return "there are none".into();
-    };
-    let choices = quoted_list(&names, MOST_LISTED);
-    if likeness(nearest) >= 0.7 { format!("did you mean '{nearest}'?") } else { format!("choose from {choices}") }
-}
-
-/// `'a', 'b' and 3 more`.
-pub(crate) fn quoted_list(names: &[impl AsRef<str>], most: usize) -> String {
-    let shown: Vec<String> = names.iter().take(most).map(|name| format!("'{}'", name.as_ref())).collect();
-    match names.len().saturating_sub(most) {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
+    pub(crate) fn about(self, setting: &'static str) -> Self {
+        self.amended(|problem| problem.setting = Some(Setting(setting)))
     }
+
+    pub(crate) fn naming(self, subject: &str) -> Self {
+        self.amended(|problem| problem.subject = Some(subject.into()))
+    }
+
+    pub(crate) fn remedy(self, setting: &'static str, advice: impl Display) -> Self {
+        self.amended(|problem| problem.remedies.push(Remedy { setting: Setting(setting), advice: advice.to_string() }))
+    }
+}
+
+/// Refuses a setting unless a condition `holds`. The `rule` begins with "must".
+pub(crate) fn require(holds: bool, setting: &'static str, rule: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(fault!(Settings, "{rule}").about(setting)) }
 }

@@ -30,63 +30,60 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Read a file, or build a table in memory | [`Table`], [`Dataset`] |
+//! | Read a file, or take columns in memory | [`Table`], [`Frame`], [`Dataset`] |
 //! | Say what is known, and learn | [`Settings`], [`Study`], [`learn`] |
 //! | See models and arcs | [`Posterior`], [`Window`], [`Model`] |
-//! | Query, predict and simulate | [`Ensemble`], [`Predictor`] |
+//! | Query, predict, impute and simulate | [`Ensemble`], [`Predictor`], [`impute`] |
 //! | Save, load and print | [`Run`], [`Network`], [`Results`] |
 //!
 //! The library does not print, exit or handle signals. It runs on the current rayon pool,
-//! and gives the same results with any number of threads.
+//! and gives the same results with any number of threads. Without the default `cli` feature it has none of the
+//! command's dependencies.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-mod assess;
-mod average;
-mod counts;
-mod dataset;
-mod diagnostics;
+#[macro_use]
 mod error;
-mod evidence;
-mod exact;
-mod formats;
-mod graph;
-mod impute;
-mod input;
-mod learn;
-mod math;
-mod mcmc;
-mod monitor;
-mod network;
-mod posterior;
-mod prior;
-mod report;
-mod score;
-mod search;
 
-pub use assess::{
-    AssessOptions, Assessment, CalibrationBin, Fit, FoldScore, Misfit, Outlier, Sensitivity, Shift, assess,
+mod answers;
+mod data;
+mod family;
+mod graph;
+mod inference;
+mod io;
+mod math;
+mod missing;
+mod monitor;
+mod posterior;
+mod report;
+mod spec;
+mod structure;
+
+pub use answers::{
+    Answer, AssessOptions, Assessment, CalibrationBin, Ensemble, Fit, FoldScore, Forecast, ImputationSummary,
+    ImputeOptions, Misfit, Outlier, PredictOptions, PredictionSummary, Predictor, QueryOptions, Sensitivity, Shift,
+    Standing, TargetScore, Unidentified, assess, impute,
 };
-pub use average::{Answer, Ensemble, Forecast, PredictOptions, Predictor, QueryOptions, Standing, Unidentified};
-pub use dataset::{Dataset, Decimal, MOST_ROWS, MOST_STATES, MOST_VARIABLES, Variable};
-pub use error::{Error, Result};
-pub use exact::MOST_EXACT_VARIABLES;
-pub use formats::{
-    ExportFormat, Exported, FORMAT_VERSION, Guard, ImputationSummary, ImputeOptions, Output, PredictionSummary, Run,
-    Saved, Study, TargetScore, write_imputations, write_predictions, write_simulated,
+pub use data::{
+    Bins, Column, Conventions, Dataset, Decimal, Description, Frame, Kind, MOST_ROWS, MOST_STATES, MOST_TABLE_CELLS,
+    MOST_VARIABLES, Table, TableOptions, Values, Variable,
 };
+pub use error::{Error, Problem, Remedy, Result, Setting};
 pub use graph::Dag;
-pub use input::{Bins, Column, Conventions, Description, Kind, MOST_CELL_BYTES, Table, TableOptions};
-pub use learn::{
-    DagScore, FamilyScore, LEAST_EFFECTIVE_SAMPLE, MOST_LATENT_STATES, learn, learn_with, merge, score_dag,
-    score_families, score_network,
+pub use inference::Network;
+pub use io::{
+    ExportFormat, Exported, FORMAT_VERSION, Guard, MOST_CELL_BYTES, Output, Study, write_imputations,
+    write_predictions, write_simulated,
 };
 pub use monitor::{Monitor, Silent};
-pub use network::{MOST_TABLE_CELLS, Network};
 pub use posterior::{
-    ArcProbability, Average, Candidate, ClassRange, Convergence, Method, Model, NamedQuantity, Posterior, Selection,
-    Settings, Stop, Window,
+    ArcProbability, Average, Convergence, DagScore, FamilyScore, LEAST_EFFECTIVE_SAMPLE, MOST_LATENT_STATES, Model,
+    Posterior, Run, Saved, Selection, Stop, Window, learn, learn_with, merge, score_dag, score_families, score_network,
 };
-pub use prior::{ArcPrior, Belief, CellLimit, GraphPrior, Knowledge, Score, TablePrior};
 pub use report::{Answers, Comparison, Format, Results, View, printable};
+pub use spec::{
+    ArcPrior, Belief, Candidate, CellLimit, ClassRange, GraphPrior, Knowledge, Method, NamedQuantity, Score, Settings,
+    TablePrior,
+};
+pub use structure::MOST_EXACT_VARIABLES;

@@ -70,6 +70,10 @@ pub(crate) struct Clock<'a> {
 }
 
 impl<'a> Clock<'a> {
+    pub fn unlimited() -> Self {
+        Self::new(&Silent, None)
+    }
+
     pub fn new(monitor: &'a dyn Monitor, seconds: Option<f64>) -> Self {
         Self { monitor, deadline: Deadline::after(seconds) }
     }

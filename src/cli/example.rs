@@ -46,7 +46,7 @@ impl Example {
         if let Some((name, _)) =
             files.iter().find(|(name, text)| std::fs::read(folder.join(name)).is_ok_and(|old| old != text.as_bytes()))
         {
-            return Err(Error::Settings(format!(
+            return Err(Error::settings(format!(
                 "{} exists and differs from the example; move it, or choose a folder with -o",
                 folder.join(name).display()
             )));

@@ -23,7 +23,7 @@ pub struct Export {
     #[arg(short, long, value_name = "FILE", required_unless_present = "to")]
     output: Option<PathBuf>,
     /// The format, whatever the extension
-    #[arg(long, value_name = "FORMAT", value_parser = one_of::<ExportFormat>(&["bif", "xmlbif", "net", "xdsl", "dot", "svg", "graphml", "mermaid", "bnlearn"]))]
+    #[arg(long, value_name = "FORMAT", value_parser = one_of::<ExportFormat>())]
     to: Option<ExportFormat>,
     /// The model, by its rank or its name
     #[arg(long, default_value = "1", help_heading = "What to export")]
@@ -45,7 +45,7 @@ impl Export {
         let models = posterior.window(&Selection { window: Some(f64::MAX), ..Selection::default() })?.models;
         let by_rank = || models.get(self.model.parse::<usize>().ok()?.checked_sub(1)?);
         let unknown = || {
-            Error::Settings(format!(
+            Error::settings(format!(
                 "--model '{}' is not in the run; give a listed model's name, or a rank from 1 to {}",
                 self.model,
                 models.len()

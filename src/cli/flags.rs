@@ -1,6 +1,7 @@
 //! The groups of flags that subcommands share. Each overrides what a study file says.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -8,12 +9,12 @@ use manydags::{
     Average, Bins, CellLimit, ClassRange, Decimal, Format, GraphPrior, Method, NamedQuantity, Network, Result, Score,
     Selection, Study, TableOptions, View,
 };
+use strum::{ParseError, VariantNames};
 
 /// Parses one of an enum's names, which are the same as in a study file.
-pub fn one_of<T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static>(
-    names: &'static [&'static str],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.to_lowercase().into()))
+pub fn one_of<T: VariantNames + FromStr<Err = ParseError> + Clone + Send + Sync + 'static>()
+-> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.to_lowercase().parse::<T>())
 }
 
 fn replace<T>(slot: &mut T, flag: Option<T>) {
@@ -49,7 +50,7 @@ pub struct FileFlags {
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
     /// The decimal mark [default: detected]
-    #[arg(long, value_name = "MARK", value_parser = one_of::<Decimal>(&["point", "comma"]))]
+    #[arg(long, value_name = "MARK", value_parser = one_of::<Decimal>())]
     decimal: Option<Decimal>,
     /// More labels that mean a missing value: '99' in every column, or 'age=99' in one
     #[arg(long, value_name = "LABELS", allow_hyphen_values = true)]
@@ -110,13 +111,13 @@ impl TableFlags {
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
     /// The prior on tables [default: bdeu]
-    #[arg(long, ignore_case = true, value_parser = one_of::<Score>(&["bdeu", "k2"]))]
+    #[arg(long, ignore_case = true, value_parser = one_of::<Score>())]
     score: Option<Score>,
     /// The equivalent sample size of BDeu [default: 1]
     #[arg(long, allow_negative_numbers = true)]
     ess: Option<f64>,
     /// The prior on graphs; fair favours few parents [default: fair]
-    #[arg(long, value_name = "PRIOR", value_parser = one_of::<GraphPrior>(&["fair", "uniform"]))]
+    #[arg(long, value_name = "PRIOR", value_parser = one_of::<GraphPrior>())]
     graph_prior: Option<GraphPrior>,
     /// The most parents of any variable
     #[arg(long, value_name = "K")]
@@ -164,7 +165,7 @@ pub struct LearnFlags {
     #[arg(long, value_name = "1..K", help_heading = "Knowledge")]
     classes: Option<ClassRange>,
     /// auto is exact where that takes a few seconds at most, and otherwise mcmc; best finds one network [default: auto]
-    #[arg(long, help_heading = "Search", value_parser = one_of::<Method>(&["auto", "exact", "mcmc", "best"]))]
+    #[arg(long, help_heading = "Search", value_parser = one_of::<Method>())]
     method: Option<Method>,
     /// The standard error at which sampling stops [default: 0.01 for arcs; 0.002 for models weighed one by one]
     #[arg(long, help_heading = "Search", allow_negative_numbers = true)]
@@ -205,7 +206,7 @@ impl LearnFlags {
 #[command(next_help_heading = "Results")]
 pub struct SelectionFlags {
     /// What answers average over [default: posterior]
-    #[arg(long, value_name = "OVER", value_parser = one_of::<Average>(&["posterior", "window", "best"]))]
+    #[arg(long, value_name = "OVER", value_parser = one_of::<Average>())]
     average: Option<Average>,
     /// Occam's window holds the models at least 1/RATIO as probable as the best [default: 20]
     #[arg(long, value_name = "RATIO", allow_negative_numbers = true)]
@@ -228,7 +229,7 @@ impl SelectionFlags {
 #[derive(Args)]
 pub struct FormatFlag {
     /// The format of the results [default: text]
-    #[arg(long, help_heading = "Results", value_parser = one_of::<Format>(&["text", "json", "csv", "markdown", "latex"]))]
+    #[arg(long, help_heading = "Results", value_parser = one_of::<Format>())]
     format: Option<Format>,
 }
 

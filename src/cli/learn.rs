@@ -64,7 +64,7 @@ impl Learn {
         let has_latent =
             study.settings.classes.is_some() || study.table.declared.iter().any(|variable| variable.latent);
         if memberships.is_some() && (!has_latent || paths.iter().any(|path| path.as_os_str() == "-")) {
-            return Err(Error::Settings(
+            return Err(Error::settings(
                 "--memberships needs --classes or a latent variable, and a table in a file".into(),
             ));
         }

@@ -35,13 +35,13 @@ pub fn command_line() -> String {
 /// This thread joins the pool, so that it never sleeps while others work.
 pub fn use_threads(threads: Option<usize>) -> Result<()> {
     if threads.is_some_and(|threads| !(1..=1024).contains(&threads)) {
-        return Err(Error::Settings("--threads must be from 1 to 1024".into()));
+        return Err(Error::settings("--threads must be from 1 to 1024".into()));
     }
     rayon::ThreadPoolBuilder::new()
         .num_threads(threads.unwrap_or(0))
         .use_current_thread()
         .build_global()
-        .map_err(|error| Error::Settings(format!("--threads: {error}")))
+        .map_err(|error| Error::settings(format!("--threads: {error}")))
 }
 
 /// The time limit of a whole command.

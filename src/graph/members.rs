@@ -10,7 +10,8 @@ use rand::seq::SliceRandom;
 use rustc_hash::FxHashMap;
 use statrs::function::factorial::ln_factorial;
 
-use super::{Class, NodeSet};
+use super::NodeSet;
+use super::cpdag::Cpdag;
 use crate::math::{Random, argmax, log_sum_exp, mix, pick};
 
 /// Larger cliques are counted by formula where possible, since the recursion doubles with each node.
@@ -60,17 +61,17 @@ impl Sums {
 }
 
 /// Builds [`Members`], sharing the parts that classes have in common.
-pub(crate) struct Orienter<'a, W> {
+pub(crate) struct Orienter<'a, W: ?Sized> {
     weights: &'a W,
     known: FxHashMap<(NodeSet, NodeSet, u64), Arc<Part>>,
 }
 
-impl<'a, W: FamilyWeights> Orienter<'a, W> {
+impl<'a, W: FamilyWeights + ?Sized> Orienter<'a, W> {
     pub fn new(weights: &'a W) -> Self {
         Self { weights, known: FxHashMap::default() }
     }
 
-    pub fn members(&mut self, class: &Class) -> Members {
+    pub fn members(&mut self, class: &Cpdag) -> Members {
         let parts = self.split(&class.reversible, (0..class.compelled.len()).collect(), &class.compelled, |_, _| true);
         Members { nodes: class.compelled.len(), sums: Sums::product(0.0, &parts), parts }
     }
@@ -307,11 +308,11 @@ mod tests {
         };
         let mut classes: FxHashMap<u64, Vec<Vec<NodeSet>>> = FxHashMap::default();
         for dag in every_dag(5).into_iter().filter(|dag| weight(dag).is_finite()) {
-            classes.entry(Class::of(&dag).key()).or_default().push(dag);
+            classes.entry(Cpdag::of(&dag).key()).or_default().push(dag);
         }
         let mut orienter = Orienter::new(&Uneven);
         for dags in classes.values() {
-            let members = orienter.members(&Class::of(&dags[0]));
+            let members = orienter.members(&Cpdag::of(&dags[0]));
             let total = log_sum_exp(dags.iter().map(|dag| weight(dag)));
             assert_eq!(members.count(), dags.len() as f64);
             assert!((members.log_weight() - total).abs() < 1e-9);

@@ -1,15 +1,17 @@
 //! Directed acyclic graphs and their Markov equivalence classes. Inside the
 //! library a graph is a slice of sorted parent sets; [`Dag`] is its public form.
 
-mod class;
+mod cpdag;
 mod dag;
 mod members;
 mod separation;
 
-pub(crate) use class::Class;
+pub(crate) use cpdag::Cpdag;
 pub use dag::Dag;
 pub(crate) use members::{FamilyWeights, Members, Orienter};
 pub(crate) use separation::is_submodel;
+
+use crate::error::Result;
 
 /// A sorted set of variables, which needs no allocation while it is small.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]

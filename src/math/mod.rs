@@ -1,15 +1,17 @@
-//! Arithmetic that cannot underflow, and seeded random streams.
+//! Arithmetic that cannot underflow, seeded random streams, and convergence diagnostics.
 
 mod assignment;
-mod hierarchy;
+mod diagnostics;
 mod random;
 mod rising;
+mod tally;
 mod wide;
 
 pub(crate) use assignment::{best_assignment, log_permanent};
-pub(crate) use hierarchy::Hierarchy;
+pub(crate) use diagnostics::{BATCHES_PER_CHAIN, Diagnosis, LARGEST_R_HAT, effective_size, r_hat, standard_error};
 pub(crate) use random::{Random, dirichlet, log_gamma_draw, multinomial, pick, stream, thin};
 pub(crate) use rising::{Rising, log_rising};
+pub(crate) use tally::tally;
 pub(crate) use wide::Wide;
 
 /// `ln Σ exp(x)`, which is −∞ for no terms.
@@ -21,11 +23,30 @@ pub(crate) fn log_sum_exp(terms: impl Iterator<Item = f64> + Clone) -> f64 {
     largest + terms.map(|term| (term - largest).exp()).sum::<f64>().ln()
 }
 
+/// Scales weights to a total of 1, unless they are all 0.
+pub(crate) fn normalise(weights: &mut [f64]) {
+    let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    weights.iter_mut().for_each(|weight| *weight /= total);
+}
+
 /// Turns log weights into probabilities, and returns the log of their total.
 pub(crate) fn normalise_logs(weights: &mut [f64]) -> f64 {
     let total = log_sum_exp(weights.iter().copied());
     weights.iter_mut().for_each(|weight| *weight = (*weight - total).exp());
     total
+}
+
+pub(crate) fn logistic(logit: f64) -> f64 {
+    1.0 / (1.0 + (-logit).exp())
+}
+
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// The sum up to and including each value.
+pub(crate) fn running_sums<T: num_traits::Zero + Copy>(values: impl IntoIterator<Item = T>) -> Vec<T> {
+    values.into_iter().scan(T::zero(), |sum, value| Some(std::mem::replace(sum, *sum + value) + value)).collect()
 }
 
 /// The SplitMix64 finaliser. Sums of mixed values make hashes that ignore order.

@@ -3,6 +3,8 @@
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Binomial, Distribution, Exp1, Gamma};
 
+use super::{normalise, running_sums};
+
 pub(crate) type Random = rand::rngs::ChaCha8Rng;
 
 /// An independent stream for one unit of work, so that results do not depend on threads.
@@ -58,8 +60,7 @@ pub(crate) fn dirichlet(random: &mut Random, counts: &mut [f64]) {
             *log = if log.is_finite() { (*log - largest).max(LEAST_LOG).exp() } else { 0.0 };
         }
     }
-    let total: f64 = counts.iter().sum();
-    counts.iter_mut().for_each(|count| *count /= total);
+    normalise(counts);
 }
 
 /// Shares `trials` among outcomes in proportion to `weights`, at a cost that ignores `trials`.
@@ -92,8 +93,7 @@ pub(crate) fn thin(random: &mut Random, weights: &[f64], most: usize) -> Vec<(us
     }
     let mut sorted = weights.to_vec();
     sorted.sort_by(f64::total_cmp);
-    let light_totals: Vec<f64> =
-        sorted.iter().scan(0.0, |sum, weight| Some(std::mem::replace(sum, *sum + weight) + weight)).collect();
+    let light_totals = running_sums(sorted.iter().copied());
     let step_with = |heavy: usize| light_totals[sorted.len() - 1 - heavy] / (most - heavy) as f64;
     let heavy = (0..most).find(|&heavy| sorted[sorted.len() - 1 - heavy] <= step_with(heavy)).unwrap_or(most - 1);
     let step = step_with(heavy);

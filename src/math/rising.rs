@@ -27,7 +27,7 @@ pub(crate) fn log_rising(prior_count: f64, count: f64) -> f64 {
 /// [`log_rising`] for one prior count, tabulated. Counts may be those of several `copies` of a table.
 #[derive(Clone)]
 pub(crate) struct Rising {
-    prior_count: f64,
+    pub prior_count: f64,
     unit: f64,
     log_gamma: f64,
     table: Box<[f64; STIRLING_FROM]>,

@@ -5,14 +5,60 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{BATCHES_PER_CHAIN, Batch, Fitted, Graph, Weighted};
-use crate::counts::Counts;
-use crate::dataset::Rows;
+use crate::data::Rows;
+use crate::family::{Counts, Fitted};
 use crate::graph::{Family, NodeSet};
+use crate::math::BATCHES_PER_CHAIN;
+
+/// One DAG with its counts.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Graph {
+    /// Graphs of the same model share this number.
+    pub group: u32,
+    /// Each variable's family, by its place in [`Findings::families`].
+    pub families: Vec<u32>,
+}
+
+/// A place in [`Findings::graphs`], with a weight.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Draw {
+    pub graph: u32,
+    pub weight: f64,
+}
+
+/// Consecutive draws of one chain, as (graph, share).
+pub(crate) type Batch = Vec<(u32, f32)>;
+
+impl Draw {
+    pub fn times(self, factor: f64) -> Self {
+        Self { weight: self.weight * factor, ..self }
+    }
+
+    /// Adds up the weights of repeated graphs, and scales them to a total of 1.
+    pub fn merged(draws: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut draws = Vec::from_iter(draws);
+        draws.sort_by_key(|draw| draw.graph);
+        let weight = |some: &[Self]| some.iter().map(|draw| draw.weight).sum::<f64>();
+        let total = weight(&draws);
+        draws.chunk_by(|a, b| a.graph == b.graph).map(|same| Self { weight: weight(same) / total, ..same[0] }).collect()
+    }
+
+    /// Gathers graphs, each given with the number of its batch.
+    pub fn batches(mut graphs: Vec<(usize, u32)>) -> Vec<Batch> {
+        graphs.sort_unstable();
+        let mut batches =
+            vec![Batch::new(); graphs.last().map_or(0, |&(last, _)| last + 1).next_multiple_of(BATCHES_PER_CHAIN)];
+        for same in graphs.chunk_by(|a, b| a == b) {
+            let (batch, graph) = same[0];
+            batches[batch].push((graph, same.len() as f32));
+        }
+        batches
+    }
+}
 
 /// Where a family's counts come from.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Source {
+enum Counting {
     /// To be counted in one of the builder's tables.
     Table(usize),
     Given(Counts),
@@ -22,7 +68,7 @@ enum Source {
 pub(crate) struct Builder {
     /// The table, or several completions of it.
     tables: Vec<Arc<Rows>>,
-    families: FxHashMap<(Family, usize, Source), u32>,
+    families: FxHashMap<(Family, usize, Counting), u32>,
     graphs: FxHashMap<Graph, u32>,
     groups: FxHashMap<u64, u32>,
 }
@@ -34,8 +80,8 @@ fn number<K: std::hash::Hash + Eq>(numbers: &mut FxHashMap<K, u32>, key: K) -> u
 
 fn in_order<K>(numbers: FxHashMap<K, u32>) -> Vec<K> {
     let mut entries: Vec<(K, u32)> = numbers.into_iter().collect();
-    entries.sort_unstable_by_key(|entry| entry.1);
-    entries.into_iter().map(|entry| entry.0).collect()
+    entries.sort_unstable_by_key(|&(_, number)| number);
+    entries.into_iter().map(|(key, _)| key).collect()
 }
 
 impl Builder {
@@ -49,15 +95,15 @@ impl Builder {
 
     /// Adds a DAG of the model named by `key`, to be counted in one of the tables.
     pub fn graph(&mut self, key: u64, dag: &[NodeSet], table: usize) -> u32 {
-        self.add(key, dag, 0, std::iter::repeat(Source::Table(table % self.tables.len())))
+        self.add(key, dag, 0, std::iter::repeat(Counting::Table(table % self.tables.len())))
     }
 
     /// Adds a DAG whose counts are known.
     pub fn counted_graph(&mut self, key: u64, dag: &[NodeSet], prior: usize, counts: Vec<Counts>) -> u32 {
-        self.add(key, dag, prior, counts.into_iter().map(Source::Given))
+        self.add(key, dag, prior, counts.into_iter().map(Counting::Given))
     }
 
-    fn add(&mut self, key: u64, dag: &[NodeSet], prior: usize, sources: impl Iterator<Item = Source>) -> u32 {
+    fn add(&mut self, key: u64, dag: &[NodeSet], prior: usize, sources: impl Iterator<Item = Counting>) -> u32 {
         let families = dag
             .iter()
             .cloned()
@@ -69,32 +115,11 @@ impl Builder {
         number(&mut self.graphs, graph)
     }
 
-    /// Adds up the weights of repeated graphs, and scales them to a total of 1.
-    pub fn merged(mut graphs: Weighted) -> Weighted {
-        graphs.sort_by_key(|graph| graph.0);
-        let total: f64 = graphs.iter().map(|graph| graph.1).sum();
-        graphs
-            .chunk_by(|a, b| a.0 == b.0)
-            .map(|same| (same[0].0, same.iter().map(|graph| graph.1).sum::<f64>() / total))
-            .collect()
-    }
-
-    /// Gathers (batch, graph, weight) into batches.
-    pub fn batches(mut draws: Vec<(usize, u32, f64)>) -> Vec<Batch> {
-        draws.sort_by_key(|&(batch, graph, _)| (batch, graph));
-        let mut batches =
-            vec![Batch::new(); draws.last().map_or(0, |last| last.0 + 1).next_multiple_of(BATCHES_PER_CHAIN)];
-        for same in draws.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
-            batches[same[0].0].push((same[0].1, same.iter().map(|draw| draw.2).sum::<f64>() as f32));
-        }
-        batches
-    }
-
     pub fn finish(self) -> (Vec<Graph>, Vec<Fitted>) {
-        let fit = |((child, parents), prior, source): (Family, usize, Source)| {
+        let fit = |((child, parents), prior, source): (Family, usize, Counting)| {
             let counts = match source {
-                Source::Table(table) => Counts::of(&self.tables[table], child, &parents),
-                Source::Given(counts) => counts,
+                Counting::Table(table) => Counts::of(&self.tables[table], child, &parents),
+                Counting::Given(counts) => counts,
             };
             Fitted { child, parents, counts, prior }
         };

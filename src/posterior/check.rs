@@ -1,17 +1,22 @@
 //! Checks a posterior that came from a file, so that nothing later can index out of range.
 
-use super::{Posterior, Weighted};
-use crate::dataset::{MOST_ROWS, Variable, display_order};
-use crate::error::{Error, Result};
+use super::builder::Draw;
+use super::findings::{Findings, Posterior};
+use crate::data::{MOST_ROWS, Variable, display_order};
+use crate::error::Result;
 use crate::graph::topological_order;
+use crate::spec::Specification;
 
-impl Posterior {
-    pub(crate) fn check(&self) -> Result<()> {
+impl Findings {
+    pub(crate) fn checked(self) -> Result<Posterior> {
         Variable::check_all(&self.variables)?;
-        self.settings.check()?;
+        let spec = Specification::new(&self.variables, self.rows, &self.settings)?;
+        self.check(&spec).map(|()| Posterior::new(self, spec.into()))
+    }
+
+    fn check(&self, spec: &Specification) -> Result<()> {
         let nodes = self.variables.len();
-        let need =
-            |holds: bool, part: &str| if holds { Ok(()) } else { Err(Error::Input(format!("its {part} are damaged"))) };
+        let need = |holds: bool, part: &str| if holds { Ok(()) } else { Err(fault!(Input, "its {part} are damaged")) };
         need(
             display_order(&self.variables)
                 .iter()
@@ -33,11 +38,12 @@ impl Posterior {
                 .chain([family.child])
                 .map(|node| self.variables[node].states.len() as f64)
                 .product();
-            let in_range = family.counts.0.iter().all(|&(cell, count)| (cell as f64) < cells && count <= MOST_ROWS);
+            let in_range =
+                family.counts.cells.iter().all(|cell| (cell.number as f64) < cells && cell.count <= MOST_ROWS);
             need(
                 in_range
-                    && family.counts.0.is_sorted_by(|a, b| a.0 < b.0)
-                    && family.prior <= self.settings.models.len(),
+                    && family.counts.cells.is_sorted_by(|a, b| a.number < b.number)
+                    && family.prior < spec.priors.len(),
                 "counts",
             )?;
         }
@@ -52,9 +58,10 @@ impl Posterior {
                 "graphs",
             )?;
         }
-        let is_sound = |graphs: &Weighted| {
-            let in_range = graphs.iter().all(|&(graph, weight)| (graph as usize) < self.graphs.len() && weight >= 0.0);
-            in_range && (graphs.iter().map(|graph| graph.1).sum::<f64>() - 1.0).abs() < 1e-3
+        let is_sound = |graphs: &[Draw]| {
+            let in_range =
+                graphs.iter().all(|&Draw { graph, weight }| (graph as usize) < self.graphs.len() && weight >= 0.0);
+            in_range && (graphs.iter().map(|draw| draw.weight).sum::<f64>() - 1.0).abs() < 1e-3
         };
         need(is_sound(&self.draws) && self.rows <= MOST_ROWS && self.missing_cells < 1 << 60, "draws")?;
         let is_in_range = |&(graph, share): &(u32, f32)| (graph as usize) < self.graphs.len() && share > 0.0;

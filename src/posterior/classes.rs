@@ -2,13 +2,14 @@
 
 use std::collections::BinaryHeap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::{Builder, Ranked};
-use crate::graph::{Class, Members, NodeSet, Orienter, arcs, reached};
+use super::builder::{Builder, Draw};
+use super::ranking::{Ranked, Ranking};
+use crate::family::Scorer;
+use crate::graph::{Cpdag, Members, NodeSet, Orienter, reached};
 use crate::math::{Random, log_sum_exp, stream};
 use crate::monitor::Clock;
-use crate::score::Scorer;
 
 /// A neighbour's weight is guessed from one DAG. Its class may be this much larger, in logs.
 const SIZE_SLACK: f64 = 2.0;
@@ -25,10 +26,11 @@ struct Lead {
 }
 
 pub(crate) struct Classes<'a> {
-    scorer: &'a Scorer<'a>,
-    orienter: Orienter<'a, Scorer<'a>>,
-    found: Vec<(u64, Members)>,
-    places: FxHashMap<u64, usize>,
+    scorer: &'a dyn Scorer,
+    orienter: Orienter<'a, dyn Scorer + 'a>,
+    found: Vec<Members>,
+    keys: Vec<u64>,
+    known: FxHashSet<u64>,
     /// The classes whose neighbours are not yet among the leads.
     unexpanded: BinaryHeap<(i64, usize)>,
     leads: BinaryHeap<Lead>,
@@ -46,13 +48,14 @@ fn millionths(log_weight: f64) -> i64 {
 }
 
 impl<'a> Classes<'a> {
-    pub fn new(scorer: &'a Scorer<'a>, seed: u64, deepest_ratio: f64) -> Self {
-        let (found, places, unexpanded, leads, dags) = Default::default();
+    pub fn new(scorer: &'a dyn Scorer, seed: u64, deepest_ratio: f64) -> Self {
+        let (found, keys, known, unexpanded, leads, dags) = Default::default();
         Self {
             scorer,
             orienter: Orienter::new(scorer),
             found,
-            places,
+            keys,
+            known,
             unexpanded,
             leads,
             dags,
@@ -68,21 +71,21 @@ impl<'a> Classes<'a> {
     }
 
     pub fn count_within(&self, ratio: f64) -> usize {
-        self.found.iter().filter(|class| class.1.log_weight() >= self.log_best - ratio.ln() - 1e-9).count()
+        self.found.iter().filter(|class| class.log_weight() >= self.log_best - ratio.ln() - 1e-9).count()
     }
 
     pub fn contains(&self, key: u64) -> bool {
-        self.places.contains_key(&key)
+        self.known.contains(&key)
     }
 
     /// The log weight of all the classes found.
     pub fn log_total(&self) -> f64 {
-        log_sum_exp(self.found.iter().map(|class| class.1.log_weight()))
+        log_sum_exp(self.found.iter().map(|class| class.log_weight()))
     }
 
     /// Weighs the class of an allowed DAG.
     pub fn add(&mut self, dag: &[NodeSet]) {
-        let class = Class::of(dag);
+        let class = Cpdag::of(dag);
         let key = class.key();
         if self.contains(key) {
             return;
@@ -92,8 +95,9 @@ impl<'a> Classes<'a> {
             self.log_best = self.log_best.max(members.log_weight());
             self.largest = self.largest.max(members.count());
             self.unexpanded.push((millionths(members.log_weight() - SIZE_SLACK), self.found.len()));
-            self.places.insert(key, self.found.len());
-            self.found.push((key, members));
+            self.known.insert(key);
+            self.keys.push(key);
+            self.found.push(members);
         }
     }
 
@@ -110,7 +114,8 @@ impl<'a> Classes<'a> {
     /// Returns the ratio down to which it has left nothing untried.
     pub fn explore(&mut self, ratio: f64, mut steps: usize, clock: Clock) -> f64 {
         loop {
-            let (lead, class) = (self.leads.peek().map(|lead| lead.guess), self.unexpanded.peek().map(|class| class.0));
+            let (lead, class) =
+                (self.leads.peek().map(|lead| lead.guess), self.unexpanded.peek().map(|&(guess, _)| guess));
             let Some(next) = lead.max(class) else { return ratio };
             let depth = self.log_best - next as f64 / 1e6 - SIZE_SLACK;
             if depth > ratio.ln() || steps == 0 || clock.expired() {
@@ -118,7 +123,7 @@ impl<'a> Classes<'a> {
             }
             steps -= 1;
             if class > lead {
-                self.unexpanded.pop().into_iter().for_each(|class| self.expand(class.1, clock));
+                self.unexpanded.pop().into_iter().for_each(|(_, index)| self.expand(index, clock));
                 steps = steps.saturating_sub(MEMBERS_EXPANDED / 2);
                 if clock.expired() {
                     return depth.exp().min(ratio);
@@ -140,7 +145,7 @@ impl<'a> Classes<'a> {
     }
 
     fn expand(&mut self, index: usize, clock: Clock) {
-        let members = &self.found[index].1;
+        let members = &self.found[index];
         let (log_weight, log_count) = (members.log_weight(), members.count().ln().min(700.0));
         let mut tried = FxHashSet::default();
         for (share, dag) in members.listed(MEMBERS_EXPANDED, &mut self.random) {
@@ -178,66 +183,27 @@ impl<'a> Classes<'a> {
         }
     }
 
-    /// The best classes down to 1/`ratio` of the best, at most `most` of them, without their
-    /// probabilities; and the ratio of the best to the first one left out for lack of room.
-    pub fn ranked(mut self, ratio: f64, most: usize, builder: &mut Builder) -> (Vec<Ranked>, f64) {
+    /// The best classes down to 1/`ratio` of the best, at most `most` of them, without their probabilities.
+    pub fn ranked(mut self, ratio: f64, most: usize, searched_to: f64, builder: &mut Builder) -> Ranking {
         /// Lists of members share room for about this many families.
         const ROOM: f64 = 200_000.0;
-        self.found.retain(|class| class.1.log_weight() >= self.log_best - ratio.ln() - 1e-9);
-        self.found.sort_by(|a, b| b.1.log_weight().total_cmp(&a.1.log_weight()).then(a.0.cmp(&b.0)));
-        let reach =
-            self.found.get(most).map_or(f64::INFINITY, |class| (self.log_best - class.1.log_weight() - 2e-9).exp());
-        self.found.truncate(most);
-        let (log_total, scorer) = (self.log_total(), self.scorer);
-        let rank = |(place, (key, members)): (usize, &(u64, Members))| {
-            let share = (members.log_weight() - log_total).exp().max(if place == 0 { 0.25 } else { 0.0 });
-            let listed = members.listed(
-                ((ROOM * share) as usize / scorer.nodes()).clamp(if place < 50 { 24 } else { 6 }, 720),
-                &mut self.random,
-            );
+        let (log_total, log_floor, scorer, mut place) =
+            (self.log_total(), self.log_best - ratio.ln() - 1e-9, self.scorer, 0);
+        let classes = self.keys.into_iter().zip(self.found).map(|(key, class)| (class.log_weight(), (key, class)));
+        let mut classes = Vec::from_iter(classes.filter(|&(log_weight, _)| log_weight >= log_floor));
+        classes.sort_by_key(|&(_, (key, _))| key);
+        Ranking::new(classes, most, searched_to, |(key, class)| {
+            place += 1;
+            let share = (class.log_weight() - log_total).exp().max(if place == 1 { 0.25 } else { 0.0 });
+            let size = ((ROOM * share) as usize / scorer.nodes()).clamp(if place <= 50 { 24 } else { 6 }, 720);
+            let (listed, best) = (class.listed(size, &mut self.random), class.best());
             let repeats = builder.tables().div_ceil(listed.len());
             let copies = listed.iter().flat_map(|member| std::iter::repeat_n(member, repeats)).enumerate();
-            let weighted = Builder::merged(
-                copies.map(|(table, (share, dag))| (builder.graph(*key, dag, table), *share)).collect(),
+            let members = Draw::merged(
+                copies.map(|(table, &(weight, ref dag))| Draw { graph: builder.graph(key, dag, table), weight }),
             );
-            let best = members.best();
-            let log_prior: f64 =
-                best.iter().enumerate().map(|(child, parents)| scorer.structure.log_weight(child, parents)).sum();
-            let log_marginal_likelihood = Some(scorer.graph_weight(&best) - log_prior);
-            Ranked {
-                log_marginal_likelihood,
-                ..Ranked::of_class(members, &best, builder.graph(*key, &best, 0), weighted)
-            }
-        };
-        (self.found.iter().enumerate().map(rank).collect(), reach)
-    }
-}
-
-impl Ranked {
-    /// A class whose best DAG is `dag`, stored as graph number `best`.
-    pub(crate) fn of_class(class: &Members, dag: &[NodeSet], best: u32, members: super::Weighted) -> Self {
-        let possible = class.possible_parents();
-        let reversible = arcs(dag).filter(|&(parent, child)| possible[parent].contains(child)).collect();
-        Self {
-            log_weight: class.log_weight(),
-            dags: class.count().min(f64::MAX),
-            reversible,
-            ..Self::listed(None, best, members)
-        }
-    }
-
-    /// A single DAG, not yet weighed.
-    pub(crate) fn listed(name: Option<String>, best: u32, members: super::Weighted) -> Self {
-        Self {
-            name,
-            log_weight: 0.0,
-            probability: None,
-            error: None,
-            dags: 1.0,
-            log_marginal_likelihood: None,
-            best,
-            reversible: Vec::new(),
-            members,
-        }
+            let log_marginal_likelihood = Some(scorer.graph_weight(&best) - scorer.structure().graph_weight(&best));
+            Ranked { log_marginal_likelihood, ..Ranked::of_class(&class, &best, builder.graph(key, &best, 0), members) }
+        })
     }
 }

@@ -1,14 +1,17 @@
 //! Occam's window, the public view of a ranked model, and the choice of what to average over.
 
-use super::settings::check_window;
-use super::{Builder, Method, Posterior, Ranked, Weighted};
-use crate::error::{Error, Result};
+use super::builder::Draw;
+use super::findings::Posterior;
+use super::ranking::Ranked;
+use crate::error::Result;
 use crate::graph::{Dag, NodeSet, arcs, is_submodel};
 use crate::math::mix;
+use crate::spec::{Method, check_window};
 
 /// The models that an answer averages over.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Average {
     /// The whole posterior.
     #[default]
@@ -33,9 +36,9 @@ pub struct Selection {
 /// The plausible models, most probable first.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Window<'a> {
+pub struct Window {
     /// The models in the window, and any listed model outside it.
-    pub models: Vec<Model<'a>>,
+    pub models: Vec<Model>,
     /// The window's share of the posterior, if the run could resolve it.
     pub mass: Option<f64>,
     /// The ratio that defines the window.
@@ -45,27 +48,34 @@ pub struct Window<'a> {
 }
 
 /// A Markov equivalence class, or a listed model.
-#[derive(Clone, Copy, Debug)]
-pub struct Model<'a> {
-    pub(crate) posterior: &'a Posterior,
-    pub(crate) ranked: &'a Ranked,
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(crate) posterior: Posterior,
+    rank: usize,
     weight: f64,
 }
 
-impl<'a> Model<'a> {
+impl Model {
+    pub(crate) fn ranked(&self) -> &Ranked {
+        &self.posterior.models[self.rank]
+    }
+
+    pub(crate) fn best_dag(&self) -> Vec<NodeSet> {
+        self.posterior.parents(self.ranked().best)
+    }
     /// The name of a listed model.
-    pub fn name(&self) -> Option<&'a str> {
-        self.ranked.name.as_deref()
+    pub fn name(&self) -> Option<&str> {
+        self.ranked().name.as_deref()
     }
 
     /// Its posterior probability, if the run could resolve it.
     pub fn probability(&self) -> Option<f64> {
-        self.ranked.probability
+        self.ranked().probability
     }
 
     /// The Monte Carlo standard error of that probability.
     pub fn error(&self) -> Option<f64> {
-        self.ranked.error
+        self.ranked().error
     }
 
     /// Its share of the window, which is 0 for a listed model outside it. If the table has gaps
@@ -76,42 +86,37 @@ impl<'a> Model<'a> {
 
     /// The number of allowed DAGs that it stands for.
     pub fn dag_count(&self) -> f64 {
-        self.ranked.dags
+        self.ranked().dags
     }
 
     /// The log marginal likelihood of its best DAG. A chain over missing cells does not give one.
     pub fn log_marginal_likelihood(&self) -> Option<f64> {
-        self.ranked.log_marginal_likelihood
+        self.ranked().log_marginal_likelihood
     }
 
     /// Its best DAG.
     pub fn dag(&self) -> Dag {
-        Dag::new(
-            self.posterior.variables.iter().map(|variable| variable.name.as_str()),
-            &self.posterior.parents(self.ranked.best),
-        )
+        Dag::new(self.posterior.variables.iter().map(|variable| variable.name.as_str()), &self.best_dag())
     }
 
     /// The arcs of its best DAG, as (parent, child), in the order of the columns.
-    pub fn arcs(&self) -> Vec<(&'a str, &'a str)> {
-        self.named(arcs(&self.posterior.parents(self.ranked.best)))
+    pub fn arcs(&self) -> Vec<(&str, &str)> {
+        self.named(arcs(&self.best_dag()))
     }
 
     /// The arcs on which all its DAGs agree.
-    pub fn directed(&self) -> Vec<(&'a str, &'a str)> {
-        self.named(arcs(&self.posterior.parents(self.ranked.best)).filter(|arc| !self.ranked.reversible.contains(arc)))
+    pub fn directed(&self) -> Vec<(&str, &str)> {
+        self.named(arcs(&self.best_dag()).filter(|arc| !self.ranked().reversible.contains(arc)))
     }
 
     /// The links whose direction differs among its DAGs.
-    pub fn undirected(&self) -> Vec<(&'a str, &'a str)> {
+    pub fn undirected(&self) -> Vec<(&str, &str)> {
         let position = |node: usize| self.posterior.variables[node].position;
-        let links = arcs(&self.posterior.parents(self.ranked.best))
-            .filter(|arc| self.ranked.reversible.contains(arc))
-            .collect::<Vec<_>>();
+        let links = arcs(&self.best_dag()).filter(|arc| self.ranked().reversible.contains(arc)).collect::<Vec<_>>();
         self.named(links.into_iter().map(|(a, b)| if position(a) < position(b) { (a, b) } else { (b, a) }))
     }
 
-    fn named(&self, pairs: impl Iterator<Item = (usize, usize)>) -> Vec<(&'a str, &'a str)> {
+    fn named(&self, pairs: impl Iterator<Item = (usize, usize)>) -> Vec<(&str, &str)> {
         let variables = &self.posterior.variables;
         let mut pairs: Vec<_> = pairs.map(|(a, b)| (&variables[a], &variables[b])).collect();
         pairs.sort_by_key(|(a, b)| (a.position, b.position));
@@ -126,19 +131,16 @@ fn sketch(dag: &[NodeSet]) -> u128 {
 
 impl Posterior {
     /// Occam's window.
-    pub fn window(&self, selection: &Selection) -> Result<Window<'_>> {
+    pub fn window(&self, selection: &Selection) -> Result<Window> {
         let ratio = selection.window.unwrap_or(self.settings.window);
         check_window(ratio)?;
         let relative = |model: &Ranked| (model.log_weight - self.models[0].log_weight).exp();
-        let mut inside: Vec<bool> = self.models.iter().map(|model| relative(model) * ratio >= 1.0 - 1e-9).collect();
+        let is_inside = |model: &Ranked| relative(model) * ratio >= 1.0 - 1e-9;
+        let mut inside: Vec<bool> = self.models.iter().map(is_inside).collect();
         if selection.razor {
-            let dags: Vec<Vec<NodeSet>> = self
-                .models
-                .iter()
-                .zip(&inside)
-                .filter(|model| *model.1)
-                .map(|model| self.parents(model.0.best))
-                .collect();
+            let dags = Vec::from_iter(
+                self.models.iter().take_while(|model| is_inside(model)).map(|model| self.parents(model.best)),
+            );
             let sketches: Vec<u128> = dags.iter().map(|dag| sketch(dag)).collect();
             for large in 0..dags.len() {
                 let is_simpler = |small: usize| {
@@ -149,17 +151,11 @@ impl Posterior {
                 inside[large] = !(0..large).any(is_simpler);
             }
         }
-        let members = || self.models.iter().zip(&inside).filter(|model| *model.1).map(|model| model.0);
-        let total: f64 = members().map(relative).sum();
-        let shown = self.models.iter().zip(&inside).filter(|(model, inside)| **inside || model.name.is_some());
+        let weight = |rank: usize| if inside[rank] { relative(&self.models[rank]) } else { 0.0 };
+        let total: f64 = (0..inside.len()).map(weight).sum();
+        let shown = (0..inside.len()).filter(|&rank| inside[rank] || self.models[rank].name.is_some());
         Ok(Window {
-            models: shown
-                .map(|(ranked, &inside)| Model {
-                    posterior: self,
-                    ranked,
-                    weight: if inside { relative(ranked) / total } else { 0.0 },
-                })
-                .collect(),
+            models: shown.map(|rank| Model { posterior: self.clone(), rank, weight: weight(rank) / total }).collect(),
             mass: self.models[0].probability.map(|best| (best * total).min(1.0)),
             ratio,
             cut_short: self.method != Method::Best
@@ -167,18 +163,19 @@ impl Posterior {
         })
     }
 
-    pub(crate) fn selected(&self, selection: &Selection) -> Result<Weighted> {
+    pub(crate) fn selected(&self, selection: &Selection) -> Result<Vec<Draw>> {
         Ok(match selection.average {
             Average::Posterior => self.draws.clone(),
             Average::Best => self.models[0].members.clone(),
-            Average::Window if !self.has_model_weights() => return Err(Error::Query(
-"no model was visited often enough to weigh the window; average over the whole posterior, or sample for longer".into())),
-Average::Window => { let window = self.window(selection)?;
-                let members = window
-                    .models
-                    .iter()
-                    .flat_map(|model| model.ranked.members.iter().map(|&(graph, share)| (graph, share * model.weight)));
-                Builder::merged(members.filter(|member| member.1 > 0.0).collect())
+            Average::Window if !self.has_model_weights() => bail!(
+                Query,
+                "no model was visited often enough to weigh the window; average over the whole posterior, or sample for longer"
+            ),
+            Average::Window => {
+                let models = self.window(selection)?.models;
+                let members =
+                    models.iter().flat_map(|model| model.ranked().members.iter().map(|draw| draw.times(model.weight)));
+                Draw::merged(members.filter(|draw| draw.weight > 0.0))
             }
         })
     }

@@ -3,10 +3,10 @@
 use super::figures::{exact, grouped, probability_within, resolved, significant, to_spread};
 use super::page::{Block, Format, Grid, Page};
 use super::wording::identification;
-use crate::average::{Answer, Query, QueryOptions, Standing};
-use crate::error::Result;
-use crate::formats::Saved;
-use crate::posterior::{Average, Selection};
+use crate::answers::{Answer, QueryOptions, Standing};
+use crate::error::{Result, Setting};
+use crate::posterior::{Average, Saved, Selection};
+use crate::spec::Query;
 
 /// The answers to one query, with what a reader should know about them.
 pub struct Answers {
@@ -107,7 +107,7 @@ impl Answers {
             .and_then(|posterior| posterior.settings.quantities.iter().find(|quantity| quantity.name == query.trim()));
         let (query, scale) = named.map_or((query, options.scale), |named| (&named.query, options.scale * named.scale));
         let ensemble = saved.ensemble(selection)?;
-        let binned = Query::parse(query, ensemble.variables)?.note_on_bins(ensemble.variables);
+        let binned = Query::parse(query, ensemble.variables())?.note_on_bins(ensemble.variables());
         let seed = seed.unwrap_or(ensemble.seed);
         let mut answers = ensemble.with_seed(seed).query(query, &QueryOptions { scale, ..*options })?;
         if let (Some(named), [answer]) = (named, answers.as_mut_slice()) {
@@ -128,7 +128,7 @@ impl Answers {
             let models =
                 &window.models[..window.models.len().min(if selection.average == Average::Best { 1 } else { 10 })];
             let is_open = answers[0].causal && models[0].dag_count() > 1.0;
-            notes.extend(is_open.then(|| "The data leave the direction of some arcs open, and that doubt counts as uncertainty within models. If you know an order in time, learn with --tiers.".into()));
+            notes.extend(is_open.then(|| format!("The data leave the direction of some arcs open, and that doubt counts as uncertainty within models. If you know an order in time, learn with {}.", Setting("tiers"))));
             notes.extend(identification(
                 models,
                 &[(named.map_or("this quantity", |named| &named.name), query)],
@@ -202,10 +202,6 @@ impl Page for Answers {
             .into_iter()
             .chain(key.into_iter().chain(self.notes.clone()).map(Block::Paragraph))
             .collect()
-    }
-
-    fn json(&self) -> serde_json::Value {
-        super::json::answers(self)
     }
 
     fn csv(&self) -> Grid {

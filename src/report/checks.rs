@@ -1,9 +1,9 @@
 //! What `assess` prints.
 
-use super::Results;
 use super::figures::{counted, exact, grouped, probability, significant};
 use super::page::{Block, Format, Grid, Page};
-use crate::assess::{Assessment, FoldScore, Misfit, Outlier, Sensitivity, Shift};
+use super::results::Results;
+use crate::answers::{Assessment, FoldScore, Misfit, Outlier, Sensitivity, Shift};
 use crate::error::Result;
 use crate::posterior::Average;
 
@@ -149,10 +149,6 @@ impl Page for Assessment {
         }
         blocks.extend(self.sensitivity.iter().flat_map(sensitivity_blocks));
         blocks
-    }
-
-    fn json(&self) -> serde_json::Value {
-        super::json::assessment(self)
     }
 
     fn csv(&self) -> Grid {

@@ -2,7 +2,8 @@
 
 use super::figures::{counted, grouped};
 use super::page::{Block, Format, Grid, Page};
-use crate::input::{Column, Description, Kind};
+use crate::data::{Column, Description, Kind};
+use crate::error::Setting;
 
 const MOST_NAMED: usize = 8;
 
@@ -71,10 +72,12 @@ impl Description {
         let mut sentences = vec![self.first_line()];
         sentences.extend(
             (!left_out.is_empty())
-                .then(|| format!("Left out {}; --keep uses a column anyway.", some_of(left_out, ", "))),
+                .then(|| format!("Left out {}; {} uses a column anyway.", some_of(left_out, ", "), Setting("keep"))),
         );
-        sentences
-            .extend((!cut.is_empty()).then(|| format!("Cut into bins: {}; --bins changes them.", some_of(cut, ", "))));
+        sentences.extend(
+            (!cut.is_empty())
+                .then(|| format!("Cut into bins: {}; {} changes them.", some_of(cut, ", "), Setting("bins"))),
+        );
         sentences.extend(self.notes.iter().take(MOST_NAMED).cloned());
         sentences.join(" ")
     }
@@ -107,10 +110,6 @@ impl Page for Description {
             .into_iter()
             .chain(self.notes.iter().cloned().map(Block::Paragraph))
             .collect()
-    }
-
-    fn json(&self) -> serde_json::Value {
-        super::json::description(self)
     }
 
     fn csv(&self) -> Grid {

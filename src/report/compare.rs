@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::dataset::match_variables;
+use crate::data::match_variables;
 use crate::error::Result;
-use crate::graph::{Class, NodeSet, arcs};
-use crate::network::Network;
+use crate::graph::{Cpdag, NodeSet, arcs};
+use crate::inference::Network;
 use crate::posterior::Model;
 
 /// How a model's equivalence class differs from that of a known graph.
@@ -26,7 +26,7 @@ pub struct Comparison {
 
 /// Each linked pair, with the head of its arc if that is compelled.
 fn marks(dag: &[NodeSet], number: impl Fn(usize) -> usize) -> BTreeMap<(usize, usize), Option<usize>> {
-    let class = Class::of(dag);
+    let class = Cpdag::of(dag);
     arcs(dag)
         .map(|(from, to)| {
             (
@@ -37,13 +37,12 @@ fn marks(dag: &[NodeSet], number: impl Fn(usize) -> usize) -> BTreeMap<(usize, u
         .collect()
 }
 
-impl Model<'_> {
+impl Model {
     /// Compares with a network that has all this model's variables, and perhaps more.
     pub fn compare(&self, known: &Network) -> Result<Comparison> {
         let places = match_variables(&self.posterior.variables, &known.variables)
             .map_err(|error| error.at("in the known network"))?;
-        let (own, truth) =
-            (marks(&self.posterior.parents(self.ranked.best), |node| places[node]), marks(&known.graph, |node| node));
+        let (own, truth) = (marks(&self.best_dag(), |node| places[node]), marks(&known.graph, |node| node));
         let linked = own.keys().filter(|pair| truth.contains_key(pair)).count();
         let same = own.iter().filter(|(pair, head)| truth.get(pair) == Some(head)).count();
         let share = |part: usize, whole: usize| (whole > 0).then(|| part as f64 / whole as f64);

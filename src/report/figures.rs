@@ -1,5 +1,7 @@
 //! Numbers for people to read.
 
+use crate::data::format_number;
+
 /// `12,345`.
 pub(super) fn grouped(number: u64) -> String {
     let digits = number.to_string();
@@ -72,5 +74,5 @@ pub(super) fn to_spread(value: f64, spread: f64, error: f64) -> String {
 
 /// Full precision, or nothing.
 pub(super) fn exact(value: impl Into<Option<f64>>) -> String {
-    value.into().map(crate::dataset::format_number).unwrap_or_default()
+    value.into().map(format_number).unwrap_or_default()
 }

@@ -2,13 +2,14 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Answers, Comparison, Results};
-use crate::assess::{Assessment, FoldScore, Misfit, Outlier, Sensitivity, Shift};
-use crate::average::Answer;
-use crate::dataset::Variable;
-use crate::input::{Column, Description, Kind};
-use crate::learn::{DagScore, FamilyScore};
-use crate::posterior::{ArcProbability, Average, Convergence, Method, Model, Stop};
+use super::answers::Answers;
+use super::compare::Comparison;
+use super::page::Json;
+use super::results::Results;
+use crate::answers::{Answer, Assessment, FoldScore, Misfit, Outlier, Sensitivity, Shift};
+use crate::data::{Column, Description, Kind, Variable};
+use crate::posterior::{ArcProbability, Average, Convergence, DagScore, FamilyScore, Model, Stop};
+use crate::spec::Method;
 
 /// Less probable arcs are left out.
 const LEAST_ARC: f64 = 1e-8;
@@ -54,13 +55,15 @@ fn by_name<'a>(answers: impl Iterator<Item = &'a Answer>) -> Map<String, Value> 
     answers.map(|own| (own.name.clone(), answer(own))).collect()
 }
 
-pub(super) fn answers(answers: &Answers) -> Value {
-    let mut object = match answers.answers.as_slice() {
-        [only] => answer(only),
-        table => json!({ "table": table.iter().map(answer).collect::<Value>() }),
-    };
-    object["notes"] = json!(answers.notes);
-    object
+impl Json for Answers {
+    fn json(&self) -> Value {
+        let mut object = match self.answers.as_slice() {
+            [only] => answer(only),
+            table => json!({ "table": table.iter().map(answer).collect::<Value>() }),
+        };
+        object["notes"] = json!(self.notes);
+        object
+    }
 }
 
 fn variable(Variable { name, states, cuts, missing, latent, .. }: &Variable) -> Value {
@@ -96,90 +99,96 @@ fn comparison(&Comparison { shd, precision, recall, link_precision, link_recall 
     })
 }
 
-pub(super) fn results(results: &Results) -> Value {
-    let posterior = &results.run.posterior;
-    let model = |(index, model): (usize, &Model)| {
-        let dags = model.dag_count();
-        json!({
-            "name": model.name(),
-            "probability": model.probability(),
-            "error": model.error(),
-            "window_weight": results.window_weight(model).filter(|_| posterior.method != Method::Best),
-            "dags": if dags < 9e15 { json!(dags as u64) } else { json!(dags) },
-            "log_marginal_likelihood": model.log_marginal_likelihood(),
-            "directed": model.directed(),
-            "undirected": model.undirected(),
-            "dag": model.arcs(),
-            "quantities": by_name(results.quantities.iter().filter_map(|quantity| quantity.by_model[index].as_ref())),
-        })
-    };
-    let arc = |ArcProbability { from, to, probability, error }| json!({ "from": from, "to": to, "probability": probability, "error": error });
-    json!({
-        "rows": posterior.rows,
-        "missing_cells": posterior.missing_cells,
-        "variables": posterior.variables().into_iter().map(variable).collect::<Value>(),
-        "method": match posterior.method {
-            Method::Auto => "auto",
-            Method::Exact => "exact",
-            Method::Mcmc => "mcmc",
-            Method::Best => "best",
-        },
-        "converged": posterior.convergence.converged,
-        "convergence": convergence(&posterior.convergence),
-        "log_normalising_constant": posterior.log_normaliser,
-        "window_mass": results.window.mass,
-        "window_cut_short": results.window.cut_short,
-        "models": results.models().iter().enumerate().map(model).collect::<Value>(),
-        "arcs": posterior.arcs().into_iter().filter(|arc| arc.probability >= LEAST_ARC).map(arc).collect::<Value>(),
-        "quantities": by_name(results.quantities.iter().map(|quantity| &quantity.average)),
-        "comparison": results.comparison.as_ref().map(comparison),
-        "notes": results.notes,
-    })
-}
-
-pub(super) fn description(table: &Description) -> Value {
-    let column = |Column { name, kind, used, states, distinct, missing }: &Column| {
-        let kind = match kind {
-            Kind::Category => "category",
-            Kind::Measurement => "measurement",
-            Kind::Count => "count",
-            Kind::Identifier => "identifier",
-            Kind::Text => "text",
-            Kind::Date => "date",
-            Kind::Constant => "constant",
-            Kind::Empty => "empty",
-            Kind::Latent => "latent",
-            Kind::Dropped => "dropped",
+impl Json for Results {
+    fn json(&self) -> Value {
+        let posterior = &self.run.posterior;
+        let model = |(index, model): (usize, &Model)| {
+            let dags = model.dag_count();
+            json!({
+                "name": model.name(),
+                "probability": model.probability(),
+                "error": model.error(),
+                "window_weight": self.window_weight(model).filter(|_| posterior.method != Method::Best),
+                "dags": if dags < 9e15 { json!(dags as u64) } else { json!(dags) },
+                "log_marginal_likelihood": model.log_marginal_likelihood(),
+                "directed": model.directed(),
+                "undirected": model.undirected(),
+                "dag": model.arcs(),
+                "quantities": by_name(self.quantities.iter().filter_map(|quantity| quantity.by_model[index].as_ref())),
+            })
         };
-        json!({ "name": name, "kind": kind, "used": used, "states": states, "distinct": distinct, "missing": missing })
-    };
-    let variables = table.columns.iter().filter(|column| column.used);
-    json!({
-        "files": table.files,
-        "rows": table.rows,
-        "missing_cells": table.missing_cells,
-        "columns": table.columns.iter().map(column).collect::<Value>(),
-        "notes": table.notes,
-        "variables": variables.map(|column| json!({ "name": column.name, "states": column.states })).collect::<Value>(),
-    })
+        let arc = |ArcProbability { from, to, probability, error }| json!({ "from": from, "to": to, "probability": probability, "error": error });
+        json!({
+            "rows": posterior.rows,
+            "missing_cells": posterior.missing_cells,
+            "variables": posterior.variables().into_iter().map(variable).collect::<Value>(),
+            "method": match posterior.method {
+                Method::Auto => "auto",
+                Method::Exact => "exact",
+                Method::Mcmc => "mcmc",
+                Method::Best => "best",
+            },
+            "converged": posterior.convergence.converged,
+            "convergence": convergence(&posterior.convergence),
+            "log_normalising_constant": posterior.log_normaliser,
+            "window_mass": self.window.mass,
+            "window_cut_short": self.window.cut_short,
+            "models": self.models().iter().enumerate().map(model).collect::<Value>(),
+            "arcs": posterior.arcs().into_iter().filter(|arc| arc.probability >= LEAST_ARC).map(arc).collect::<Value>(),
+            "quantities": by_name(self.quantities.iter().map(|quantity| &quantity.average)),
+            "comparison": self.comparison.as_ref().map(comparison),
+            "notes": self.notes,
+        })
+    }
 }
 
-pub(super) fn score(score: &DagScore) -> Value {
-    let family = |family: &FamilyScore| {
+impl Json for Description {
+    fn json(&self) -> Value {
+        let column = |Column { name, kind, used, states, distinct, missing }: &Column| {
+            let kind = match kind {
+                Kind::Category => "category",
+                Kind::Measurement => "measurement",
+                Kind::Count => "count",
+                Kind::Identifier => "identifier",
+                Kind::Text => "text",
+                Kind::Date => "date",
+                Kind::Constant => "constant",
+                Kind::Empty => "empty",
+                Kind::Latent => "latent",
+                Kind::Dropped => "dropped",
+            };
+            json!({ "name": name, "kind": kind, "used": used, "states": states, "distinct": distinct, "missing": missing })
+        };
+        let variables = self.columns.iter().filter(|column| column.used);
         json!({
-            "variable": family.variable,
-            "parents": family.parents,
-            "log_marginal_likelihood": family.log_marginal_likelihood,
-            "log_prior": family.log_prior,
+            "files": self.files,
+            "rows": self.rows,
+            "missing_cells": self.missing_cells,
+            "columns": self.columns.iter().map(column).collect::<Value>(),
+            "notes": self.notes,
+            "variables": variables.map(|column| json!({ "name": column.name, "states": column.states })).collect::<Value>(),
         })
-    };
-    json!({
-        "log_marginal_likelihood": score.log_marginal_likelihood,
-        "error": score.error,
-        "converged": score.converged,
-        "log_prior": score.log_prior,
-        "families": score.families.iter().map(family).collect::<Value>(),
-    })
+    }
+}
+
+impl Json for DagScore {
+    fn json(&self) -> Value {
+        let family = |family: &FamilyScore| {
+            json!({
+                "variable": family.variable,
+                "parents": family.parents,
+                "log_marginal_likelihood": family.log_marginal_likelihood,
+                "log_prior": family.log_prior,
+            })
+        };
+        json!({
+            "log_marginal_likelihood": self.log_marginal_likelihood,
+            "error": self.error,
+            "converged": self.converged,
+            "log_prior": self.log_prior,
+            "families": self.families.iter().map(family).collect::<Value>(),
+        })
+    }
 }
 
 fn fold_score(score: &FoldScore) -> Value {
@@ -215,29 +224,31 @@ fn sensitivity(found: &Sensitivity) -> Value {
     })
 }
 
-pub(super) fn assessment(checks: &Assessment) -> Value {
-    let outlier = |row: &Outlier| {
+impl Json for Assessment {
+    fn json(&self) -> Value {
+        let outlier = |row: &Outlier| {
+            json!({
+                "lines": row.lines,
+                "log_probability": row.log_probability,
+                "variable": row.variable,
+                "state": row.state,
+                "probability": row.probability,
+                "expected": row.expected,
+            })
+        };
+        let misfit = |Misfit { pair, z, cell, observed, expected }: &Misfit| json!({ "pair": pair, "z": z, "cell": cell, "observed": observed, "expected": expected });
         json!({
-            "lines": row.lines,
-            "log_probability": row.log_probability,
-            "variable": row.variable,
-            "state": row.state,
-            "probability": row.probability,
-            "expected": row.expected,
+            "leave_one_out": self.leave_one_out,
+            "leave_one_out_by_model": self.leave_one_out_by_model,
+            "cross_validation": self.cross_validation.iter().map(fold_score).collect::<Value>(),
+            "outliers": self.outliers.iter().map(outlier).collect::<Value>(),
+            "fit": {
+                "pairs": self.fit.pairs,
+                "rows": self.fit.rows,
+                "replicates": self.fit.replicates,
+                "misfits": self.fit.misfits.iter().map(misfit).collect::<Value>(),
+            },
+            "sensitivity": self.sensitivity.as_ref().map(sensitivity),
         })
-    };
-    let misfit = |Misfit { pair, z, cell, observed, expected }: &Misfit| json!({ "pair": pair, "z": z, "cell": cell, "observed": observed, "expected": expected });
-    json!({
-        "leave_one_out": checks.leave_one_out,
-        "leave_one_out_by_model": checks.leave_one_out_by_model,
-        "cross_validation": checks.cross_validation.iter().map(fold_score).collect::<Value>(),
-        "outliers": checks.outliers.iter().map(outlier).collect::<Value>(),
-        "fit": {
-            "pairs": checks.fit.pairs,
-            "rows": checks.fit.rows,
-            "replicates": checks.fit.replicates,
-            "misfits": checks.fit.misfits.iter().map(misfit).collect::<Value>(),
-        },
-        "sensitivity": checks.sensitivity.as_ref().map(sensitivity),
-    })
+    }
 }

@@ -7,6 +7,7 @@ use std::fmt::Write;
 use unicode_width::UnicodeWidthChar;
 
 use super::picture::Picture;
+use crate::math::stream;
 
 pub(super) const FONT_SIZE: f64 = 13.0;
 pub(super) const BOX_HEIGHT: f64 = 26.0;
@@ -212,7 +213,7 @@ impl Layout {
             points
         };
         let chains: Vec<Vec<usize>> = links.iter().map(&mut chain).collect();
-        let (mut random, mut best) = (crate::math::stream(0, "layout", 0), (f64::INFINITY, layers.rows.clone()));
+        let (mut random, mut best) = (stream(0, "layout", 0), (f64::INFINITY, layers.rows.clone()));
         for _ in 0..(6000 / layers.widths.len()).clamp(1, 40) {
             let crossings = layers.untangle(12);
             best = if crossings < best.0 { (crossings, layers.rows.clone()) } else { best };

@@ -2,14 +2,16 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::formats::RowWriter;
+use super::csv_rows::RowWriter;
+use crate::data::RowSink;
 
 const WIDTH: usize = 110;
 const NARROWEST_LAST_COLUMN: usize = 44;
 
 /// How results are written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Format {
     /// For a terminal.
@@ -43,18 +45,14 @@ pub fn printable(text: &str) -> String {
         .collect()
 }
 
-/// Users' text for HTML, SVG or XML, in content or in an attribute.
+/// Users' text without the characters that XML forbids. A template escapes the rest.
+pub(super) fn legible(text: &str) -> String {
+    printable(text).replace(['\u{fffe}', '\u{ffff}'], "")
+}
+
+/// Users' text for XML, in content or in an attribute with double quotes.
 pub(crate) fn escaped(text: &str) -> String {
-    let entities = [
-        ("&", "&amp;"),
-        ("<", "&lt;"),
-        (">", "&gt;"),
-        ("\"", "&quot;"),
-        ("'", "&#39;"),
-        ("\u{fffe}", ""),
-        ("\u{ffff}", ""),
-    ];
-    entities.iter().fold(printable(text), |text, (mark, entity)| text.replace(mark, entity))
+    maud::html! { (legible(text)) }.into_string()
 }
 
 fn latex_escaped(text: &str) -> String {
@@ -168,17 +166,18 @@ impl Grid {
     }
 
     pub fn csv(&self) -> String {
-        let rows = std::iter::once(&self.header)
-            .chain(&self.rows)
-            .flat_map(|row| RowWriter::row(row.iter().map(String::as_str)));
+        let rows = std::iter::once(&self.header).chain(&self.rows).flat_map(|row| RowWriter::of_row(row).into_bytes());
         String::from_utf8_lossy(&rows.collect::<Vec<u8>>()).into_owned()
     }
 }
 
-/// Something that can be written in every [`Format`].
-pub(super) trait Page {
-    fn blocks(&self) -> Vec<Block>;
+pub(super) trait Json {
     fn json(&self) -> serde_json::Value;
+}
+
+/// Something that can be written in every [`Format`].
+pub(super) trait Page: Json {
+    fn blocks(&self) -> Vec<Block>;
     fn csv(&self) -> Grid;
 
     fn render(&self, format: Format) -> String {

@@ -1,12 +1,8 @@
-//! A graph to draw or export, and its SVG.
+//! A graph to draw or export.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
-use super::figures::probability;
-use super::layout::{BOX_HEIGHT, FONT_SIZE, Layout, short_name};
-use super::page::escaped;
-use crate::dataset::Variable;
+use crate::data::Variable;
 use crate::graph::{arcs, topological_order};
 use crate::posterior::{Model, Posterior};
 
@@ -49,12 +45,12 @@ pub(crate) struct Picture<'a> {
 }
 
 impl<'a> Picture<'a> {
-    pub fn of_model(model: &Model<'a>) -> Self {
-        let dag = model.posterior.parents(model.ranked.best);
+    pub fn of_model(model: &'a Model) -> Self {
+        let dag = model.best_dag();
         let edge = |(from, to)| Edge {
             from,
             to,
-            is_directed: !model.ranked.reversible.contains(&(from, to)),
+            is_directed: !model.ranked().reversible.contains(&(from, to)),
             probability: None,
             forward: 1.0,
             back: 0.0,
@@ -108,82 +104,5 @@ impl<'a> Picture<'a> {
             ..edge.clone()
         }));
         self
-    }
-
-    pub fn standalone_svg(&self) -> String {
-        self.svg(&Layout::of(self, &[]), 1.0, true) + "\n"
-    }
-
-    fn edge_svg(&self, layout: &Layout, edge: &Edge, thickness: f64) -> String {
-        let dotted = format!(" stroke-dasharray=\"0.1 {:.1}\" stroke-linecap=\"round\"", 4.5 * thickness);
-        let (colour, width, dashes) = match (edge.change, edge.probability) {
-            (Change::New, _) => ("#c4450b", 3.4 * thickness, ""),
-            (Change::Dropped, _) => ("#0b62a8", 2.4 * thickness, dotted.as_str()),
-            (_, Some(share)) => ("#33404d", 0.4 + 2.3 * share * share, ""),
-            _ => ("#55616e", 1.3 * thickness, ""),
-        };
-        let head = 6.5 + 1.4 * width.min(4.0);
-        let (path, (x, y), sign) = layout.route(edge.from, edge.to, if edge.is_directed { head - 1.0 } else { 0.0 });
-        let mut svg = format!("<g class=\"edge\" data-ends=\"{} {}\"", edge.from, edge.to);
-        if let Some(share) = edge.probability {
-            let (a, b) = (escaped(&self.variables[edge.from].name), escaped(&self.variables[edge.to].name));
-            let [linked, forward, back] = [share, edge.forward, edge.back].map(|share| escaped(&probability(share)));
-            _ = write!(
-                svg,
-                " data-probability=\"{share:.4}\"><title>Linked: {linked}. {a} → {b}: {forward}. {b} → {a}: {back}.</title"
-            );
-        }
-        _ = write!(svg, "><path d=\"{path}\" fill=\"none\" stroke=\"{colour}\" stroke-width=\"{width:.2}\"{dashes}/>");
-        if edge.is_directed {
-            _ = write!(
-                svg,
-                "<path class=\"head\" d=\"M{x:.1} {y:.1}l{:.1} {:.1}h{:.1}z\" fill=\"{colour}\"/>",
-                -0.45 * head,
-                -sign * head,
-                0.9 * head
-            );
-        }
-        svg + "</g>"
-    }
-
-    /// The drawing at this scale. Without labels it is a thumbnail, whose lines are thickened to stay visible.
-    pub(super) fn svg(&self, layout: &Layout, scale: f64, labels: bool) -> String {
-        let (width, height) = layout.size;
-        let mut svg = format!(
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" role=\"img\" viewBox=\"0 0 {width:.0} {height:.0}\" width=\"{:.0}\" height=\"{:.0}\" \
-             font-family=\"system-ui, sans-serif\" font-size=\"{FONT_SIZE}\" text-anchor=\"middle\"><rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>",
-            width * scale,
-            height * scale
-        );
-        let thickness = |edge: &Edge| {
-            if labels { 1.0 } else { (if edge.change == Change::None { 0.3 } else { 0.8 } / scale).max(1.0) }
-        };
-        let mut edges: Vec<&Edge> = self.edges.iter().rev().collect();
-        edges.sort_by_key(|edge| edge.change != Change::None);
-        svg.extend(edges.into_iter().map(|edge| self.edge_svg(layout, edge, thickness(edge))));
-        for (node, variable) in self.variables.iter().enumerate() {
-            let ((x, y), width) = (layout.centres[node], layout.widths[node]);
-            let (fill, dashes) = (
-                if labels { "#f3f6f9" } else { "#b9c3cd" },
-                if variable.latent { " stroke-dasharray=\"4 3\"" } else { "" },
-            );
-            _ = write!(svg, "<g class=\"node\" data-node=\"{node}\"><title>{}</title>", escaped(&variable.name));
-            _ = write!(
-                svg,
-                "<rect x=\"{:.1}\" y=\"{:.1}\" width=\"{width:.1}\" height=\"{BOX_HEIGHT}\" rx=\"6\" fill=\"{fill}\" stroke=\"#55616e\"{dashes}/>",
-                x - width / 2.0,
-                y - BOX_HEIGHT / 2.0
-            );
-            if labels {
-                _ = write!(
-                    svg,
-                    "<text x=\"{x:.1}\" y=\"{:.1}\" fill=\"#1b242d\">{}</text>",
-                    y + 0.35 * FONT_SIZE,
-                    escaped(&short_name(&variable.name))
-                );
-            }
-            svg += "</g>";
-        }
-        svg + "</svg>"
     }
 }

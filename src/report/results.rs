@@ -8,13 +8,12 @@ use super::figures::{counted, exact, grouped, probability, significant};
 use super::page::{Block, Format, Grid, Page};
 use super::picture::{Edge, Picture};
 use super::wording::{arcs_text, difference_text, identification, window_sentence};
-use crate::average::{Answer, Query, QueryOptions};
-use crate::error::{Error, Result};
-use crate::formats::Run;
+use crate::answers::{Answer, QueryOptions};
+use crate::error::{Error, Result, Setting};
+use crate::inference::Network;
 use crate::monitor::Deadline;
-use crate::network::Network;
-use crate::posterior::{Average, Method, Model, NamedQuantity, Selection, Window};
-use crate::prior::{GraphPrior, Score};
+use crate::posterior::{Average, Model, Run, Selection, Window};
+use crate::spec::{GraphPrior, Method, NamedQuantity, Query, Score};
 
 /// Text lists the links at least this probable, up to this many.
 const LEAST_LINK: f64 = 0.05;
@@ -44,10 +43,10 @@ pub(super) struct Quantity {
 }
 
 /// A run's findings, ready to be written in any format.
-pub struct Results<'a> {
-    pub(super) run: &'a Run,
+pub struct Results {
+    pub(super) run: Run,
     view: View,
-    pub(super) window: Window<'a>,
+    pub(super) window: Window,
     pub(super) shown: usize,
     pub(super) quantities: Vec<Quantity>,
     /// Assumptions and warnings.
@@ -56,9 +55,9 @@ pub struct Results<'a> {
     pub(super) deadline: Deadline,
 }
 
-impl<'a> Results<'a> {
+impl Results {
     /// Collects the window and computes the quantities.
-    pub fn new(run: &'a Run, view: &View) -> Result<Self> {
+    pub fn new(run: &Run, view: &View) -> Result<Self> {
         let posterior = &run.posterior;
         let window = posterior.window(&view.selection)?;
         let shown = if window.models[0].name().is_some() { usize::MAX } else { view.top.unwrap_or(usize::MAX).max(1) }
@@ -97,7 +96,7 @@ impl<'a> Results<'a> {
         notes.extend(binned);
         let comparison = view.compare.as_ref().map(|known| window.models[0].compare(known)).transpose()?;
         notes.extend(comparison.as_ref().map(Comparison::sentence));
-        Ok(Self { run, view: view.clone(), window, shown, quantities, notes, comparison, deadline })
+        Ok(Self { run: run.clone(), view: view.clone(), window, shown, quantities, notes, comparison, deadline })
     }
 
     /// The results as text, JSON, CSV or Markdown.
@@ -105,7 +104,7 @@ impl<'a> Results<'a> {
         self.render(format)
     }
 
-    pub(super) fn models(&self) -> &[Model<'a>] {
+    pub(super) fn models(&self) -> &[Model] {
         &self.window.models[..self.shown]
     }
 
@@ -115,7 +114,7 @@ impl<'a> Results<'a> {
         let tables =
             if settings.priors.is_empty() { score } else { format!("the study's priors, and otherwise {score}") };
         match self.run.posterior.method {
-            _ if !settings.models.is_empty() => "The study's models".into(),
+            _ if !self.run.posterior.spec.listed.is_empty() => "The study's models".into(),
             Method::Best => format!("Best network ({tables})"),
             _ => format!(
                 "Most probable models ({tables}; {} graph prior)",
@@ -235,8 +234,10 @@ impl<'a> Results<'a> {
         grid.rows = links.iter().take(MOST_LINKS).map(row).collect();
         let more = (links.len() > MOST_LINKS).then(|| {
             Block::Paragraph(format!(
-                "{} not shown; --format csv --arcs lists every arc.",
-                counted((links.len() - MOST_LINKS) as u64, "weaker link")
+                "{} not shown; {} csv {} lists every arc.",
+                counted((links.len() - MOST_LINKS) as u64, "weaker link"),
+                Setting("format"),
+                Setting("arcs")
             ))
         });
         [Block::Heading(format!("Links with a probability of {LEAST_LINK} or more")), Block::Table(grid)]
@@ -251,7 +252,7 @@ impl<'a> Results<'a> {
     }
 }
 
-impl Page for Results<'_> {
+impl Page for Results {
     fn blocks(&self) -> Vec<Block> {
         let posterior = &self.run.posterior;
         let mut blocks: Vec<Block> = self
@@ -287,10 +288,6 @@ impl Page for Results<'_> {
         }
         blocks.extend(posterior.convergence.converged.then(|| Block::Paragraph(posterior.verdict())));
         blocks
-    }
-
-    fn json(&self) -> serde_json::Value {
-        super::json::results(self)
     }
 
     fn csv(&self) -> Grid {

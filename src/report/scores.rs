@@ -2,7 +2,7 @@
 
 use super::figures::exact;
 use super::page::{Block, Format, Grid, Page};
-use crate::learn::DagScore;
+use crate::posterior::DagScore;
 
 impl DagScore {
     /// The score, family by family.
@@ -52,10 +52,6 @@ impl Page for DagScore {
             .chain([Block::Table(grid)])
             .chain((self.error > 0.0).then_some(Block::Paragraph(note)))
             .collect()
-    }
-
-    fn json(&self) -> serde_json::Value {
-        super::json::score(self)
     }
 
     fn csv(&self) -> Grid {

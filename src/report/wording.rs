@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::figures::{counted, grouped, significant};
-use crate::diagnostics::LARGEST_R_HAT;
-use crate::error::Result;
+use crate::error::{Result, Setting};
+use crate::math::LARGEST_R_HAT;
 use crate::monitor::Deadline;
-use crate::posterior::{Convergence, Method, Model, Posterior, Stop, Window};
+use crate::posterior::{Convergence, Model, Posterior, Stop, Window};
+use crate::spec::Method;
 
 impl Posterior {
     /// A sentence or two on whether to trust the run.
@@ -16,12 +17,14 @@ impl Posterior {
         let error = significant(largest_error, 2);
         let subject = if by_model { "a model's probability" } else { "an arc's probability" };
         let agreement = r_hat.map(|r_hat| format!(" (R-hat {r_hat:.3})")).unwrap_or_default();
+        let [seconds, method, earlier] = ["seconds", "method", "earlier"].map(Setting);
+        let [parents, tiers, drop] = ["max_parents", "tiers", "drop"].map(Setting);
         let (cause, mend) = match stop {
-            Stop::Interrupted => ("the run was interrupted", "Run it again, and let it finish."),
-            Stop::Time => ("the time limit ran out", "Allow more --seconds."),
+            Stop::Interrupted => ("the run was interrupted", "Run it again, and let it finish.".into()),
+            Stop::Time => ("the time limit ran out", format!("Allow more {seconds}.")),
             Stop::Budget | Stop::Done => (
                 "the work budget ran out",
-                "Give it longer with --seconds, or narrow the search with --max-parents, --tiers or --drop.",
+                format!("Give it longer with {seconds}, or narrow the search with {parents}, {tiers} or {drop}."),
             ),
         };
         if let Some(size) = effective_sample {
@@ -32,23 +35,33 @@ impl Posterior {
             return match converged {
                 true => format!("Updated by reweighting: {figures}."),
                 false => format!(
-                    "NOT CONVERGED: after reweighting {figures} (tolerance {tolerance}){}. Update with --earlier, or learn again from all the rows.",
+                    "NOT CONVERGED: after reweighting {figures} (tolerance {tolerance}){}. Update with {earlier}, or learn again from all the rows.",
                     if largest_error <= tolerance { ", but the run had not converged before" } else { "" }
                 ),
             };
         }
         match (self.method, converged) {
-            (Method::Exact, true) => "Exact: every allowed graph was summed, so these probabilities have no sampling error.".into(),
-            (Method::Exact, false) => format!("NOT EXACT: rounding errors reached {error}. Use --method mcmc."),
-            (Method::Best, true) => "This is the best network that the search found. It claims no probabilities; for those, leave out --method best.".into(),
-            (Method::Best, false) => format!("NOT CONVERGED: {cause} before the search settled, so better networks are likely. {mend}"),
-            (_, true) if by_model => format!("Converged: the chains agree{agreement}, and the largest standard error of {subject} is {error} (tolerance {tolerance})."),
+            (Method::Exact, true) => {
+                "Exact: every allowed graph was summed, so these probabilities have no sampling error.".into()
+            }
+            (Method::Exact, false) => format!("NOT EXACT: rounding errors reached {error}. Use {method} mcmc."),
+            (Method::Best, true) => format!(
+                "This is the best network that the search found. It claims no probabilities; for those, leave out {method} best."
+            ),
+            (Method::Best, false) => {
+                format!("NOT CONVERGED: {cause} before the search settled, so better networks are likely. {mend}")
+            }
+            (_, true) if by_model => format!(
+                "Converged: the chains agree{agreement}, and the largest standard error of {subject} is {error} (tolerance {tolerance})."
+            ),
             (_, true) => format!(
                 "Converged: {} of {} agree{agreement}, and the largest standard error of {subject} is {error} (tolerance {tolerance}).",
                 counted(self.settings.chains as u64, "chain"),
                 counted(sweeps, "sweep")
             ),
-            (_, false) if largest_error <= tolerance && r_hat.is_some_and(|r_hat| r_hat <= LARGEST_R_HAT) => format!("NOT CONVERGED: {cause} too early to tell whether the chains agree. {mend}"),
+            (_, false) if largest_error <= tolerance && r_hat.is_some_and(|r_hat| r_hat <= LARGEST_R_HAT) => {
+                format!("NOT CONVERGED: {cause} too early to tell whether the chains agree. {mend}")
+            }
             (_, false) => format!(
                 "NOT CONVERGED: {cause} before the chains agreed{agreement}. The largest standard error of {subject} is {error}, against a tolerance of {tolerance}; the errors include the chains' disagreement. {mend}"
             ),
@@ -81,7 +94,7 @@ pub(super) fn window_sentence(window: &Window, razor: bool, shown: usize) -> Str
         text += " The window is cut short: there may be more such models than this run collected.";
     }
     if shown < window.models.len() {
-        text += &format!(" --top {} lists them all.", window.models.len());
+        text += &format!(" {} {} lists them all.", Setting("top"), window.models.len());
     }
     if window.mass.is_none_or(|mass| mass < 0.2) {
         text +=
@@ -91,7 +104,7 @@ pub(super) fn window_sentence(window: &Window, razor: bool, shown: usize) -> Str
 }
 
 /// Each link of a model as text, by its ends.
-fn links<'a>(model: &Model<'a>) -> Vec<([&'a str; 2], String)> {
+fn links<'a>(model: &'a Model) -> Vec<([&'a str; 2], String)> {
     let text = |mark: &'static str| move |(a, b): (&'a str, &'a str)| ([a.min(b), a.max(b)], format!("{a} {mark} {b}"));
     model.directed().into_iter().map(text("->")).chain(model.undirected().into_iter().map(text("--"))).collect()
 }

@@ -1,5 +1,6 @@
 //! Tests of the command and of the public API. One binary keeps the build short.
 
+mod architecture;
 mod assess;
 mod common;
 mod conventions;
@@ -13,6 +14,7 @@ mod impute;
 mod inspect;
 mod knowledge;
 mod latent;
+mod library;
 mod limits;
 mod mcmc;
 mod merge;

@@ -127,10 +127,10 @@ fn chains_meet_across_the_modes_of_a_deterministic_table() {
 }
 
 #[test]
-fn the_exact_method_takes_over_from_chains_in_different_modes() {
-    let output = Scratch::with("t.csv", species_table(19, 1)).output("learn t.csv --format json");
-    assert!(String::from_utf8_lossy(&output.stderr).contains("takes over"));
-    assert_eq!(serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["method"], "exact");
+fn the_default_is_right_on_a_table_that_can_trap_chains() {
+    let scratch = Scratch::with("t.csv", species_table(19, 1));
+    let found = scratch.json("learn t.csv");
+    assert!(found["converged"] == true && largest_gap(&scratch.json("learn t.csv --method exact"), &found) < 0.04);
 }
 
 #[test]

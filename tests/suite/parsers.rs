@@ -82,7 +82,7 @@ proptest! {
         let data = Network::from_text(WET).unwrap().ensemble().simulate(20).unwrap();
         for knowledge in [Knowledge { forbid: vec![forbid], ..Knowledge::default() }, Knowledge { tiers: vec![tiers], ..Knowledge::default() }] {
             let learned = manydags::learn(&data, &Settings { knowledge, ..quick() });
-            prop_assert!(learned.err().is_none_or(|error| error.to_string().starts_with("--")));
+            prop_assert!(learned.err().is_none_or(|error| error.problem().is_some_and(|own| own.setting.is_some())));
         }
     }
 

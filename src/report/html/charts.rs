@@ -1,16 +1,21 @@
 //! Line charts, scatter plots and the heat map, as inline SVG.
 
-use std::fmt::Write;
+use maud::{Markup, html};
 
 use crate::posterior::Posterior;
 use crate::report::figures::probability;
 use crate::report::layout::{short_name, text_width};
-use crate::report::page::escaped;
+use crate::report::page::legible;
+use crate::report::svg::tenths;
 
-const SIZE: (f64, f64) = (520.0, 260.0);
+const WIDTH: f64 = 520.0;
+const HEIGHT: f64 = 260.0;
 /// Okabe and Ito's colours, each with its own dashes so that colour is never the only cue.
 const STYLES: [(&str, &str); 5] =
     [("#0072b2", "7 3"), ("#d55e00", "2 3"), ("#009e73", "10 3 2 3"), ("#b0568c", "none"), ("#a87700", "4 6")];
+
+const MARKS: [&str; 5] =
+    ["m-3 0h6m-3-3v6", "m-2.5-2.5l5 5m0-5l-5 5", "m-2.5-2.5h5v5h-5z", "m0-3l3 5h-6z", "m0-3l3 3l-3 3l-3-3z"];
 
 #[derive(Clone, Copy)]
 pub(super) enum Pen {
@@ -33,30 +38,20 @@ pub(super) struct Chart<'a> {
 }
 
 impl Pen {
-    fn draw(self, points: impl Iterator<Item = (f64, f64)>) -> String {
-        let (colour, dashes, width) = match self {
-            Self::Main => ("#1b242d", "none", 2.8),
-            Self::Line(index) | Self::Dots(index) => {
-                (STYLES[index % STYLES.len()].0, STYLES[index % STYLES.len()].1, 1.4)
-            }
+    fn draw(self, points: impl Iterator<Item = (f64, f64)>) -> Markup {
+        let ((colour, dashes), width) = match self {
+            Self::Main => (("#1b242d", "none"), 2.8),
+            Self::Line(index) | Self::Dots(index) => (STYLES[index % STYLES.len()], 1.4),
         };
-        if let Self::Dots(index) = self {
-            let mark = [
-                "m-3 0h6m-3-3v6",
-                "m-2.5-2.5l5 5m0-5l-5 5",
-                "m-2.5-2.5h5v5h-5z",
-                "m0-3l3 5h-6z",
-                "m0-3l3 3l-3 3l-3-3z",
-            ][index % STYLES.len()];
-            return format!(
-                "<path d=\"{}\" fill=\"none\" stroke=\"{colour}\"/>",
-                points.map(|(x, y)| format!("M{x:.1} {y:.1}{mark}")).collect::<String>()
-            );
+        html! {
+            @if let Self::Dots(index) = self {
+                path d={ @for (x, y) in points { (format!("M{x:.1} {y:.1}{}", MARKS[index % MARKS.len()])) } }
+                    fill="none" stroke=(colour) {}
+            } @else {
+                polyline points={ @for (x, y) in points { (format!("{x:.1},{y:.1} ")) } }
+                    fill="none" stroke=(colour) stroke-width=(width) stroke-dasharray=(dashes) {}
+            }
         }
-        let points: String = points.map(|(x, y)| format!("{x:.1},{y:.1} ")).collect();
-        format!(
-            "<polyline points=\"{points}\" fill=\"none\" stroke=\"{colour}\" stroke-width=\"{width}\" stroke-dasharray=\"{dashes}\"/>"
-        )
     }
 }
 
@@ -82,112 +77,79 @@ fn ticks((low, high): (f64, f64)) -> Vec<(f64, String)> {
         .collect()
 }
 
+/// The least and the greatest value, at least a little apart.
+fn range(values: Vec<f64>) -> (f64, f64) {
+    let (low, high) = values.into_iter().fold((f64::MAX, f64::MIN), |(low, high), own| (low.min(own), high.max(own)));
+    if high > low { (low, high) } else { (low - 0.5, low + 0.5) }
+}
+
 impl Chart<'_> {
-    pub fn html(&self) -> String {
-        let range = |of: fn(&(f64, f64)) -> f64| {
-            let (low, high) = self
-                .series
-                .iter()
-                .flat_map(|series| &series.points)
-                .map(of)
-                .fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
-            if high > low { (low, high) } else { (low - 0.5, low + 0.5) }
-        };
-        let (xs, ys) = (range(|point| point.0), range(|point| point.1));
+    pub fn html(&self) -> Markup {
+        let (xs, ys) = self.series.iter().flat_map(|series| series.points.iter().copied()).unzip();
+        let (xs @ (x_low, x_high), ys @ (y_low, y_high)) = (range(xs), range(ys));
         let y_ticks = if self.has_y_ticks { ticks(ys) } else { Vec::new() };
-        let left = 30.0 + y_ticks.iter().map(|tick| 12.0 * text_width(&tick.1)).fold(0.0, f64::max);
-        let (right, top, bottom) = (SIZE.0 - 24.0, 10.0, SIZE.1 - 42.0);
-        let at = |&(x, y): &(f64, f64)| {
-            (left + (x - xs.0) / (xs.1 - xs.0) * (right - left), bottom - (y - ys.0) / (ys.1 - ys.0) * (bottom - top))
-        };
-        let mut svg = format!(
-            "<figure class=\"chart\"><svg role=\"img\" viewBox=\"0 0 {} {}\" font-size=\"12\" text-anchor=\"middle\">",
-            SIZE.0, SIZE.1
-        );
-        for (x, label) in ticks(xs).into_iter().map(|(value, label)| (at(&(value, ys.0)).0, label)) {
-            _ = write!(
-                svg,
-                "<path class=\"grid\" d=\"M{x:.1} {top}V{bottom}\"/><text x=\"{x:.1}\" y=\"{}\">{label}</text>",
-                bottom + 16.0
-            );
+        let left = 30.0 + y_ticks.iter().map(|(_, label)| 12.0 * text_width(label)).fold(0.0, f64::max);
+        let (right, top, bottom) = (WIDTH - 24.0, 10.0, HEIGHT - 42.0);
+        let across = |x: f64| left + (x - x_low) / (x_high - x_low) * (right - left);
+        let down = |y: f64| bottom - (y - y_low) / (y_high - y_low) * (bottom - top);
+        html! {
+            figure.chart {
+                svg role="img" viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } font-size="12" text-anchor="middle" {
+                    @for (x, label) in ticks(xs) {
+                        path.grid d=(format!("M{:.1} {top}V{bottom}", across(x))) {}
+                        text x=(tenths(across(x))) y=(bottom + 16.0) { (label) }
+                    }
+                    @for (y, label) in y_ticks {
+                        path.grid d=(format!("M{left:.1} {:.1}H{right}", down(y))) {}
+                        text x=(tenths(left - 6.0)) y=(tenths(down(y) + 4.0)) text-anchor="end" { (label) }
+                    }
+                    path d=(format!("M{left:.1} {bottom}H{right}")) stroke="#55616e" {}
+                    text x=(tenths(left.midpoint(right))) y=(HEIGHT - 6.0) { (legible(self.x_title)) }
+                    text transform={ "translate(13 " (f64::midpoint(top, bottom)) ") rotate(-90)" } { (legible(self.y_title)) }
+                    @for Series { pen, points, .. } in self.series.iter().rev() {
+                        (pen.draw(points.iter().map(|&(x, y)| (across(x), down(y)))))
+                    }
+                }
+                ul.key {
+                    @for Series { name, pen, .. } in self.series.iter().filter(|own| !own.name.is_empty()).take(8) {
+                        @let xs = if matches!(pen, Pen::Dots(_)) { vec![15.0] } else { vec![0.0, 30.0] };
+                        li { svg width="30" height="12" { (pen.draw(xs.into_iter().map(|x| (x, 6.0)))) } (legible(name)) }
+                    }
+                }
+            }
         }
-        for (y, label) in y_ticks.into_iter().map(|(value, label)| (at(&(xs.0, value)).1, label)) {
-            _ = write!(
-                svg,
-                "<path class=\"grid\" d=\"M{left:.1} {y:.1}H{right}\"/><text x=\"{:.1}\" y=\"{:.1}\" text-anchor=\"end\">{label}</text>",
-                left - 6.0,
-                y + 4.0
-            );
-        }
-        _ = write!(
-            svg,
-            "<path d=\"M{left:.1} {bottom}H{right}\" stroke=\"#55616e\"/><text x=\"{:.1}\" y=\"{}\">{}</text>",
-            left.midpoint(right),
-            SIZE.1 - 6.0,
-            escaped(self.x_title)
-        );
-        _ = write!(
-            svg,
-            "<text transform=\"translate(13 {}) rotate(-90)\">{}</text>",
-            top.midpoint(bottom),
-            escaped(self.y_title)
-        );
-        svg.extend(self.series.iter().rev().map(|series| series.pen.draw(series.points.iter().map(at))));
-        let key = |series: &Series| {
-            let sample =
-                if matches!(series.pen, Pen::Dots(_)) { [(15.0, 6.0)].as_slice() } else { &[(0.0, 6.0), (30.0, 6.0)] };
-            format!(
-                "<li><svg width=\"30\" height=\"12\">{}</svg>{}</li>",
-                series.pen.draw(sample.iter().copied()),
-                escaped(&series.name)
-            )
-        };
-        format!(
-            "{svg}</svg><ul class=\"key\">{}</ul></figure>",
-            self.series.iter().filter(|series| !series.name.is_empty()).take(8).map(key).collect::<String>()
-        )
     }
 }
 
 /// Arc probabilities, with a row for each parent and a column for each child.
-pub(super) fn heat_map(posterior: &Posterior) -> String {
+pub(super) fn heat_map(posterior: &Posterior) -> Markup {
     let (variables, count) = (posterior.variables(), posterior.variables.len() as f64);
     let cell = (640.0 / count).clamp(12.0, 44.0).floor();
     let font = (cell - 3.0).min(12.0);
     let names: Vec<String> = variables.iter().map(|variable| short_name(&variable.name)).collect();
     let margin = (10.0 + font * names.iter().map(|name| text_width(name)).fold(0.0, f64::max)).ceil();
     let (side, grid) = (margin + cell * count + 2.0, cell * count);
-    let mut svg = format!(
-        "<svg role=\"img\" viewBox=\"0 0 {side} {side}\" width=\"{side}\" height=\"{side}\" font-size=\"{font}\">"
-    );
-    for (index, name) in names.iter().map(|name| escaped(name)).enumerate() {
-        let start = margin + cell * index as f64;
-        let middle = start + cell / 2.0 + 0.35 * font;
-        _ = write!(
-            svg,
-            "<text x=\"{}\" y=\"{middle:.1}\" text-anchor=\"end\">{name}</text><text transform=\"translate({middle:.1} {}) rotate(-90)\">{name}</text>",
-            margin - 6.0,
-            margin - 6.0
-        );
-        _ = write!(svg, "<path class=\"grid\" d=\"M{margin} {start}h{grid}M{start} {margin}v{grid}\"/>");
-    }
-    for arc in posterior.arcs.iter().filter(|arc| arc.probability >= 0.01) {
-        let (from, to, share) = (&posterior.variables[arc.from], &posterior.variables[arc.to], arc.probability);
-        let (x, y) = (margin + cell * to.position as f64, margin + cell * from.position as f64);
-        let title = escaped(&format!("{} → {}: {}", from.name, to.name, probability(share)));
-        _ = write!(
-            svg,
-            "<rect x=\"{x}\" y=\"{y}\" width=\"{cell}\" height=\"{cell}\" fill=\"#0b3f6e\" fill-opacity=\"{share:.3}\"><title>{title}</title></rect>"
-        );
-        if cell >= 32.0 {
-            let ink = if share > 0.55 { "#fff" } else { "#1b242d" };
-            _ = write!(
-                svg,
-                "<text x=\"{}\" y=\"{}\" text-anchor=\"middle\" font-size=\"11\" style=\"fill:{ink}\">{share:.2}</text>",
-                x + cell / 2.0,
-                y + cell / 2.0 + 4.0
-            );
+    html! {
+        svg role="img" viewBox={ "0 0 " (side) " " (side) } width=(side) height=(side) font-size=(font) {
+            @for (index, name) in names.iter().map(|name| legible(name)).enumerate() {
+                @let start = margin + cell * index as f64;
+                @let middle = tenths(start + cell / 2.0 + 0.35 * font);
+                text x=(margin - 6.0) y=(middle) text-anchor="end" { (name) }
+                text transform={ "translate(" (middle) " " (margin - 6.0) ") rotate(-90)" } { (name) }
+                path.grid d=(format!("M{margin} {start}h{grid}M{start} {margin}v{grid}")) {}
+            }
+            @for arc in posterior.arcs.iter().filter(|arc| arc.probability >= 0.01) {
+                @let (from, to, share) = (&posterior.variables[arc.from], &posterior.variables[arc.to], arc.probability);
+                @let (x, y) = (margin + cell * to.position as f64, margin + cell * from.position as f64);
+                rect x=(x) y=(y) width=(cell) height=(cell) fill="#0b3f6e" fill-opacity=(format!("{share:.3}")) {
+                    title { (legible(&from.name)) " → " (legible(&to.name)) ": " (probability(share)) }
+                }
+                @if cell >= 32.0 {
+                    text x=(x + cell / 2.0) y=(y + cell / 2.0 + 4.0) text-anchor="middle" font-size="11"
+                        style={ "fill:" (if share > 0.55 { "#fff" } else { "#1b242d" }) } { (format!("{share:.2}")) }
+                }
+            }
+            rect.grid x=(margin) y=(margin) width=(grid) height=(grid) {}
         }
     }
-    format!("{svg}<rect class=\"grid\" x=\"{margin}\" y=\"{margin}\" width=\"{grid}\" height=\"{grid}\"/></svg>")
 }

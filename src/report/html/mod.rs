@@ -1,62 +1,57 @@
-//! One self-contained page. Every piece of a user's text passes through `escaped`, and the script reads only numbers.
+//! One self-contained page. The templates escape every piece of text, and the script reads only numbers.
 
 mod charts;
 mod network;
 
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
 use charts::{Chart, Pen, Series, heat_map};
 
-use super::Results;
 use super::figures::{counted, probability, significant};
 use super::layout::Layout;
-use super::page::{Block, Grid, escaped};
+use super::page::{Block, Grid, legible};
 use super::picture::{Edge, Picture};
-use super::results::Quantity;
-use crate::error::Result;
-use crate::posterior::Method;
+use super::results::{Quantity, Results};
+use crate::error::{Result, Setting};
+use crate::posterior::Model;
+use crate::spec::Method;
 
 /// The widest drawing of one model, in pixels, and the least scale at which its labels can be read.
 const THUMBNAIL: (f64, f64) = (270.0, 260.0);
 const LEAST_LABELLED_SCALE: f64 = 0.6;
 
-fn paragraph(text: &str) -> String {
-    format!("<p>{}</p>\n", escaped(text))
+fn paragraph(text: &str) -> Markup {
+    html! { p { (legible(text)) } }
 }
 
-fn section(title: &str, body: &str) -> String {
-    if body.is_empty() { String::new() } else { format!("<section>\n<h2>{}</h2>\n{body}</section>\n", escaped(title)) }
+/// A table, with a column of `pictures` before its last.
+fn table(grid: &Grid, pictures: &[Markup]) -> Markup {
+    let classes = Vec::from_iter((0..grid.header.len()).map(|column| grid.is_numeric(column).then_some("number")));
+    let text = |cell: &String| legible(&cell.replace(" -> ", "\u{a0}→\u{a0}").replace(" -- ", "\u{a0}—\u{a0}"));
+    let has_picture = |column: usize| !pictures.is_empty() && column + 1 == classes.len();
+    html! {
+        div.scroll { table {
+            thead { tr { @for (column, cell) in grid.header.iter().enumerate() {
+                @if has_picture(column) { th {} }
+                th class=[classes[column]] { (text(cell)) }
+            } } }
+            tbody { @for (row, cells) in grid.rows.iter().enumerate() { tr { @for (column, cell) in cells.iter().enumerate() {
+                @if has_picture(column) { td { @if let Some(picture) = pictures.get(row) { (picture) } } }
+                td class=[classes[column]] { (text(cell)) }
+            } } } }
+        } }
+    }
 }
 
-/// A table, with a column of ready-made `pictures` before its last.
-fn table(grid: &Grid, pictures: &[String]) -> String {
-    let classes: Vec<&str> =
-        (0..grid.header.len()).map(|column| if grid.is_numeric(column) { " class=\"number\"" } else { "" }).collect();
-    let row = |tag: &str, cells: &[String], picture: Option<&String>| {
-        let text = |cell: &String| escaped(&cell.replace(" -> ", "\u{a0}→\u{a0}").replace(" -- ", "\u{a0}—\u{a0}"));
-        let mut cells: Vec<String> =
-            cells.iter().zip(&classes).map(|(cell, class)| format!("<{tag}{class}>{}</{tag}>", text(cell))).collect();
-        if !pictures.is_empty() {
-            cells.insert(cells.len() - 1, format!("<{tag}>{}</{tag}>", picture.map_or("", String::as_str)));
-        }
-        format!("<tr>{}</tr>\n", cells.concat())
-    };
-    let body: String =
-        grid.rows.iter().enumerate().map(|(index, cells)| row("td", cells, pictures.get(index))).collect();
-    format!(
-        "<div class=\"scroll\"><table>\n<thead>{}</thead>\n<tbody>{body}</tbody></table></div>\n",
-        row("th", &grid.header, None)
-    )
-}
-
-fn blocks(blocks: &[Block]) -> String {
-    let html = |block: &Block| match block {
-        Block::Heading(text) => format!("<h3>{}</h3>\n", escaped(text)),
+fn block(block: &Block) -> Markup {
+    match block {
+        Block::Heading(text) => html! { h3 { (legible(text)) } },
         Block::Paragraph(text) => paragraph(text),
         Block::Table(grid) => table(grid, &[]),
-    };
-    blocks.iter().map(html).collect()
+    }
 }
 
-impl Results<'_> {
+impl Results {
     /// A page that needs no network and no other file.
     pub fn to_html(&self) -> Result<String> {
         self.page(&[])
@@ -66,58 +61,60 @@ impl Results<'_> {
         let posterior = &self.run.posterior;
         let is_ranked = posterior.method != Method::Best;
         let models: Vec<Picture> = self.models().iter().map(Picture::of_model).collect();
-        let floor = if posterior.variables.len() > 60 {
-            0.3
-        } else if posterior.variables.len() > 12 {
-            0.1
-        } else {
-            0.05
+        let floor = match posterior.variables.len() {
+            ..=12 => 0.05,
+            13..=60 => 0.1,
+            _ => 0.3,
         };
         let main = if is_ranked { Picture::of_average(posterior, floor) } else { Picture::of_model(&self.models()[0]) };
         let layout = Layout::of(&main, &models);
-        let files = self
-            .run
-            .table
-            .iter()
-            .flat_map(|table| &table.files)
-            .map(|file| file.rsplit(['/', '\\']).next().unwrap_or(file));
-        let title = escaped(&format!("Bayesian networks for {}", files.take(1).next().unwrap_or("a table")));
-        let heat = is_ranked.then(|| format!("<p>Darker means more probable. Each arc runs from its row's variable to its column's.</p>\n<div class=\"scroll tall\">{}</div>\n", heat_map(posterior)));
+        let file =
+            self.run.table.iter().flat_map(|table| &table.files).find_map(|file| file.rsplit(['/', '\\']).next());
+        let title = legible(&format!("Bayesian networks for {}", file.unwrap_or("a table")));
+        let stage = network::stage(posterior, &main, &layout, floor, self.deadline)?;
+        let heat = html! { @if is_ranked {
+            p { "Darker means more probable. Each arc runs from its row's variable to its column's." }
+            div.scroll.tall { (heat_map(posterior)) }
+        } };
+        let reading =
+            html! { @if let Some(read) = &self.run.table { (paragraph(&read.summary())) (table(&read.grid(), &[])) } };
+        let provenance = html! {
+            @if let Some(command) = &self.run.command { pre { (legible(command)) " " (Setting("report")) " report.html" } }
+            p { "Seed " (posterior.settings.seed) "; manydags " (env!("CARGO_PKG_VERSION")) "." }
+        };
         let sections = [
-            section("Findings", &self.findings(&main)),
-            section(
-                if is_ranked { "The averaged network" } else { "The best network" },
-                &network::html(posterior, &main, &layout, floor, self.deadline)?,
-            ),
-            section(&self.model_heading(), &self.ranked_html(models, &layout)),
-            section(
-                "Quantities",
-                &self.quantities.iter().map(|quantity| self.quantity_html(quantity)).collect::<String>(),
-            ),
-            section("Arc probabilities", &heat.unwrap_or_default()),
-            section("Convergence", &self.chains_html()),
-            section("Checks of the model", &blocks(checks)),
-            section(
-                "How the table was read",
-                &self
-                    .run
-                    .table
-                    .iter()
-                    .map(|read| paragraph(&read.summary()) + &table(&read.grid(), &[]))
-                    .collect::<String>(),
-            ),
-            section("To reproduce this page", &self.provenance()),
+            ("Findings", self.findings(&main)),
+            (if is_ranked { "The averaged network" } else { "The best network" }, stage),
+            (&self.model_heading(), self.ranked_html(models, &layout)),
+            ("Quantities", html! { @for quantity in &self.quantities { (self.quantity_html(quantity)) } }),
+            ("Arc probabilities", heat),
+            ("Convergence", self.chains_html()),
+            ("Checks of the model", html! { @for check in checks { (block(check)) } }),
+            ("How the table was read", reading),
+            ("To reproduce this page", provenance),
         ];
-        Ok(format!(
-            "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-             <title>{title}</title>\n<style>\n{}</style>\n</head>\n<body>\n<h1>{title}</h1>\n{}<script>\n{}</script>\n</body>\n</html>\n",
-            include_str!("report.css"),
-            sections.concat(),
-            include_str!("report.js")
-        ))
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { (title) }
+                    style { (PreEscaped(include_str!("report.css"))) }
+                }
+                body {
+                    h1 { (title) }
+                    @for (heading, body) in sections.iter().filter(|(_, PreEscaped(body))| !body.is_empty()) {
+                        section { h2 { (heading) } (body) } "\n"
+                    }
+                    script { (PreEscaped(include_str!("report.js"))) }
+                }
+            }
+        };
+        Ok(page.into_string() + "\n")
     }
 
-    fn findings(&self, main: &Picture) -> String {
+    fn findings(&self, main: &Picture) -> Markup {
         let posterior = &self.run.posterior;
         let mut sentences: Vec<String> =
             self.quantities.iter().take(4).map(|quantity| self.quantity_sentence(quantity)).collect();
@@ -159,20 +156,18 @@ impl Results<'_> {
                 None => "So many models are plausible that none has a probability large enough to measure. Rely on the links, not on one graph.".into(),
             });
         }
-        let verdict = format!(
-            "<p class=\"{}\">{}</p>\n",
-            if posterior.convergence.converged { "verdict" } else { "verdict warning" },
-            escaped(&posterior.verdict())
-        );
-        sentences.iter().chain(&self.notes).map(|sentence| paragraph(sentence)).collect::<String>() + &verdict
+        html! {
+            @for sentence in sentences.iter().chain(&self.notes) { (paragraph(sentence)) }
+            p.verdict.warning[!posterior.convergence.converged] { (posterior.verdict()) }
+        }
     }
 
-    fn ranked_html(&self, models: Vec<Picture>, layout: &Layout) -> String {
+    fn ranked_html(&self, models: Vec<Picture>, layout: &Layout) -> Markup {
         let scale = (THUMBNAIL.0 / layout.size.0).min(THUMBNAIL.1 / layout.size.1).min(0.8);
         // A small graph is worth a larger drawing if that keeps its labels.
         let scale = if scale > 0.45 { scale.max(LEAST_LABELLED_SCALE) } else { scale };
         let best = Picture::of_model(&self.models()[0]);
-        let drawings: Vec<String> = models
+        let drawings: Vec<Markup> = models
             .into_iter()
             .map(|model| model.against(&best).svg(layout, scale, scale >= LEAST_LABELLED_SCALE))
             .collect();
@@ -180,15 +175,21 @@ impl Results<'_> {
         if let Some(arcs) = grid.rows[0].last_mut().filter(|_| best.edges.len() > 16) {
             *arcs = counted(best.edges.len() as u64, "link");
         }
-        let key = (drawings.len() > 1).then_some("A thick line is a link that the best model lacks or directs differently. A dotted line is one that only the best model has.");
-        table(&grid, &drawings)
-            + &key.map(paragraph).unwrap_or_default()
-            + &paragraph(&self.window_text().replace("a -- b", "a\u{a0}—\u{a0}b"))
+        html! {
+            (table(&grid, &drawings))
+            @if drawings.len() > 1 {
+                p {
+                    "A thick line is a link that the best model lacks or directs differently. "
+                    "A dotted line is one that only the best model has."
+                }
+            }
+            (paragraph(&self.window_text().replace("a -- b", "a\u{a0}—\u{a0}b")))
+        }
     }
 
-    fn quantity_html(&self, quantity: &Quantity) -> String {
+    fn quantity_html(&self, quantity: &Quantity) -> Markup {
         let average = &quantity.average;
-        let name = |(index, model): (usize, &crate::Model)| {
+        let name = |(index, model): (usize, &Model)| {
             let share = model.probability().map(|share| format!(" ({})", probability(share))).unwrap_or_default();
             model.name().map_or(format!("Model {}", index + 1), str::to_owned) + &share
         };
@@ -203,28 +204,23 @@ impl Results<'_> {
             .into_iter()
             .chain(own.take(5))
             .collect();
-        let chart = (!average.density.is_empty())
-            .then(|| Chart { x_title: &average.name, y_title: "Posterior density", has_y_ticks: false, series }.html());
-        format!(
-            "<h3>{}</h3>\n{}{}",
-            escaped(&average.name),
-            paragraph(&self.quantity_sentence(quantity)),
-            chart.unwrap_or_default()
-        )
+        let chart = Chart { x_title: &average.name, y_title: "Posterior density", has_y_ticks: false, series };
+        html! {
+            h3 { (legible(&average.name)) }
+            (paragraph(&self.quantity_sentence(quantity)))
+            @if !average.density.is_empty() { (chart.html()) }
+        }
     }
 
-    fn chains_html(&self) -> String {
+    fn chains_html(&self) -> Markup {
         let posterior = &self.run.posterior;
         let (chains, by_model) = (&posterior.chains, posterior.convergence.by_model);
         let chart = |x_title, y_title, pen: fn(usize) -> Pen, points: &dyn Fn(usize) -> Vec<(f64, f64)>| {
             let series: Vec<Series> = (0..chains.len().min(5))
                 .map(|chain| Series { name: format!("Chain {}", chain + 1), pen: pen(chain), points: points(chain) })
                 .collect();
-            if series.iter().all(|series| series.points.is_empty()) {
-                String::new()
-            } else {
-                Chart { x_title, y_title, has_y_ticks: true, series }.html()
-            }
+            let has_points = series.iter().any(|series| !series.points.is_empty());
+            has_points.then(|| Chart { x_title, y_title, has_y_ticks: true, series }.html())
         };
         let trace = |chain: usize| {
             let trace = &chains[chain].trace;
@@ -241,37 +237,22 @@ impl Results<'_> {
                 .arcs
                 .iter()
                 .zip(&chains[chain].arcs)
-                .filter(|arc| arc.0.probability > 0.02)
+                .filter(|(arc, _)| arc.probability > 0.02)
                 .map(|(arc, &own)| (arc.probability, own.into()))
                 .collect()
         };
-        let charts = chart(
-            "Per cent of the run after warm-up",
-            if by_model { "Best model's main direction" } else { "Log score" },
-            Pen::Line,
-            &trace,
-        ) + &chart("Arc probability in all chains", "In one chain", Pen::Dots, &agreement);
-        let help = if by_model {
-            "The traces should overlap and show no trend."
-        } else {
-            "The traces should overlap and show no trend, and the points should lie along the diagonal."
-        };
-        paragraph(&posterior.verdict())
-            + &if charts.is_empty() {
-                charts
-            } else {
-                format!("<div class=\"charts\">{charts}</div>\n{}", paragraph(help))
+        let traced = if by_model { "Best model's main direction" } else { "Log score" };
+        let traces = chart("Per cent of the run after warm-up", traced, Pen::Line, &trace);
+        let dots = chart("Arc probability in all chains", "In one chain", Pen::Dots, &agreement);
+        html! {
+            (paragraph(&posterior.verdict()))
+            @if let Some(traces) = traces {
+                div.charts { (traces) @if let Some(dots) = &dots { (dots) } }
+                p {
+                    "The traces should overlap and show no trend"
+                    @if dots.is_some() { ", and the points should lie along the diagonal" } "."
+                }
             }
-    }
-
-    fn provenance(&self) -> String {
-        let command = self
-            .run
-            .command
-            .as_ref()
-            .map(|command| format!("<pre>{} --report report.html</pre>\n", escaped(command)))
-            .unwrap_or_default();
-        command
-            + &paragraph(&format!("Seed {}; manydags {}.", self.run.posterior.settings.seed, env!("CARGO_PKG_VERSION")))
+        }
     }
 }

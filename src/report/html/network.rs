@@ -1,15 +1,16 @@
 //! The averaged network, with its slider and a card for each variable.
 
-use std::fmt::Write;
+use maud::{Markup, html};
 
-use crate::average::{PredictOptions, Simulator};
+use crate::answers::{PredictOptions, Simulator};
 use crate::error::{Error, Result};
 use crate::monitor::Deadline;
 use crate::posterior::{Posterior, Selection};
 use crate::report::figures::{probability, significant};
 use crate::report::layout::Layout;
-use crate::report::page::escaped;
+use crate::report::page::legible;
 use crate::report::picture::{Picture, SUPPORTED};
+use crate::spec::Method;
 
 /// With more variables than this, marginals come from simulated rows, since a network may be too wide for exact ones.
 const MOST_EXACT: usize = 40;
@@ -38,82 +39,73 @@ fn marginals(posterior: &Posterior, deadline: Deadline) -> Result<Vec<Vec<f64>>>
     Ok(shares)
 }
 
-fn bar(label: &str, share: f64, figure: &str) -> String {
-    format!(
-        "<tr><td>{}</td><td class=\"number\">{}</td><td><span class=\"bar\" style=\"width:{:.0}px\"></span></td></tr>",
-        escaped(label),
-        escaped(figure),
-        80.0 * share
-    )
+fn bar(label: &str, share: f64, figure: &str) -> Markup {
+    let width = format!("width:{:.0}px", 80.0 * share);
+    html! { tr { td { (legible(label)) } td.number { (figure) } td { span.bar style=(width) {} } } }
 }
 
-fn card(picture: &Picture, node: usize, marginal: &[f64]) -> String {
-    let variables = picture.variables;
-    let states: String = variables[node]
-        .states
-        .iter()
-        .zip(marginal)
-        .take(30)
-        .map(|(state, &share)| bar(state, share, &significant(share, 2)))
-        .collect();
-    let neighbour = |edge: &crate::report::Edge| {
-        let (other, mark) = if edge.from == node { (edge.to, "→") } else { (edge.from, "←") };
-        let label = format!("{} {}", if edge.is_directed { mark } else { "—" }, variables[other].name);
-        bar(&label, edge.probability.unwrap_or(0.0), &edge.probability.map(probability).unwrap_or_default())
-    };
-    let neighbours: String =
-        picture.edges.iter().filter(|edge| edge.from == node || edge.to == node).map(neighbour).collect();
-    let neighbours = if neighbours.is_empty() { "<tr><td>None</td></tr>" } else { &neighbours };
-    format!(
-        "<div class=\"card\" id=\"card-{node}\" hidden><h3>{}</h3><h4>Distribution</h4><table>{states}</table><h4>Neighbours</h4><table>{neighbours}</table></div>\n",
-        escaped(&variables[node].name)
-    )
+fn card(Picture { variables, edges, .. }: &Picture, node: usize, marginal: &[f64]) -> Markup {
+    let edges = Vec::from_iter(edges.iter().filter(|edge| edge.from == node || edge.to == node));
+    html! {
+        div.card id={ "card-" (node) } hidden {
+            h3 { (legible(&variables[node].name)) }
+            h4 { "Distribution" }
+            table {
+                @for (state, &share) in variables[node].states.iter().zip(marginal).take(30) {
+                    (bar(state, share, &significant(share, 2)))
+                }
+            }
+            h4 { "Neighbours" }
+            table {
+                @for edge in &edges {
+                    @let (other, mark) = if edge.from == node { (edge.to, "→") } else { (edge.from, "←") };
+                    @let label = format!("{} {}", if edge.is_directed { mark } else { "—" }, variables[other].name);
+                    (bar(&label, edge.probability.unwrap_or(0.0), &edge.probability.map(probability).unwrap_or_default()))
+                }
+                @if edges.is_empty() { tr { td { "None" } } }
+            }
+        }
+    }
 }
 
 /// `floor` is the least probability of any link in the picture.
-pub(super) fn html(
-    posterior: &Posterior,
+pub(super) fn stage(
+    run: &Posterior,
     picture: &Picture,
     layout: &Layout,
     floor: f64,
     deadline: Deadline,
-) -> Result<String> {
-    let mut html = String::from("<p>");
-    let is_average = posterior.method != crate::Method::Best;
-    if is_average {
-        _ = write!(
-            html,
-            "A thicker line is a more probable link. It has an arrowhead only if one direction holds at least {:.0}% of that probability. ",
-            100.0 * SUPPORTED
-        );
-    }
-    html += if posterior.variables.iter().any(|variable| variable.latent) {
-        "A dashed box is never observed. "
-    } else {
-        ""
+) -> Result<Markup> {
+    let marginals = match marginals(run, deadline) {
+        // A table too large to hold costs the page its distributions, and nothing else.
+        Err(Error::TooLarge(_)) => vec![Vec::new(); run.variables.len()],
+        marginals => marginals?,
     };
-    html += "<span class=\"screen\">Click a variable for its neighbours and its distribution.</span></p>\n<div class=\"controls\">";
-    if is_average {
-        let start = if posterior.variables.len() > 12 { 0.5 } else { 0.25 };
-        _ = write!(
-            html,
-            "<label>Links with a probability of at least <output id=\"level\">{start:.2}</output> <input id=\"threshold\" type=\"range\" min=\"{floor}\" max=\"1\" step=\"0.01\" value=\"{start}\"></label>"
-        );
-    }
-    if layout.size.0 > 1100.0 {
-        html += "<label class=\"screen\"><input id=\"fit\" type=\"checkbox\"> Fit to the window</label>";
-    }
-    // A table too large to hold costs the page its distributions, and nothing else.
-    let marginals = marginals(posterior, deadline).or_else(|error| {
-        if matches!(error, Error::TooLarge(_)) { Ok(vec![Vec::new(); posterior.variables.len()]) } else { Err(error) }
-    })?;
-    let cards: String = marginals.iter().enumerate().map(|(node, marginal)| card(picture, node, marginal)).collect();
-    let scale = (420.0 / layout.size.0.max(layout.size.1)).clamp(1.0, 1.4);
-    _ = write!(
-        html,
-        "</div>\n<div class=\"stage\"><div id=\"network\" class=\"scroll tall\" style=\"--least:{:.0}px\">{}</div>\n{cards}</div>\n",
-        0.7 * layout.size.0,
-        picture.svg(layout, scale, true)
-    );
-    Ok(html)
+    let (is_average, (width, height)) = (run.method != Method::Best, layout.size);
+    let start = if run.variables.len() > 12 { "0.50" } else { "0.25" };
+    Ok(html! {
+        p {
+            @if is_average {
+                "A thicker line is a more probable link. It has an arrowhead only if one direction holds at least "
+                (100.0 * SUPPORTED) "% of that probability. "
+            }
+            @if run.variables.iter().any(|variable| variable.latent) { "A dashed box is never observed. " }
+            span.screen { "Click a variable for its neighbours and its distribution." }
+        }
+        div.controls {
+            @if is_average {
+                label {
+                    "Links with a probability of at least " output #level { (start) } " "
+                    input #threshold type="range" min=(floor) max="1" step="0.01" value=(start);
+                }
+            }
+            @if width > 1100.0 { label.screen { input #fit type="checkbox"; " Fit to the window" } }
+        }
+        div.stage {
+            div #network.scroll.tall style=(format!("--least:{:.0}px", 0.7 * width)) {
+                (picture.svg(layout, (420.0 / width.max(height)).clamp(1.0, 1.4), true))
+            }
+            @for (node, marginal) in marginals.iter().enumerate() { (card(picture, node, marginal)) }
+        }
+    })
 }

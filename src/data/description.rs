@@ -1,0 +1,91 @@
+//! How a table was read.
+
+use super::numbers::Decimal;
+
+/// What a column holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// A few distinct values.
+    Category,
+    /// Numbers that are cut into bins.
+    Measurement,
+    /// How many times each row occurs.
+    Count,
+    /// A name or number for each row.
+    Identifier,
+    /// Prose, or labels that hardly repeat.
+    Text,
+    /// Dates or times.
+    Date,
+    /// One value throughout.
+    Constant,
+    /// No values.
+    Empty,
+    /// Declared in a study, and never observed.
+    Latent,
+    /// Left out on request, and not examined.
+    Dropped,
+}
+
+impl Kind {
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Category => "a category",
+            Self::Measurement => "a measurement",
+            Self::Count => "the count",
+            Self::Identifier => "an identifier",
+            Self::Text => "free text",
+            Self::Date => "a date",
+            Self::Constant => "constant",
+            Self::Empty => "empty",
+            Self::Latent => "latent",
+            Self::Dropped => "dropped",
+        }
+    }
+}
+
+/// What was said or found about a table's files, apart from their columns.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Dialect {
+    pub separator: Option<String>,
+    pub encoding: Option<String>,
+    pub has_header: Option<bool>,
+    pub sheet: Option<String>,
+    pub count_decimal: Option<Decimal>,
+}
+
+/// How one column was read.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Column {
+    /// Its name.
+    pub name: String,
+    /// What it holds.
+    pub kind: Kind,
+    /// Whether it became a variable.
+    pub used: bool,
+    /// That variable's states.
+    pub states: Vec<String>,
+    /// Its distinct values.
+    pub distinct: usize,
+    /// Its missing cells, with their rows' counts summed.
+    pub missing: u64,
+}
+
+/// How a table was read.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Description {
+    /// The files.
+    pub files: Vec<String>,
+    /// The rows, with their counts summed.
+    pub rows: u64,
+    /// The missing cells of the columns that are used.
+    pub missing_cells: u64,
+    /// Every column, and then any latent variables.
+    pub columns: Vec<Column>,
+    /// Whatever else was decided, such as titles skipped and spellings merged.
+    pub notes: Vec<String>,
+    pub(crate) dialect: Dialect,
+}

@@ -1,0 +1,315 @@
+//! What a column is: a category, a measurement to cut into bins, or something to leave out.
+
+use rustc_hash::FxHashMap;
+
+use super::cell::{CellCoder, is_marked};
+use super::description::Kind;
+use super::labels::{case_key, format_number, is_missing_label, natural_order, parse_censored, parse_number};
+use super::numbers::{Decimal, convention, two_ways};
+use super::options::Bins;
+use super::raw::RawColumn;
+use super::rows::MISSING;
+use super::variable::{MOST_STATES, Variable};
+use crate::error::{Error, Result};
+
+/// Numbers with at most this many distinct values are a category; twice as many if they are whole and repeat.
+const MOST_NUMERIC_STATES: usize = 10;
+
+/// What the user has said about one column.
+#[derive(Default)]
+pub(super) struct Wishes<'a> {
+    pub drop: bool,
+    pub keep: bool,
+    pub bins: Option<&'a Bins>,
+    pub default_bins: Option<usize>,
+    pub states: Option<&'a [String]>,
+    pub missing: Vec<String>,
+    pub decimal: Option<Decimal>,
+    pub doubts_points: bool,
+}
+
+impl Wishes<'_> {
+    /// Whether nothing has been said about what the column is.
+    pub fn is_free(&self) -> bool {
+        !self.drop && !self.keep && self.bins.is_none() && self.states.is_none()
+    }
+}
+
+pub(super) struct Reading {
+    pub kind: Kind,
+    /// `None` if the column is left out.
+    pub variable: Option<Variable>,
+    /// The state of each distinct cell.
+    pub states: Vec<u16>,
+    pub distinct: usize,
+    pub missing: u64,
+    /// Spellings that were taken as one state.
+    pub merged: Vec<Vec<String>>,
+}
+
+/// What is wrong with the distinct cell that has this code.
+pub(super) struct BadCell {
+    pub code: usize,
+    pub error: Error,
+}
+
+pub(crate) fn is_date(label: &str) -> bool {
+    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    let mut parts = label.split(['-', '/', '.', ' ', ',', 'T']).filter(|part| !part.is_empty());
+    let (Some(a), Some(b), Some(c)) = (parts.next(), parts.next(), parts.next()) else { return false };
+    let upto =
+        |part: &str, most: u32| part.len() <= 2 && part.parse().is_ok_and(|number: u32| (1..=most).contains(&number));
+    let is_month = |part: &str| {
+        upto(part, 12)
+            || (part.len() <= 9 && part.get(..3).is_some_and(|start| MONTHS.contains(&start.to_lowercase().as_str())))
+    };
+    let is_year = |part: &str| [2, 4].contains(&part.len()) && part.parse::<u32>().is_ok();
+    (a.len() == 4 && is_year(a) && is_month(b) && upto(c, 31))
+        || (is_year(c) && (upto(a, 31) && is_month(b) || is_month(a) && upto(b, 31)))
+}
+
+fn is_named_as_id(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    let last = lower.rsplit([' ', '_', '-', '.', ':']).find(|word| !word.is_empty()).unwrap_or("");
+    ["id", "no", "nr", "number", "key", "#"].contains(&last)
+        || name.ends_with("Id")
+        || name.ends_with("ID")
+        || ["index", "row", "unnamed: 0", "__index_level_0__"].contains(&lower.as_str())
+}
+
+/// Cuts that leave about the same weight in each bin. A value is never split, so tied cuts merge.
+fn quantile_cuts(values: &[(f64, u64)], bins: usize) -> Vec<f64> {
+    let below: Vec<u64> = values.iter().scan(0, |sum, value| Some(std::mem::replace(sum, *sum + value.1))).collect();
+    let total = values.iter().map(|value| value.1).sum::<u64>() as f64;
+    let nearest = |bin: usize| {
+        let wanted = total * bin as f64 / bins as f64;
+        let after = below.partition_point(|&sum| (sum as f64) < wanted).clamp(1, values.len() - 1);
+        if after > 1 && wanted - (below[after - 1] as f64) < below[after] as f64 - wanted { after - 1 } else { after }
+    };
+    let mut places: Vec<usize> = (1..bins).filter(|_| values.len() > 1).map(nearest).collect();
+    places.dedup();
+    // The shortest number that still falls between two neighbouring values makes a readable label.
+    let shortest = |place: usize| {
+        let (low, high) = (values[place - 1].0, values[place].0);
+        let rounded = (0..16).filter_map(|digits| parse_number(&format!("{:.digits$e}", low.midpoint(high))));
+        let typed_digits = format!("{high:e}").len();
+        rounded
+            .filter(|cut| format!("{cut:e}").len() < typed_digits)
+            .find(|&cut| low < cut && cut <= high)
+            .unwrap_or(high)
+    };
+    places.into_iter().map(shortest).collect()
+}
+
+impl Reading {
+    pub fn new(kind: Kind, distinct: usize, variable: Option<Variable>) -> Self {
+        Self { kind, variable, states: Vec::new(), distinct, missing: 0, merged: Vec::new() }
+    }
+}
+
+fn blame(code: usize, error: Error) -> Box<BadCell> {
+    BadCell { code, error }.into()
+}
+
+struct Column<'a> {
+    raw: &'a RawColumn,
+    name: &'a str,
+    totals: Vec<u64>,
+    /// The codes of the cells that hold a value in some row that counts.
+    present: Vec<usize>,
+    wishes: &'a Wishes<'a>,
+    /// The decimal mark, if it was given or some number has a mark.
+    decimal: Option<Decimal>,
+}
+
+/// Reads a column whose rows have these weights.
+pub(super) fn read(raw: &RawColumn, name: &str, weights: &[u64], wishes: &Wishes) -> Result<Reading, Box<BadCell>> {
+    let totals = raw.totals(weights);
+    let is_declared = |label: &str| wishes.states.is_some_and(|states| states.iter().any(|state| state == label));
+    let has_value = |label: &str| is_declared(label) || !(is_missing_label(label) || is_marked(label, &wishes.missing));
+    let present = (0..totals.len()).filter(|&code| totals[code] > 0 && has_value(raw.label(code))).collect();
+    let mut column = Column { raw, name, totals, present, wishes, decimal: None };
+    let numbers = column.numbers()?;
+    let mut reading = match (wishes.states, numbers) {
+        (Some(states), _) if wishes.bins.is_none() => {
+            Reading::new(Kind::Category, states.len(), Some(Variable::new(name, states)))
+        }
+        (_, Some(numbers)) => column.numeric(&numbers),
+        (_, None) => column.textual(),
+    };
+    if let Some(Bins::Count(bins)) =
+        wishes.bins.filter(|bins| matches!(bins, Bins::Count(bins) if *bins > reading.distinct.max(20)))
+    {
+        let error = fault!(Input, "it has too few values for {bins} bins");
+        return Err(blame(
+            column.present.first().copied().unwrap_or(0),
+            error.remedy("bins", format!("'{name}={bins}.0' for one cut at that value")),
+        ));
+    }
+    reading.missing = column.totals.iter().sum::<u64>() - column.weight();
+    if let Some(variable) = &mut reading.variable {
+        (variable.missing, variable.decimal) = (wishes.missing.clone(), column.decimal);
+        let coder = CellCoder::new(variable);
+        reading.states = vec![MISSING; column.totals.len()];
+        for &code in &column.present {
+            reading.states[code] = coder.code(raw.label(code)).flatten().map_err(|error| blame(code, error))?;
+        }
+    } else if wishes.keep && reading.distinct > MOST_STATES {
+        let error = fault!(Input, "it has {} distinct values, and the limit is {MOST_STATES} states", reading.distinct);
+        return Err(blame(column.present[0], error.remedy("drop", "to leave it out")));
+    }
+    Ok(reading)
+}
+
+impl Column<'_> {
+    fn weight(&self) -> u64 {
+        self.present.iter().map(|&code| self.totals[code]).sum()
+    }
+
+    fn labels(&self) -> impl Iterator<Item = &str> + Clone {
+        self.present.iter().map(|&code| self.raw.label(code))
+    }
+
+    /// The value of each present cell, if they are all numbers.
+    fn numbers(&mut self) -> Result<Option<Vec<f64>>, Box<BadCell>> {
+        let guess = self.wishes.decimal.map_or_else(
+            || {
+                convention(
+                    self.labels(),
+                    self.wishes.doubts_points && self.labels().any(|label| label.len() == 3 && !label.contains('.')),
+                )
+            },
+            Ok,
+        );
+        let mut values: Vec<Option<f64>> =
+            self.labels().map(|label| guess.unwrap_or(Decimal::Point).read(label)).collect();
+        if values.iter().flatten().count() > 2 * MOST_NUMERIC_STATES || self.wishes.bins.is_some() {
+            values
+                .iter_mut()
+                .zip(self.labels())
+                .for_each(|(value, label)| *value = value.or_else(|| parse_censored(label)));
+        }
+        // SAS and Stata write a missing number as a full stop.
+        let strays: Vec<usize> = self
+            .present
+            .iter()
+            .zip(&values)
+            .filter(|(code, value)| value.is_none() && self.raw.label(**code) != ".")
+            .map(|stray| *stray.0)
+            .collect();
+        let numeric = values.iter().flatten().count();
+        let is_measurement = numeric > 2 * MOST_NUMERIC_STATES
+            && strays.len() <= 3
+            && !self.wishes.keep
+            && self.wishes.states.is_none()
+            && !is_named_as_id(self.name);
+        if let Some(&code) = strays.first().filter(|_| is_measurement || self.wishes.bins.is_some()) {
+            let label = self.raw.label(code);
+            let error = fault!(Input, "'{label}' is not a number, but the column is a measurement");
+            return Err(blame(code, error.remedy("missing", format!("'{}={label}', or correct it", self.name))));
+        } else if !strays.is_empty() || numeric == 0 {
+            return Ok(None);
+        }
+        let decimal =
+            guess.map_err(|place| blame(self.present[place], two_ways(self.raw.label(self.present[place]))))?;
+        self.present.retain(|&code| self.raw.label(code) != ".");
+        self.decimal =
+            (self.wishes.decimal.is_some() || self.labels().any(|label| label.contains([',', '.']))).then_some(decimal);
+        Ok(Some(values.into_iter().flatten().collect()))
+    }
+
+    fn numeric(&self, numbers: &[f64]) -> Reading {
+        let mut sorted: Vec<(f64, usize)> = numbers.iter().copied().zip(self.present.iter().copied()).collect();
+        sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let groups: Vec<&[(f64, usize)]> = sorted.chunk_by(|a, b| a.0 == b.0).collect();
+        let values: Vec<(f64, u64)> =
+            groups.iter().map(|group| (group[0].0, group.iter().map(|cell| self.totals[cell.1]).sum())).collect();
+        let (distinct, rows, are_whole) =
+            (values.len(), self.weight() as f64, values.iter().all(|value| value.0.fract() == 0.0));
+        let span = values[distinct - 1].0 - values[0].0 + 1.0;
+        // Measurements that crowd a range this closely would have ties.
+        let never_repeats = are_whole
+            && distinct as f64 == rows
+            && (rows * rows / (2.0 * span) >= 12.0 || (rows >= 8.0 && span == rows));
+        let is_category = distinct <= MOST_NUMERIC_STATES
+            || (are_whole && distinct <= 2 * MOST_NUMERIC_STATES && rows >= 3.0 * distinct as f64);
+        let is_identifier =
+            never_repeats || (are_whole && is_named_as_id(self.name) && (!is_category || distinct as f64 == rows));
+        let cuts = match self.wishes.bins {
+            Some(Bins::Cuts(cuts)) => cuts.clone(),
+            Some(Bins::Count(bins)) => quantile_cuts(&values, *bins),
+            None if !self.wishes.keep && (distinct == 1 || is_identifier) => {
+                return Reading::new(if distinct == 1 { Kind::Constant } else { Kind::Identifier }, distinct, None);
+            }
+            None if is_category || (is_named_as_id(self.name) && !never_repeats && distinct <= MOST_STATES) => {
+                // Whole numbers keep any leading zeros, and amounts their units.
+                let is_telling = |label: &&str| {
+                    label.bytes().all(|byte| byte.is_ascii_digit()) || label.contains(['%', '$', '€', '£'])
+                };
+                let label = |group: &&[(f64, usize)]| {
+                    group
+                        .iter()
+                        .map(|cell| self.raw.label(cell.1))
+                        .filter(is_telling)
+                        .min_by_key(|label| (label.len(), *label))
+                        .map_or(format_number(group[0].0), str::to_owned)
+                };
+
+                let spellings = |group: &&[(f64, usize)]| {
+                    group
+                        .iter()
+                        .map(|cell| self.raw.label(cell.1).to_owned())
+                        .collect::<std::collections::BTreeSet<_>>()
+                };
+                let merged =
+                    groups.iter().map(spellings).filter(|labels| labels.len() > 1).map(Vec::from_iter).collect();
+                let variable = Variable::new(self.name, groups.iter().map(label));
+                return Reading { merged, ..Reading::new(Kind::Category, distinct, Some(variable)) };
+            }
+            None => quantile_cuts(&values, self.wishes.default_bins.unwrap_or(if rows < 500.0 { 3 } else { 4 })),
+        };
+        Reading::new(Kind::Measurement, distinct, Some(Variable::binned(self.name, cuts)))
+    }
+
+    fn textual(&self) -> Reading {
+        let mut spellings: FxHashMap<String, Vec<usize>> = FxHashMap::default();
+        self.present.iter().for_each(|&code| spellings.entry(case_key(self.raw.label(code))).or_default().push(code));
+        let (distinct, rows) = (spellings.len(), self.weight() as usize);
+        let most_are = |test: &dyn Fn(&str) -> bool| {
+            10 * self.labels().filter(|label| test(label)).count() >= 8 * self.present.len()
+        };
+        let is_prose = most_are(&|label| label.split(' ').count() >= 3);
+        let is_remark =
+            is_prose && most_are(&|label| label.ends_with('.')) && 2 * self.weight() < self.totals.iter().sum();
+        let hardly_repeats =
+            (distinct >= 8 && 2 * distinct > rows) || (distinct > 30 && rows < 8 * distinct) || distinct > 1000;
+        let kind = match distinct {
+            0 => Kind::Empty,
+            1 => Kind::Constant,
+            _ if most_are(&is_date) => Kind::Date,
+            _ if is_remark
+                || (hardly_repeats && !most_are(&|label| !label.contains(' '))) && !is_named_as_id(self.name) =>
+            {
+                Kind::Text
+            }
+            _ if hardly_repeats => Kind::Identifier,
+            _ => Kind::Category,
+        };
+        if distinct == 0 || distinct > MOST_STATES || (kind != Kind::Category && !self.wishes.keep) {
+            return Reading::new(kind, distinct, None);
+        }
+        // The commonest spelling names a state.
+        let spelt = |codes: Vec<usize>| {
+            let mut weights = std::collections::BTreeMap::<&str, u64>::new();
+            codes.iter().for_each(|&code| *weights.entry(self.raw.label(code)).or_default() += self.totals[code]);
+            let mut labels: Vec<&str> = weights.keys().rev().copied().collect();
+            labels.sort_by_key(|label| std::cmp::Reverse(weights[label]));
+            labels.into_iter().map(str::to_owned).collect()
+        };
+        let mut states: Vec<Vec<String>> = spellings.into_values().map(spelt).collect();
+        states.sort_by(|a, b| natural_order(&a[0], &b[0]));
+        let variable = Variable::new(self.name, states.iter().map(|spellings| &spellings[0]));
+        states.retain(|spellings| spellings.len() > 1);
+        Reading { merged: states, ..Reading::new(Kind::Category, distinct, Some(variable)) }
+    }
+}

@@ -1,0 +1,41 @@
+//! Typed columns, their weights, and the schema that turns raw values into them.
+
+mod cell;
+mod cell_map;
+mod coder;
+mod dataset;
+mod description;
+mod frame;
+mod kinds;
+mod labels;
+mod names;
+mod numbers;
+mod options;
+mod raw;
+mod records;
+mod rows;
+mod table;
+mod variable;
+mod weights;
+
+pub(crate) use cell::{guarded, label, passed_through};
+pub(crate) use coder::{Coder, Memory};
+pub use dataset::Dataset;
+pub(crate) use description::Dialect;
+pub use description::{Column, Description, Kind};
+pub use frame::{Frame, Values};
+pub(crate) use kinds::is_date;
+pub(crate) use labels::{case_key, format_number, is_missing_label, natural_order, parse_censored, parse_number};
+pub(crate) use names::{find_name, match_names, quoted_list, suggestion};
+pub use numbers::Decimal;
+pub(crate) use numbers::shown_decimal;
+pub(crate) use options::separator_byte;
+pub use options::{Bins, Conventions, TableOptions};
+pub(crate) use raw::Raw;
+pub(crate) use records::{Emit, Place, RowSink, RowSource, as_text};
+pub use rows::MOST_ROWS;
+pub(crate) use rows::{MISSING, Rows, check_total};
+pub(crate) use table::Coding;
+pub use table::Table;
+pub use variable::{MOST_STATES, MOST_TABLE_CELLS, MOST_VARIABLES, Variable};
+pub(crate) use variable::{arities, display_order, find_variable, in_display_order, match_variables, table_cells};

@@ -1,0 +1,77 @@
+//! Matching the names that users type, and suggestions for mistyped ones.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use rustc_hash::FxHashMap;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::error::Result;
+
+fn name_key(name: &str) -> String {
+    name.trim().nfkc().collect::<String>().to_lowercase().replace(['_', '.'], " ")
+}
+
+/// Gives each of the `wanted` names one of the `offered`, and no two the same. Exact matches come
+/// first, and the rest go as in [`find_name`]. It fails where that leaves a choice.
+pub(crate) fn match_names(wanted: &[impl AsRef<str>], offered: &[impl AsRef<str>]) -> Result<Vec<Option<usize>>> {
+    let (wanted, offered): (Vec<&str>, Vec<&str>) =
+        (wanted.iter().map(AsRef::as_ref).collect(), offered.iter().map(AsRef::as_ref).collect());
+    let mut places: FxHashMap<&str, VecDeque<usize>> = FxHashMap::default();
+    offered.iter().enumerate().for_each(|(place, name)| places.entry(name).or_default().push_back(place));
+    let mut found: Vec<Option<usize>> = wanted.iter().map(|name| places.get_mut(name)?.pop_front()).collect();
+    let mut alike: BTreeMap<String, (Vec<usize>, BTreeSet<usize>)> = BTreeMap::new();
+    (0..wanted.len())
+        .filter(|&index| found[index].is_none())
+        .for_each(|index| alike.entry(name_key(wanted[index])).or_default().0.push(index));
+    places
+        .into_values()
+        .flatten()
+        .for_each(|place| _ = alike.entry(name_key(offered[place])).or_default().1.insert(place));
+    for (seekers, places) in alike.into_values().filter(|(seekers, places)| !seekers.is_empty() && !places.is_empty()) {
+        if seekers.len() + places.len() > 2 {
+            let (seekers, places): (Vec<_>, Vec<_>) = (
+                seekers.iter().map(|&index| wanted[index]).collect(),
+                places.iter().map(|&place| offered[place]).collect(),
+            );
+            bail!(
+                Input,
+                "it is not clear which of {} is meant by {}; spell the names exactly",
+                quoted_list(&seekers, 6),
+                quoted_list(&places, 6)
+            );
+        }
+        found[seekers[0]] = places.first().copied();
+    }
+    Ok(found)
+}
+
+/// Finds a name: exactly, or else ignoring case and the choice of spaces, underscores or dots, if that is unambiguous.
+pub(crate) fn find_name<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
+    names.clone().position(|name| name == wanted).or_else(|| {
+        let wanted = name_key(wanted);
+        let mut matches = names.enumerate().filter(|(_, name)| name_key(name) == wanted);
+        matches.next().filter(|_| matches.next().is_none()).map(|(index, _)| index)
+    })
+}
+
+/// The end of a message about an unknown name: the nearest known one, and the choices if few.
+pub(crate) fn suggestion<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 12;
+    let names: Vec<&str> = names.collect();
+    let wanted: String = wanted.to_lowercase().chars().take(200).collect();
+    let likeness = |name: &str| strsim::jaro_winkler(&wanted, &name.to_lowercase());
+    let Some(nearest) = names.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) else {
+        return "there are none".into();
+    };
+    let choices = quoted_list(&names, MOST_LISTED);
+    if likeness(nearest) >= 0.7 { format!("did you mean '{nearest}'?") } else { format!("choose from {choices}") }
+}
+
+/// `'a', 'b' and 3 more`.
+pub(crate) fn quoted_list(names: &[impl AsRef<str>], most: usize) -> String {
+    let shown: Vec<String> = names.iter().take(most).map(|name| format!("'{}'", name.as_ref())).collect();
+    match names.len().saturating_sub(most) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

@@ -1,0 +1,201 @@
+//! A table as it was typed, and the variables made from its columns.
+
+use rayon::prelude::*;
+
+use super::dataset::Dataset;
+use super::description::{Column, Description, Dialect, Kind};
+use super::frame::Frame;
+use super::kinds::{Reading, Wishes};
+use super::names::{find_name, quoted_list};
+use super::numbers::Decimal;
+use super::options::{Bins, TableOptions, named};
+use super::raw::{Raw, RawColumn};
+use super::records::column_name;
+use super::rows::MISSING;
+use super::variable::{Variable, find_variable};
+use super::{kinds, weights};
+use crate::error::{Error, Result};
+
+/// A variable's column, and the state of each of that column's distinct cells.
+pub(crate) struct Coding {
+    pub column: usize,
+    pub states: Vec<u16>,
+}
+
+/// A table from files or from a [`Frame`]: its cells as typed, and the variables made from them.
+pub struct Table {
+    pub(crate) raw: Raw,
+    /// Each line's count; 0 for a line that is not data.
+    pub(crate) weights: Vec<u64>,
+    /// For each variable by position.
+    pub(crate) codings: Vec<Coding>,
+    dataset: Dataset,
+    description: Description,
+}
+
+/// What the options say about each column.
+fn wishes<'a>(options: &'a TableOptions, names: &[String], doubts_points: bool) -> Result<Vec<Wishes<'a>>> {
+    let (dropped, kept) = (named(&options.drop, names, "drop")?, named(&options.keep, names, "keep")?);
+    let plain = |column: usize| Wishes {
+        drop: dropped.contains(&column),
+        keep: kept.contains(&column),
+        missing: options.missing_marks(names, column),
+        decimal: options.decimal,
+        doubts_points,
+        ..Wishes::default()
+    };
+    let mut wishes: Vec<Wishes> = (0..names.len()).map(plain).collect();
+    for (name, bins) in &options.bins {
+        bins.check().map_err(|error| error.about("bins"))?;
+        match (name, bins) {
+            (None, Bins::Count(count)) => wishes.iter_mut().for_each(|wishes| wishes.default_bins = Some(*count)),
+            _ => named(name, names, "bins")?.into_iter().for_each(|column| wishes[column].bins = Some(bins)),
+        }
+    }
+    for Variable { name, states, .. } in options.declared.iter().filter(|variable| !variable.latent) {
+        named([name], names, "variables")?.into_iter().for_each(|column| wishes[column].states = Some(states));
+    }
+    Ok(wishes)
+}
+
+/// Each line's count, and the decimal mark of the counts.
+fn weigh(
+    raw: &Raw,
+    count_column: Option<usize>,
+    wishes: &[Wishes],
+    notes: &mut Vec<String>,
+) -> Result<(Vec<u64>, Option<Decimal>)> {
+    let (mut weights, mut decimal) = (weights::data_rows(raw, notes), None);
+    let is_count = |&column: &usize| wishes[column].is_free() && weights::looks_like_counts(raw, column, &weights);
+    if let Some(column) = count_column {
+        (weights, decimal) = weights::counts(raw, &raw.columns[column], &weights, wishes[column].decimal)?;
+    } else if let Some(column) = (0..wishes.len()).rfind(is_count) {
+        let name = column_name((column, &raw.columns[column].name));
+        let error = fault!(Input, "'{name}' looks like a count of each row").at(&raw.files[0]);
+        let error = error.remedy("count_column", format!("'{name}' if it is"));
+        return Err(error.remedy("keep", format!("'{name}' if it is a variable")));
+    }
+    weights::check_totals(raw, &weights, count_column.is_some(), |column| wishes[column].is_free())?;
+    if weights.iter().all(|&weight| weight == 0) {
+        bail!(Input, "{}: it has no rows of data; add some below the header", raw.files[0]);
+    }
+    Ok((weights, decimal))
+}
+
+/// Adds the declared latent variables to those made from columns, of which there must be some.
+fn add_latent(options: &TableOptions, variables: &mut Vec<Variable>, columns: &mut Vec<Column>) -> Result<()> {
+    if variables.is_empty() {
+        let fates = Vec::from_iter(columns.iter().take(6).map(|own| format!("'{}' is {}", own.name, own.kind.noun())));
+        let error = fault!(Input, "no column can be a variable: {}", fates.join(", "));
+        return Err(error
+            .remedy("keep", "to name the columns to use")
+            .remedy("separator", "if the cells are split wrongly"));
+    }
+    for latent in options.declared.iter().filter(|variable| variable.latent) {
+        let (name, states) = (latent.name.clone(), latent.states.clone());
+        if find_variable(variables, &name).is_ok() {
+            let error = fault!(Settings, "'{name}' is declared latent, but it is a column").about("variables");
+            return Err(error.naming(&name).remedy("drop", "to leave the column out, or rename one"));
+        }
+        columns.push(Column { name, kind: Kind::Latent, used: true, states, distinct: 0, missing: 0 });
+        variables.push(latent.clone());
+    }
+    Ok(())
+}
+
+impl Table {
+    /// Makes a table from columns in memory, typing them as a file's would be.
+    pub fn from_frame(frame: &Frame, options: &TableOptions) -> Result<Self> {
+        Self::from_raw(Raw::read(&mut frame.rows())?, true, options, false, Vec::new())
+    }
+
+    pub(crate) fn from_raw(
+        raw: Raw,
+        has_header: bool,
+        options: &TableOptions,
+        doubts_points: bool,
+        mut notes: Vec<String>,
+    ) -> Result<Self> {
+        let in_file = |error: Error| error.at(&raw.files[0]);
+        let names: Vec<String> = raw.columns.iter().map(|column| &column.name).enumerate().map(column_name).collect();
+        let wishes = wishes(options, &names, doubts_points).map_err(in_file)?;
+        let count_column = named(&options.count_column, &names, "count_column").map_err(in_file)?.first().copied();
+        let (weights, count_decimal) = weigh(&raw, count_column, &wishes, &mut notes)?;
+        let read = |(index, column): (usize, &RawColumn)| {
+            let is_unique = column.cells.len() + raw.blank.len() >= raw.rows;
+            let skipped = |kind| Ok(Reading::new(kind, column.cells.len(), None));
+            match index {
+                _ if count_column == Some(index) => skipped(Kind::Count),
+                _ if wishes[index].drop => skipped(Kind::Dropped),
+                0 if column.name.is_empty() && wishes[0].is_free() && is_unique => skipped(Kind::Identifier),
+                _ => kinds::read(column, &names[index], &weights, &wishes[index])
+                    .map_err(|bad| raw.error_at(column, bad.code, &weights, bad.error)),
+            }
+        };
+        let readings: Vec<Result<_>> = raw.columns.par_iter().enumerate().map(read).collect();
+        let (mut variables, mut codings, mut columns) = (Vec::new(), Vec::new(), Vec::new());
+        for (column, (reading, name)) in readings.into_iter().zip(names).enumerate() {
+            let Reading { kind, variable, states, distinct, missing, merged } = reading?;
+            let note = |spellings: &Vec<String>| format!("In '{name}', {} are one state.", quoted_list(spellings, 4));
+            notes.extend(merged.iter().take(3).map(note));
+            codings.extend(variable.is_some().then_some(Coding { column, states }));
+            let states = variable.as_ref().map(|variable| variable.states.clone()).unwrap_or_default();
+            columns.push(Column { name, kind, used: variable.is_some(), states, distinct, missing });
+            variables.extend(variable);
+        }
+        add_latent(options, &mut variables, &mut columns).map_err(in_file)?;
+        let codes = |Coding { column, states }: &Coding| raw.columns[*column].mapped(states);
+        let column = |position: usize| codings.get(position).map_or_else(|| vec![MISSING; raw.rows], codes).into();
+        let dataset = Dataset::from_codes(variables, column, &weights).map_err(in_file)?;
+        let TableOptions { separator, encoding, sheet, .. } = options.clone();
+        let dialect = Dialect { separator, encoding, has_header: Some(has_header), sheet, count_decimal };
+        let (files, rows, missing_cells) = (raw.files.clone(), dataset.row_count(), dataset.missing_cells());
+        let description = Description { files, rows, missing_cells, columns, notes, dialect };
+        Ok(Self { raw, weights, codings, dataset, description })
+    }
+
+    /// The variables and their coded rows.
+    pub fn dataset(&self) -> &Dataset {
+        &self.dataset
+    }
+
+    /// How it was read.
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    /// A line's states, for the table's variables and any latent ones that were added to them.
+    pub(crate) fn states(&self, variables: &[Variable], row: usize) -> Vec<u16> {
+        variables.iter().map(|variable| self.state(variable, row)).collect()
+    }
+
+    pub(crate) fn state(&self, variable: &Variable, row: usize) -> u16 {
+        self.codings
+            .get(variable.position)
+            .map_or(MISSING, |Coding { column, states }| states[self.raw.columns[*column].code(row)])
+    }
+
+    /// The lines that hold a row, whose `code` for each of the table's variables is given.
+    pub(crate) fn lines_with(&self, code: impl Fn(usize) -> u16) -> impl Iterator<Item = usize> {
+        let variables = || self.dataset.variables.iter().enumerate();
+        let is_it = move |&row: &usize| variables().all(|(node, variable)| self.state(variable, row) == code(node));
+        (0..self.raw.rows).filter(|&row| self.weights[row] > 0).filter(is_it)
+    }
+
+    /// Adds what this table knows to an error from learning: the line of an impossible row, or the fate of a column.
+    #[must_use]
+    pub fn explain(&self, error: Error) -> Error {
+        let columns = &self.description.columns;
+        let subject = error.problem().and_then(|problem| problem.subject.as_deref());
+        let column = subject.and_then(|name| find_name(name, columns.iter().map(|column| column.name.as_str())));
+        if let Some(Column { name, kind, used: false, .. }) = column.map(|column| &columns[column]) {
+            let error = fault!(Settings, "the column '{name}' was left out, as it is {}", kind.noun());
+            return error.remedy("keep", format!("'{name}' to have it"));
+        } else if let Error::Impossible { states, .. } = &error
+            && let Some(row) = self.lines_with(|node| states[node]).next()
+        {
+            return fault!(Input, "{error}").at(self.raw.locate(row));
+        }
+        error
+    }
+}

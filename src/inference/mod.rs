@@ -1,0 +1,13 @@
+//! Answers in one network with fixed probabilities: variable elimination, and sampling.
+
+mod elimination;
+mod factor_graph;
+mod network;
+mod pieces;
+mod plan;
+
+pub(crate) use elimination::{Eliminator, Solution};
+pub(crate) use factor_graph::FactorGraph;
+pub use network::Network;
+pub(crate) use pieces::{Piece, Splitter};
+pub(crate) use plan::Work;

@@ -1,0 +1,85 @@
+//! Writers of the formats that hold a graph alone. Nodes are numbered, and names appear only as escaped labels.
+
+use super::ExportFormat;
+use crate::data::display_order;
+use crate::report::{Edge, Picture, escaped, printable};
+
+fn lines(
+    picture: &Picture,
+    node: impl Fn(usize, &str) -> String,
+    edge: impl Fn(usize, usize, &Edge) -> String,
+) -> String {
+    let variables = picture.variables;
+    let nodes =
+        display_order(variables).into_iter().map(|index| node(variables[index].position, &variables[index].name));
+    nodes
+        .chain(picture.edges.iter().map(|own| edge(variables[own.from].position, variables[own.to].position, own)))
+        .map(|line| format!("  {line}\n"))
+        .collect()
+}
+
+fn dot(picture: &Picture) -> String {
+    // Graphviz expands backslashes and HTML entities inside a label.
+    let node = |number: usize, name: &str| {
+        format!(
+            "n{number} [label=\"{}\"];",
+            printable(name).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
+        )
+    };
+    let edge = |from: usize, to: usize, edge: &Edge| {
+        let weight = edge
+            .probability
+            .map(|share| format!(", label=\"{share:.2}\", penwidth={:.2}", 0.5 + 2.5 * share))
+            .unwrap_or_default();
+        format!("n{from} -> n{to} [dir={}{weight}];", if edge.is_directed { "forward" } else { "none" })
+    };
+    format!("digraph manydags {{\n  node [shape=box, style=rounded];\n{}}}\n", lines(picture, node, edge))
+}
+
+fn graphml(picture: &Picture) -> String {
+    let node = |number: usize, name: &str| {
+        format!("<node id=\"n{number}\"><data key=\"name\">{}</data></node>", escaped(name))
+    };
+    // Most readers refuse a mixture of directed and undirected edges, so that is an attribute.
+    let edge = |from: usize, to: usize, edge: &Edge| {
+        let share =
+            edge.probability.map(|share| format!("<data key=\"probability\">{share}</data>")).unwrap_or_default();
+        format!(
+            "<edge source=\"n{from}\" target=\"n{to}\"><data key=\"oriented\">{}</data>{share}</edge>",
+            edge.is_directed
+        )
+    };
+    let key = |name: &str, owner: &str, kind: &str| {
+        format!("<key id=\"{name}\" for=\"{owner}\" attr.name=\"{name}\" attr.type=\"{kind}\"/>\n")
+    };
+    let keys =
+        [key("name", "node", "string"), key("oriented", "edge", "boolean"), key("probability", "edge", "double")]
+            .concat();
+    let head =
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<graphml xmlns=\"http://graphml.graphdrawing.org/xmlns\">\n";
+    format!("{head}{keys}<graph edgedefault=\"directed\">\n{}</graph>\n</graphml>\n", lines(picture, node, edge))
+}
+
+fn mermaid(picture: &Picture) -> String {
+    let safe = |letter: char| {
+        if letter.is_alphanumeric() || letter == ' ' { letter.to_string() } else { format!("#{};", letter as u32) }
+    };
+    let node =
+        |number: usize, name: &str| format!("n{number}[\"{}\"]", printable(name).chars().map(safe).collect::<String>());
+    let edge = |from: usize, to: usize, edge: &Edge| {
+        let share = edge.probability.map(|share| format!("|{share:.2}|")).unwrap_or_default();
+        format!("n{from} {}{share} n{to}", if edge.is_directed { "-->" } else { "---" })
+    };
+    format!("flowchart TD\n{}", lines(picture, node, edge))
+}
+
+/// `None` for a format that needs a DAG.
+pub(super) fn write(picture: &Picture, format: ExportFormat) -> Option<String> {
+    match format {
+        ExportFormat::Dot => Some(dot(picture)),
+        ExportFormat::Graphml => Some(graphml(picture)),
+        ExportFormat::Mermaid => Some(mermaid(picture)),
+        ExportFormat::Svg => Some(picture.standalone_svg()),
+        _ => None,
+    }
+}

@@ -1,0 +1,121 @@
+//! The run file: versioned JSON that holds a posterior and how its table was read.
+
+mod stored;
+mod v1;
+
+use std::path::Path;
+
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Serialize};
+
+use stored::Stored;
+
+use super::output::Output;
+use super::text::{name_of, read_text};
+use crate::data::Description;
+use crate::error::Result;
+use crate::posterior::{Findings, Run};
+
+const FORMAT: &str = "manydags-run";
+/// The version of the run files that this release writes. It reads this and every earlier one.
+pub const FORMAT_VERSION: u64 = 1;
+
+/// A run whose posterior is not yet checked.
+struct Content {
+    command: Option<String>,
+    table: Option<Description>,
+    posterior: Findings,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<Body> {
+    format: String,
+    version: u64,
+    #[serde(default)]
+    written_by: String,
+    run: Body,
+}
+
+/// The keys that say what a file is. Reading stops once both are known, since the rest depends on them.
+#[derive(Default)]
+struct Label {
+    format: Option<String>,
+    version: Option<u64>,
+}
+
+impl<'de> Visitor<'de> for &mut Label {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("a run file")
+    }
+
+    fn visit_map<Map: MapAccess<'de>>(self, mut map: Map) -> Result<(), Map::Error> {
+        while (self.format.is_none() || self.version.is_none())
+            && let Some(key) = map.next_key::<String>()?
+        {
+            match key.as_str() {
+                "format" => self.format = map.next_value()?,
+                "version" => self.version = map.next_value()?,
+                _ => _ = map.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Run {
+    /// Reads a run file.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_text(&read_text(path.as_ref())?).map_err(|error| error.at(name_of(path.as_ref())))
+    }
+
+    /// Reads the text of a run file.
+    pub fn from_text(text: &str) -> Result<Self> {
+        let mut label = Label::default();
+        // Stopping early counts as an error. A real one shows again below.
+        _ = serde_json::Deserializer::from_str(text).deserialize_map(&mut label);
+        if label.format.as_deref() != Some(FORMAT) {
+            bail!(Input, "it is not a run file; make one with `manydags learn TABLE -o RUN`");
+        }
+        let damaged = |cause: &dyn std::fmt::Display| {
+            fault!(Input, "the run file cannot be used, as {cause}; save it again with `manydags learn TABLE -o RUN`")
+        };
+        let Content { command, table, posterior } = match label.version {
+            Some(version) if version > FORMAT_VERSION => {
+                bail!(
+                    Input,
+                    "the run file has format version {version}, which is newer than this release's {FORMAT_VERSION}; upgrade manydags"
+                );
+            }
+            _ => match serde_json::from_str::<Envelope<v1::Run>>(text) {
+                Ok(envelope) => envelope.run.load(),
+                Err(error) if error.is_eof() => return Err(damaged(&"it is truncated")),
+                Err(error) => return Err(damaged(&format!("it is damaged ({error})"))),
+            },
+        };
+        Ok(Self { command, table, posterior: posterior.checked().map_err(|error| damaged(&error))? })
+    }
+
+    /// Writes the run file.
+    pub fn write(&self, mut output: Output) -> Result<()> {
+        let envelope = Envelope {
+            format: FORMAT.into(),
+            version: FORMAT_VERSION,
+            written_by: concat!("manydags ", env!("CARGO_PKG_VERSION")).into(),
+            run: v1::Run::store(&Content {
+                command: self.command.clone(),
+                table: self.table.clone(),
+                posterior: (*self.posterior).clone(),
+            }),
+        };
+        output.put(serde_json::to_vec(&envelope).map_err(|error| fault!(Input, "{error}"))?)?;
+        output.put("\n")?;
+        output.finish()
+    }
+
+    /// Writes the run file to a path, whole or not at all.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.write(Output::create(Some(path.as_ref()), &[] as &[&Path])?)
+    }
+}

@@ -1,0 +1,196 @@
+//! Records from delimited text: decoding, line ends, and the choice of separator.
+
+use std::io::{self, Cursor, Read};
+
+use csv::{ByteRecord, ReaderBuilder};
+
+use super::records::Records;
+use crate::data::{TableOptions, separator_byte};
+use crate::error::Result;
+use crate::io::text::decoded;
+
+/// The text from which the separator is chosen.
+const SAMPLE_BYTES: u64 = 1 << 18;
+const SAMPLE_RECORDS: usize = 60;
+/// The longest record, in bytes.
+const MOST_RECORD_BYTES: usize = 64 << 20;
+
+/// Turns CR and CRLF into LF, so that lines are counted alike, and ends a record that never ends.
+struct Lines<R> {
+    inner: R,
+    after_return: bool,
+    bytes_in_record: usize,
+}
+
+impl<R: Read> Read for Lines<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.inner.read(buffer)?;
+        self.bytes_in_record += read;
+        if self.bytes_in_record > MOST_RECORD_BYTES {
+            return Err(io::Error::other(format!(
+                "a row is longer than the limit of {} MB; look for a quote that is never closed",
+                MOST_RECORD_BYTES >> 20
+            )));
+        } else if !self.after_return && memchr::memchr(b'\r', &buffer[..read]).is_none() {
+            return Ok(read);
+        }
+        let (mut kept, mut next) = (0, usize::from(self.after_return && buffer[..read].starts_with(b"\n")));
+        self.after_return = buffer[..read].ends_with(b"\r");
+        while next < read {
+            let end = memchr::memchr(b'\r', &buffer[next..read]).map_or(read, |place| next + place + 1);
+            buffer.copy_within(next..end, kept);
+            kept += end - next;
+            let is_return = buffer[kept - 1] == b'\r';
+            next = end + usize::from(is_return && buffer[end..read].starts_with(b"\n"));
+            buffer[kept - 1] = if is_return { b'\n' } else { buffer[kept - 1] };
+        }
+        if kept == 0 && read > 0 { self.read(buffer) } else { Ok(kept) }
+    }
+}
+
+fn builder(separator: u8, quote: u8) -> ReaderBuilder {
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(separator).quote(quote).has_headers(false).flexible(true).buffer_capacity(1 << 16);
+    builder
+}
+
+/// The commonest number of fields in the sample's records, and the share of the records that have it.
+fn regularity(sample: &[u8], separator: u8, quote: u8) -> (usize, f64) {
+    let records: Vec<ByteRecord> =
+        builder(separator, quote).from_reader(sample).byte_records().take(SAMPLE_RECORDS).flatten().collect();
+    let count = |width: usize| records.iter().filter(|record| record.len() == width).count();
+    // Titles come first and may outnumber the rows of a short table, so a split counts for more.
+    let width = records
+        .iter()
+        .map(ByteRecord::len)
+        .max_by_key(|&width| (count(width) * if width > 1 { 3 } else { 1 }, width))
+        .unwrap_or(1);
+    (width, count(width) as f64 / records.len().max(1) as f64)
+}
+
+/// The separator that splits the records most evenly, and the quote character.
+fn dialect(sample: &[u8], given: Option<u8>) -> (u8, u8) {
+    let single_quotes = memchr::memchr_iter(b'\'', sample).count();
+    let quote = |separator: u8| {
+        let opening =
+            sample.windows(2).filter(|pair| [separator, b'\n'].contains(&pair[0]) && pair[1] == b'\'').count();
+        let closing =
+            sample.windows(2).filter(|pair| pair[0] == b'\'' && [separator, b'\n'].contains(&pair[1])).count();
+        if 3 * opening.min(closing) > single_quotes && !sample.contains(&b'"') { b'\'' } else { b'"' }
+    };
+    let (first_line, body) = sample.split_at(memchr::memchr(b'\n', sample).map_or(0, |end| end + 1));
+    let body_is =
+        |marks: &[u8]| body.iter().all(|byte| byte.is_ascii_digit() || *byte == b'\n' || marks.contains(byte));
+    let score = |separator: u8| match regularity(sample, separator, quote(separator)) {
+        (1, _) => 0.0,
+        // Labels often hold spaces, so these separate only quoted cells or numbers, and only if nothing else does.
+        (_, share) if separator == b' ' => {
+            f64::from(u8::from(share > 0.9 && (sample.starts_with(b"\"") || body_is(b" .-NA")))) * 0.01
+        }
+        // One name over numbers with one comma is a column with decimal commas.
+        (2, _)
+            if separator == b','
+                && !first_line.contains(&b',')
+                && first_line.iter().any(u8::is_ascii_alphabetic)
+                && body_is(b",-")
+                && !body.starts_with(b"1,") =>
+        {
+            0.0
+        }
+        (_, share) => share,
+    };
+    // Of equals the last wins: a comma may be a decimal mark, and a bar part of a label.
+    let (separator, _) = [b' ', b'|', b',', b';', b'\t']
+        .map(|separator| (separator, score(separator)))
+        .into_iter()
+        .fold((if body_is(b",-") { b';' } else { b',' }, 0.0), |best, next| {
+            if next.1 > 0.0 && next.1 >= best.1 { next } else { best }
+        });
+    let separator = given.unwrap_or(separator);
+    (separator, quote(separator))
+}
+
+type Text = io::Chain<Cursor<Vec<u8>>, Lines<io::Chain<Box<dyn Read>, &'static [u8]>>>;
+
+pub(super) struct Delimited {
+    reader: csv::Reader<Text>,
+    separator: u8,
+    /// Lines before the reader's first.
+    skipped: u64,
+}
+
+impl Delimited {
+    pub fn new(bytes: Box<dyn Read>, options: &TableOptions) -> Result<Self> {
+        let mut lines = Lines {
+            inner: decoded(bytes, options.encoding())?.chain(&b"\n"[..]),
+            after_return: false,
+            bytes_in_record: 0,
+        };
+        let mut sample = Vec::new();
+        (&mut lines).take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(|error| fault!(Input, "{error}"))?;
+        if sample.contains(&0) {
+            return Err(fault!(Input, "it holds NUL bytes, so it is not UTF-8 text")
+                .remedy("encoding", "utf-16le if that is right, or save it as CSV"));
+        }
+        let first_line = sample.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        let declared = first_line
+            .strip_prefix(b"\"")
+            .unwrap_or(first_line)
+            .split_first_chunk()
+            .filter(|start| start.0.eq_ignore_ascii_case(b"sep=" as &[u8; 4]));
+        let declared = declared.and_then(|start: (&[u8; 4], &[u8])| start.1.first().copied());
+        if declared.is_some() {
+            sample.drain(..(first_line.len() + 1).min(sample.len()));
+        }
+        let whole_lines = memchr::memrchr(b'\n', &sample).map_or(sample.len(), |last| last + 1);
+        let [given, usual] = [&options.separator, &options.usual.dialect.separator]
+            .map(|text| text.as_deref().map(separator_byte).transpose());
+        // New rows may come from another tool, so the usual separator holds only if it splits them evenly.
+        let usual = usual?.filter(|&usual| matches!(regularity(&sample[..whole_lines], usual, b'"'), (2.., 0.9..)));
+        let (separator, quote) = dialect(&sample[..whole_lines], given?.or(declared).or(usual));
+        Ok(Self {
+            reader: builder(separator, quote).from_reader(Cursor::new(sample).chain(lines)),
+            separator,
+            skipped: declared.is_some().into(),
+        })
+    }
+}
+
+impl Records for Delimited {
+    fn next(&mut self, record: &mut ByteRecord) -> Result<Option<u64>> {
+        let first = self.reader.position().line() + self.skipped;
+        self.reader.get_mut().get_mut().1.bytes_in_record = 0;
+        if !self
+            .reader
+            .read_byte_record(record)
+            .map_err(|error| fault!(Input, "{error}").at(format!("line {first}")))?
+        {
+            return Ok(None);
+        }
+        let after = self.reader.position().line() + self.skipped;
+        if after == first + 1 && !self.reader.is_done() {
+            return Ok(Some(first));
+        }
+        let breaks = memchr::memchr_iter(b'\n', record.as_slice()).count() as u64;
+        let line = after.saturating_sub(breaks + 1).max(first);
+        // A quote that is never closed swallows the rows after it, or the end of the file.
+        let swallowed = |cell: &[u8]| {
+            cell.split(|&byte| byte == b'\n').skip(1).any(|text| {
+                record.len() > 1 && memchr::memchr_iter(self.separator, text).count() + 1 == record.len().max(3)
+            })
+        };
+        if breaks > 0
+            && (self.reader.is_done()
+                || after - first == breaks
+                || record.iter().filter(|cell| swallowed(cell)).count() > 0 && breaks > 2)
+        {
+            return Err(fault!(Input, "a quote opens and is not closed where its cell ends; close or remove it")
+                .at(format!("line {line}")));
+        }
+        Ok(Some(line))
+    }
+
+    fn separator(&self) -> Option<u8> {
+        Some(self.separator)
+    }
+}

@@ -1,0 +1,45 @@
+//! Reads tables as people have them. One reader serves every command.
+
+mod delimited;
+mod layout;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod records;
+mod sheet;
+mod stream;
+
+use std::path::Path;
+
+pub use stream::MOST_CELL_BYTES;
+pub(crate) use stream::{RowStream, files_of};
+
+use crate::data::{Raw, Table, TableOptions};
+use crate::error::{Result, Setting};
+
+impl Table {
+    /// Reads delimited text (gzipped or not), a workbook or Parquet. Several files, or a folder of
+    /// them, make one table, and `-` is standard input.
+    pub fn read(paths: &[impl AsRef<Path>], options: &TableOptions) -> Result<Self> {
+        let declared = options.declared.iter().map(|variable| &variable.name);
+        let mut stream = RowStream::open(
+            paths,
+            options,
+            options.count_column.iter().chain(declared).filter(|name| !name.starts_with('V')).cloned().collect(),
+        )?;
+        let raw = Raw::read(&mut stream)?;
+        let mut notes = std::mem::take(&mut stream.notes);
+        notes.truncate(3);
+        notes.extend(
+            (stream.repeated_headers > 0)
+                .then(|| format!("Lines skipped because they repeat the header: {}.", stream.repeated_headers)),
+        );
+        if !stream.has_header {
+            notes.push(format!(
+                "Found no header, so the columns are V1 to V{}. Use {} if the first line is one.",
+                raw.columns.len(),
+                Setting("header")
+            ));
+        }
+        Self::from_raw(raw, stream.has_header, options, stream.separator() == Some(b';'), notes)
+    }
+}

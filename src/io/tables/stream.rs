@@ -1,0 +1,333 @@
+//! The rows of one table, from one file or many, each with exactly the header's cells.
+
+use std::collections::VecDeque;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use csv::ByteRecord;
+
+/// The longest cell, in bytes.
+pub const MOST_CELL_BYTES: usize = 1 << 20;
+/// The layout is found from at most this many records, and about this many cells.
+const HEAD_RECORDS: usize = 500;
+const HEAD_CELLS: usize = 100_000;
+
+/// A file, and the columns that its folders' names give it, as in `year=2020/part-0.csv`.
+#[derive(Clone)]
+struct Part {
+    path: PathBuf,
+    constants: Vec<(String, String)>,
+}
+
+fn list_parts(path: &Path, constants: &[(String, String)], depth: usize, parts: &mut Vec<Part>) -> Result<()> {
+    if !path.is_dir() || depth > 16 {
+        parts.push(Part { path: path.to_owned(), constants: constants.to_vec() });
+        return Ok(());
+    }
+    let entries =
+        std::fs::read_dir(path).and_then(Iterator::collect::<std::io::Result<Vec<_>>>).map_err(Error::io(path))?;
+    let mut entries: Vec<(String, PathBuf)> =
+        entries.iter().map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path())).collect();
+    // Spark leaves markers such as `_SUCCESS`, checksums, and empty parts.
+    entries.retain(|(name, path)| {
+        !name.starts_with(['_', '.', '~']) && (path.is_dir() || path.metadata().is_ok_and(|file| file.len() > 0))
+    });
+    entries.sort_by(|a, b| natural_order(&a.0, &b.0));
+    for (name, path) in entries {
+        let own = name
+            .split_once('=')
+            .filter(|_| path.is_dir())
+            .map(|(column, value)| (column.to_owned(), partition_value(value)));
+        list_parts(&path, &[constants, own.as_slice()].concat(), depth + 1, parts)?;
+    }
+    Ok(())
+}
+
+/// The files that a path stands for, as far as they can be listed.
+pub(crate) fn files_of(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let mut parts = Vec::new();
+    _ = list_parts(path, &[], 0, &mut parts);
+    parts.into_iter().map(|part| part.path)
+}
+
+fn partition_value(text: &str) -> String {
+    if text == "__HIVE_DEFAULT_PARTITION__" {
+        String::new()
+    } else {
+        percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
+    }
+}
+
+pub(crate) struct RowStream {
+    options: TableOptions,
+    expected: Vec<String>,
+    parts: Vec<Part>,
+    records: Box<dyn Records>,
+    head: VecDeque<(u64, ByteRecord)>,
+    /// The current file's own header, and where each column of the table is in its records.
+    own_header: ByteRecord,
+    order: Vec<usize>,
+    place: Place,
+    spare: ByteRecord,
+    pub header: Vec<String>,
+    pub has_header: bool,
+    pub notes: Vec<String>,
+    pub repeated_headers: u64,
+}
+
+fn open_records(path: &Path, options: &TableOptions) -> Result<Box<dyn Records>> {
+    let (start, mut bytes) = open_bytes(path)?;
+    let is_parquet =
+        start == b"PAR1" && path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("csv"));
+    if !is_parquet && ![b"PK\x03\x04", b"\xd0\xcf\x11\xe0"].iter().any(|magic| start == *magic) {
+        return Ok(Box::new(Delimited::new(bytes, options)?));
+    }
+    let mut whole = Vec::new();
+    bytes.read_to_end(&mut whole).map_err(Error::io(path))?;
+    if is_parquet { parquet_records(whole) } else { Ok(Box::new(Sheet::new(&whole, options)?)) }
+}
+
+#[cfg(feature = "parquet")]
+use super::parquet::parquet_records;
+
+use super::delimited::Delimited;
+use super::layout;
+use super::records::Records;
+use super::sheet::Sheet;
+use crate::data::{
+    Decimal, MOST_VARIABLES, Place, RowSource, TableOptions, Variable, as_text, label, match_names, natural_order,
+    quoted_list, shown_decimal,
+};
+use crate::error::{Error, Result};
+use crate::io::text::{name_of, open_bytes};
+
+#[cfg(not(feature = "parquet"))]
+fn parquet_records(_: Vec<u8>) -> Result<Box<dyn Records>> {
+    Err(fault!(Input, "this build cannot read Parquet; build with the `parquet` feature, or save the table as CSV"))
+}
+
+impl RowStream {
+    /// `expected` are column names that help to recognise a header.
+    pub fn open(paths: &[impl AsRef<Path>], options: &TableOptions, expected: Vec<String>) -> Result<Self> {
+        let mut parts = Vec::new();
+        for path in paths.iter().map(AsRef::as_ref) {
+            let before = parts.len();
+            list_parts(path, &[], 0, &mut parts)?;
+            if parts.len() == before {
+                bail!(Input, "{}: the folder holds no tables", path.display());
+            }
+        }
+        let first = &parts.first().ok_or_else(|| fault!(Input, "no table was given"))?.path;
+        let records = open_records(first, options).map_err(|error| error.at(name_of(first)))?;
+        let (head, own_header, order, place, spare, header, notes) = Default::default();
+        let mut stream = Self {
+            options: options.clone(),
+            expected,
+            parts,
+            records,
+            head,
+            own_header,
+            order,
+            place,
+            spare,
+            header,
+            has_header: true,
+            repeated_headers: 0,
+            notes,
+        };
+        stream.begin_part().map_err(|error| error.at(stream.file(0)))?;
+        Ok(stream)
+    }
+
+    /// New rows for these variables.
+    pub fn of_variables(paths: &[impl AsRef<Path>], options: &TableOptions, variables: &[Variable]) -> Result<Self> {
+        Self::open(paths, options, variables.iter().map(|variable| variable.name.clone()).collect())
+    }
+
+    pub fn file(&self, part: usize) -> String {
+        name_of(&self.parts[part].path)
+    }
+
+    pub fn separator(&self) -> Option<u8> {
+        self.records.separator()
+    }
+
+    fn read(&mut self, record: &mut ByteRecord) -> Result<Option<u64>> {
+        let Some(line) = self.records.next(record)? else { return Ok(None) };
+        let is_text = |cell: &[u8]| {
+            std::str::from_utf8(cell).is_ok_and(|text| self.options.encoding().is_none() || !text.contains('\u{fffd}'))
+        };
+        if !record.as_slice().is_ascii() && !record.iter().all(is_text) {
+            let encoding = self.options.encoding().unwrap_or("UTF-8");
+            return Err(fault!(Input, "line {line} is not valid {encoding}")
+                .remedy("encoding", "windows-1252, or whatever the file's is"));
+        } else if record.as_slice().len() > MOST_CELL_BYTES && record.iter().any(|cell| cell.len() > MOST_CELL_BYTES) {
+            bail!(
+                TooLarge,
+                "line {line} has a cell longer than the limit of {MOST_CELL_BYTES} bytes; look for a quote that is never closed"
+            );
+        } else if record.len() > 2 * MOST_VARIABLES
+            && record.iter().skip(2 * MOST_VARIABLES).any(|cell| !cell.is_empty())
+        {
+            bail!(TooLarge, "line {line} has {} columns, and the limit is {}", record.len(), 2 * MOST_VARIABLES);
+        }
+        Ok(Some(line))
+    }
+
+    /// New rows for a table that had no header have none either, unless they show its columns' names.
+    fn usual_header(&self, head: &[Vec<String>]) -> Option<bool> {
+        let is_named = |row: &Vec<String>| row.iter().any(|cell| self.expected.contains(cell));
+        (self.options.usual.dialect.has_header == Some(false)).then(|| head.iter().any(is_named))
+    }
+
+    fn begin_part(&mut self) -> Result<()> {
+        let (mut record, mut cells) = (ByteRecord::new(), 0);
+        while self.head.len() < HEAD_RECORDS
+            && (cells < HEAD_CELLS || self.head.len() < 40)
+            && let Some(line) = self.read(&mut record)?
+        {
+            cells += record.len();
+            self.head.push_back((line, record.clone()));
+        }
+        let labels: Vec<Vec<String>> = self
+            .head
+            .iter()
+            .map(|(_, record)| record.iter().map(|text| label(as_text(text)).to_owned()).collect())
+            .collect();
+        let is_first = self.place.part == 0;
+        let layout = match self.records.has_schema() {
+            true => {
+                layout::Layout { titles: 0, header: labels.first().cloned(), width: labels[0].len(), may_repeat: false }
+            }
+            false => layout::find(
+                &labels,
+                &self.head.iter().map(|record| record.0).collect::<Vec<_>>(),
+                self.options.header.or(if is_first {
+                    self.usual_header(&labels)
+                } else {
+                    (!self.has_header).then_some(false)
+                }),
+                &self.expected,
+            )?,
+        };
+        if let Some(last) = (0..layout.titles).rfind(|&title| labels[title].iter().any(|cell| !cell.is_empty())) {
+            self.notes.push(format!("Skipped the title above the table, down to line {}.", self.head[last].0));
+        }
+        self.head.drain(..layout.titles);
+        self.place.line = self.head.front().map_or(0, |first| first.0 - u64::from(layout.header.is_none()));
+        self.own_header = layout
+            .header
+            .as_ref()
+            .and_then(|_| self.head.pop_front())
+            .filter(|_| layout.may_repeat)
+            .map(|header| header.1)
+            .unwrap_or_default();
+        let constants = self.parts[self.place.part].constants.iter().map(|constant| constant.0.clone());
+        let has_header = layout.header.is_some();
+        let names: Vec<String> = layout
+            .header
+            .unwrap_or_else(|| (1..=layout.width).map(|number| format!("V{number}")).collect())
+            .into_iter()
+            .chain(constants)
+            .collect();
+        if is_first {
+            (self.has_header, self.header) = (has_header, names.clone());
+            self.expected.extend(names.iter().filter(|_| has_header).cloned());
+        }
+
+        let order = if names == self.header || !has_header {
+            Some((0..names.len()).collect())
+        } else {
+            match_names(&self.header, &names)?.into_iter().collect()
+        };
+        self.order = order.filter(|_| names.len() == self.header.len()).ok_or_else(|| {
+            fault!(
+                Input,
+                "its columns are {}, but those of {} are {}; files read together need the same columns",
+                quoted_list(&names, 8),
+                self.file(0),
+                quoted_list(&self.header, 8)
+            )
+        })?;
+        Ok(())
+    }
+
+    fn next_in_part(&mut self, record: &mut ByteRecord) -> Result<bool> {
+        let width = self.order.len() - self.parts[self.place.part].constants.len();
+        loop {
+            let line = match self.head.pop_front() {
+                Some((line, saved)) => {
+                    *record = saved;
+                    line
+                }
+                None => match self.read(record)? {
+                    Some(line) => line,
+                    None => return Ok(false),
+                },
+            };
+            self.place.line += 1;
+            if width == 1 && line > self.place.line && self.records.separator().is_some() {
+                self.head.push_front((line, std::mem::replace(record, vec![""].into())));
+                return Ok(self.rearrange(record));
+            }
+            self.place.line =
+                line + if width == 1 { memchr::memchr_iter(b'\n', record.as_slice()).count() as u64 } else { 0 };
+            let is_blank = |cell: &[u8]| label(as_text(cell)).is_empty();
+            if width > 1 && record.as_slice() == self.own_header.as_slice() && *record == self.own_header {
+                self.repeated_headers += 1;
+            } else if record.len() >= width && record.iter().skip(width).all(is_blank) {
+                record.truncate(width);
+                return Ok(self.rearrange(record));
+            } else if !record.iter().all(|cell| is_blank(cell) || cell == b"\x1a") {
+                let mend = if record.len() > width {
+                    "put quotes around any cell that holds the separator"
+                } else {
+                    "add the cells that are left out, or delete the line"
+                };
+                bail!(
+                    Input,
+                    "line {line} has {} cell{}, but the table has {width} columns; {mend}",
+                    record.len(),
+                    if record.len() == 1 { "" } else { "s" }
+                );
+            }
+        }
+    }
+
+    fn rearrange(&mut self, record: &mut ByteRecord) -> bool {
+        self.parts[self.place.part].constants.iter().for_each(|constant| record.push_field(constant.1.as_bytes()));
+        if self.place.part > 0 && !self.order.is_sorted() {
+            self.spare.clear();
+            self.spare.extend(self.order.iter().map(|&column| &record[column]));
+            std::mem::swap(record, &mut self.spare);
+        }
+        true
+    }
+}
+
+impl RowSource for RowStream {
+    fn header(&self) -> &[String] {
+        &self.header
+    }
+
+    fn files(&self) -> Vec<String> {
+        (0..self.parts.len()).map(|part| self.file(part)).collect()
+    }
+
+    fn decimal(&self, column: usize) -> Option<Decimal> {
+        shown_decimal(self.head.iter().filter_map(|(_, record)| record.get(column)).map(|text| label(as_text(text))))
+    }
+
+    fn next(&mut self, record: &mut ByteRecord) -> Result<Option<Place>> {
+        loop {
+            match self.next_in_part(record).map_err(|error| error.at(self.file(self.place.part)))? {
+                true => return Ok(Some(self.place)),
+                false if self.place.part + 1 == self.parts.len() => return Ok(None),
+                false => self.place.part += 1,
+            }
+            let opened =
+                open_records(&self.parts[self.place.part].path, &self.options).map(|records| self.records = records);
+            opened.and_then(|()| self.begin_part()).map_err(|error| error.at(self.file(self.place.part)))?;
+        }
+    }
+}

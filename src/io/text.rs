@@ -1,0 +1,64 @@
+//! Opens files as bytes and as text.
+
+use std::fs::File;
+use std::io::{Cursor, Read};
+use std::path::Path;
+
+use crate::error::{Error, Result};
+
+pub(crate) fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
+}
+
+/// A file's first bytes, and a reader of all its bytes. `-` is standard input, and gzip is undone.
+pub(crate) fn open_bytes(path: &Path) -> Result<(Vec<u8>, Box<dyn Read>)> {
+    let peek = |mut bytes: Box<dyn Read>| -> std::io::Result<(Vec<u8>, Box<dyn Read>)> {
+        let mut start = Vec::new();
+        bytes.by_ref().take(4).read_to_end(&mut start)?;
+        Ok((start.clone(), Box::new(Cursor::new(start).chain(bytes))))
+    };
+    let open =
+        || match peek(if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) })? {
+            (start, bytes) if start.starts_with(&[0x1f, 0x8b]) => {
+                peek(Box::new(flate2::read::MultiGzDecoder::new(bytes)))
+            }
+            plain => Ok(plain),
+        };
+    open().map_err(Error::io(path))
+}
+
+/// Decodes as UTF-8, unless a byte-order mark or `encoding` says otherwise. UTF-8 is passed through for the caller to check.
+pub(crate) fn decoded(bytes: Box<dyn Read>, encoding: Option<&str>) -> Result<Box<dyn Read>> {
+    let unknown = |name| {
+        fault!(Settings, "'{name}' is not known; try utf-8, windows-1252 or utf-16le").about("encoding").naming(name)
+    };
+    let encoding = encoding
+        .map(|name| encoding_rs::Encoding::for_label(name.as_bytes()).ok_or_else(|| unknown(name)))
+        .transpose()?;
+    let encoding = encoding.filter(|&encoding| encoding != encoding_rs::UTF_8);
+    Ok(Box::new(
+        encoding_rs_io::DecodeReaderBytesBuilder::new()
+            .encoding(encoding)
+            .bom_override(true)
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes),
+    ))
+}
+
+/// The largest run, network or study file, once unzipped.
+const MOST_BYTES: u64 = 2 << 30;
+
+/// A whole file as text, unzipped if need be.
+pub(super) fn read_text(path: &Path) -> Result<String> {
+    let ((_, content), mut bytes) = (open_bytes(path)?, Vec::new());
+    decoded(content, None)?.take(MOST_BYTES + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
+    if bytes.len() as u64 > MOST_BYTES {
+        bail!(TooLarge, "{}: it is larger than the limit of {} GB", name_of(path), MOST_BYTES >> 30);
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let line =
+            1 + error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+        fault!(Input, "{}: line {line} is not UTF-8 text; if this is the right file, save it as UTF-8", name_of(path))
+    })
+}

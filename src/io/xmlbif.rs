@@ -1,0 +1,47 @@
+//! Reads XMLBIF, version 0.3.
+
+use roxmltree::{Document, Node, ParsingOptions};
+
+use super::network_file::{GivenTable, assemble, checked_cells};
+use crate::data::{Variable, find_variable, parse_number};
+use crate::error::Result;
+use crate::inference::Network;
+
+fn is_named(node: &Node, tag: &str) -> bool {
+    node.tag_name().name().eq_ignore_ascii_case(tag)
+}
+
+/// The text of each child with this tag, without any comments in it.
+fn texts(parent: Node, tag: &str) -> Vec<String> {
+    let text = |node: Node| {
+        node.children().filter(Node::is_text).filter_map(|part| part.text()).collect::<String>().trim().to_owned()
+    };
+    parent.children().filter(|node| is_named(node, tag)).map(text).collect()
+}
+
+pub(super) fn parse(text: &str) -> Result<Network> {
+    let document = Document::parse_with_options(
+        text.trim_start(),
+        ParsingOptions { allow_dtd: true, ..ParsingOptions::default() },
+    );
+    let document = document.map_err(|error| fault!(Input, "it is not well-formed XML: {error}"))?;
+    let variable = |node: Node| Variable::new(texts(node, "name").concat(), texts(node, "outcome"));
+    let variables: Vec<Variable> =
+        document.descendants().filter(|node| is_named(node, "variable")).map(variable).collect();
+    Variable::check_all(&variables).map_err(|error| error.at("as XMLBIF"))?;
+    let mut tables: Vec<Option<GivenTable>> = variables.iter().map(|_| None).collect();
+    for node in document.descendants().filter(|node| is_named(node, "definition")) {
+        let mut read = || {
+            let child = find_variable(&variables, &texts(node, "for").concat())?;
+            let parents: Vec<usize> =
+                texts(node, "given").iter().map(|name| find_variable(&variables, name)).collect::<Result<_>>()?;
+            checked_cells(&variables, child, &parents)?;
+            let number = |word: &str| parse_number(word).ok_or_else(|| fault!(Input, "'{word}' is not a probability"));
+            let values = texts(node, "table").join(" ").split_whitespace().map(number).collect::<Result<_>>()?;
+            let repeated = tables[child].replace(GivenTable { parents, values });
+            repeated.map_or(Ok(()), |_| Err(fault!(Input, "'{}' has two tables", variables[child].name)))
+        };
+        read().map_err(|error| error.at(format!("line {}", document.text_pos_at(node.range().start).row)))?;
+    }
+    assemble(variables, tables)
+}

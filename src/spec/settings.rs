@@ -1,0 +1,171 @@
+//! Everything that decides a run, apart from the table.
+
+use super::knowledge::Knowledge;
+use super::parameters::{Score, TablePrior};
+use super::structure::{CellLimit, GraphPrior};
+use crate::error::{Error, Result, Setting, require};
+
+/// How the posterior is found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, strum::EnumString, strum::VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Method {
+    /// Exact where that takes a few seconds at most, and otherwise by sampling.
+    #[default]
+    Auto,
+    /// Sums over all graphs, for complete tables of up to 25 variables.
+    Exact,
+    /// Markov chains that run until they agree.
+    Mcmc,
+    /// A search for the single best network, which claims no probabilities.
+    Best,
+}
+
+/// A model listed by name. When there are any, no other graph is considered.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Candidate {
+    /// The name of its row in the ranked table.
+    pub name: String,
+    /// Its arcs, in addition to the required ones, such as `"a->b, b->c"`.
+    pub arcs: Vec<String>,
+    /// Its prior weight, relative to the other candidates'.
+    pub weight: f64,
+    /// Priors that hold in this model alone.
+    pub priors: Vec<TablePrior>,
+}
+
+/// The least and the most latent classes to compare.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ClassRange(pub usize, pub usize);
+
+impl std::str::FromStr for ClassRange {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (least, most) = text.split_once("..").unwrap_or((text, text));
+        let range = least.trim().parse().ok().zip(most.trim_start_matches('=').trim().parse().ok());
+        range
+            .map(|(least, most)| Self(least, most))
+            .ok_or_else(|| fault!(Settings, "must be a number, or a range such as 1..5").about("classes"))
+    }
+}
+
+/// A quantity to report for each model and averaged.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NamedQuantity {
+    /// What to call it.
+    pub name: String,
+    /// A query, such as `P(downs=yes)`.
+    pub query: String,
+    /// A factor for every figure, such as 1000 for a rate per thousand.
+    pub scale: f64,
+}
+
+impl From<&str> for NamedQuantity {
+    fn from(query: &str) -> Self {
+        Self { name: query.trim().into(), query: query.into(), scale: 1.0 }
+    }
+}
+
+/// The model, what is known, and how hard to search. Start from [`Settings::default`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    /// The default prior of every table.
+    pub score: Score,
+    /// The equivalent sample size of BDeu.
+    pub ess: f64,
+    /// How graphs are weighed before the data.
+    pub graph_prior: GraphPrior,
+    /// The most parents of any node.
+    pub max_parents: Option<usize>,
+    /// The most cells of a family with two or more parents.
+    pub max_cells: CellLimit,
+    /// Required and forbidden arcs.
+    pub knowledge: Knowledge,
+    /// Experts' priors for tables.
+    pub priors: Vec<TablePrior>,
+    /// Listed models.
+    pub models: Vec<Candidate>,
+    /// Use naive Bayes for this variable as the only model.
+    pub naive_bayes: Option<String>,
+    /// Add a latent class as the only parent of every variable, with a model for each number of classes.
+    pub classes: Option<ClassRange>,
+    /// Quantities that the run is meant to answer.
+    pub quantities: Vec<NamedQuantity>,
+    /// How the posterior is found.
+    pub method: Method,
+    /// The standard error at which sampling stops. The default is 0.01 for an arc, and
+    /// 0.002 for a model where models are weighed one by one.
+    pub tolerance: Option<f64>,
+    /// A time limit. Without a tolerance, all of it is spent on accuracy.
+    pub seconds: Option<f64>,
+    /// The number of Markov chains.
+    pub chains: usize,
+    /// The seed of every random stream.
+    pub seed: u64,
+    /// Occam's window holds the models at least 1/`window` as probable as the best.
+    pub window: f64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            score: Score::default(),
+            ess: 1.0,
+            graph_prior: GraphPrior::default(),
+            max_parents: None,
+            max_cells: CellLimit::default(),
+            knowledge: Knowledge::default(),
+            priors: Vec::new(),
+            models: Vec::new(),
+            naive_bayes: None,
+            classes: None,
+            quantities: Vec::new(),
+            method: Method::default(),
+            tolerance: None,
+            seconds: None,
+            chains: 4,
+            seed: 1,
+            window: 20.0,
+        }
+    }
+}
+
+pub(crate) fn check_window(ratio: f64) -> Result<()> {
+    require(
+        ratio >= 1.0 && ratio.is_finite(),
+        "window",
+        "must be a number of at least 1; 20 keeps the models at least 1/20 as probable as the best",
+    )
+}
+
+impl Settings {
+    /// Refuses numbers that are out of range.
+    pub fn check(&self) -> Result<()> {
+        let is_positive = |value: f64| value > 0.0 && value.is_finite();
+        require((1e-6..=1e9).contains(&self.ess), "ess", "must be from 0.000001 to 1000000000")?;
+        require(
+            self.tolerance.is_none_or(|own| own > 0.0 && own < 1.0),
+            "tolerance",
+            "must be above 0 and below 1, such as 0.01",
+        )?;
+        require(self.seconds.is_none_or(is_positive), "seconds", "must be a number above 0")?;
+        require((1..=256).contains(&self.chains), "chains", "must be from 1 to 256")?;
+        let rises = |ClassRange(least, most)| 1 <= least && least <= most && most <= 12;
+        require(self.classes.is_none_or(rises), "classes", "must rise, from at least 1 to at most 12")?;
+        let is_repeat =
+            |(index, model): (usize, &Candidate)| self.models[..index].iter().any(|other| other.name == model.name);
+        let ways = [!self.models.is_empty(), self.naive_bayes.is_some(), self.classes.is_some()];
+        if !self.models.iter().all(|model| is_positive(model.weight)) {
+            bail!(Settings, "a model's weight must be a number above 0");
+        } else if !self.quantities.iter().all(|quantity| is_positive(quantity.scale)) {
+            bail!(Settings, "a quantity's scale must be a number above 0");
+        } else if self.models.iter().enumerate().any(is_repeat) {
+            bail!(Settings, "two models have the same name; rename one");
+        } else if ways.into_iter().filter(|&way| way).count() > 1 {
+            let [naive, classes] = ["naive_bayes", "classes"].map(Setting);
+            bail!(Settings, "{naive}, {classes} and listed models each fix the graph; use only one of them");
+        }
+        check_window(self.window)
+    }
+}

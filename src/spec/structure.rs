@@ -1,0 +1,243 @@
+//! The prior over graphs: constraints, limits on families, and the weight of a parent set.
+
+use fixedbitset::FixedBitSet;
+use statrs::function::factorial::ln_binomial;
+
+use super::knowledge::{Knowledge, directed_arcs, graph_of, links, tiers};
+use crate::data::{Variable, arities};
+use crate::error::{Error, Result, Setting};
+use crate::graph::{FamilyWeights, NodeSet, all_dags, arcs};
+
+/// Cells are numbered with integers that a double holds exactly.
+pub(crate) const MOST_NUMBERED_CELLS: f64 = 9e15;
+
+/// How graphs are weighed before the data.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, strum::EnumString, strum::VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum GraphPrior {
+    /// A node with k parents among n variables weighs 1/C(n−1, k).
+    #[default]
+    Fair,
+    /// All allowed DAGs weigh the same.
+    Uniform,
+}
+
+/// The most cells (parent combinations × states) of a family with two or more parents.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CellLimit {
+    /// As many as the table has rows.
+    #[default]
+    Rows,
+    /// This many.
+    Cells(u64),
+    /// No limit.
+    None,
+}
+
+impl std::str::FromStr for CellLimit {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.to_lowercase().as_str() {
+            "none" => Ok(Self::None),
+            "rows" => Ok(Self::Rows),
+            number => number
+                .parse()
+                .map(Self::Cells)
+                .map_err(|_| fault!(Settings, "must be a whole number, or 'none'").about("max_cells")),
+        }
+    }
+}
+
+/// [`Knowledge`] and limits, resolved against a table's variables.
+#[derive(Clone)]
+pub(crate) struct StructurePrior {
+    arities: Vec<usize>,
+    pub required: Vec<NodeSet>,
+    /// For each child, the parents that it may not have, itself included.
+    forbidden: Vec<FixedBitSet>,
+    log_odds: Vec<Vec<(usize, f64)>>,
+    by_size: Vec<f64>,
+    pub most_parents: usize,
+    most_cells: f64,
+}
+
+impl StructurePrior {
+    pub fn new(
+        variables: &[Variable],
+        prior: GraphPrior,
+        knowledge: &Knowledge,
+        most_parents: Option<usize>,
+        most_cells: Option<u64>,
+    ) -> Result<Self> {
+        let nodes = variables.len();
+        let name = |node: usize| &variables[node].name;
+        let required = graph_of(&knowledge.require, variables).map_err(|error| error.about("require"))?;
+        let mut forbidden = vec![FixedBitSet::with_capacity(nodes); nodes];
+        (0..nodes).for_each(|node| forbidden[node].insert(node));
+        let mut forbid = |parent: usize, child: usize, rule: &str| {
+            forbidden[child].insert(parent);
+            match required[child].contains(parent) {
+                true => Err(fault!(
+                    Settings,
+                    "'{}->{}' conflicts with {rule}; remove one of them",
+                    name(parent),
+                    name(child)
+                )
+                .about("require")),
+                false => Ok(()),
+            }
+        };
+        for text in &knowledge.forbid {
+            let rule = format!("{} '{text}'", Setting("forbid"));
+            for (from, to, directed) in links(text, variables).map_err(|error| error.about("forbid"))? {
+                forbid(from, to, &rule)?;
+                if !directed {
+                    forbid(to, from, &rule)?;
+                }
+            }
+        }
+        for text in &knowledge.tiers {
+            let rule = format!("{} '{text}'", Setting("tiers"));
+            let placed = tiers(text, variables).map_err(|error| error.about("tiers"))?;
+            for &(early, tier) in &placed {
+                placed.iter().filter(|late| late.1 > tier).try_for_each(|late| forbid(late.0, early, &rule))?;
+            }
+        }
+        let mut log_odds = vec![Vec::new(); nodes];
+        for belief in &knowledge.arc_priors {
+            let place = format!("the prior for '{}'", belief.arcs);
+            if !(belief.probability > 0.0 && belief.probability < 1.0) {
+                return Err(fault!(
+                    Settings,
+                    "the probability must be above 0 and below 1; for certainty, require or forbid the arc"
+                )
+                .at(place));
+            }
+            for (parent, child) in directed_arcs(&belief.arcs, variables).map_err(|error| error.at(&place))? {
+                log_odds[child].push((parent, (belief.probability / (1.0 - belief.probability)).ln()));
+            }
+        }
+        let most_parents = most_parents.unwrap_or(nodes);
+        if let Some(child) = (0..nodes).find(|&child| required[child].len() > most_parents) {
+            let (child, count, limit) = (name(child), required[child].len(), Setting("max_parents"));
+            return Err(fault!(
+                Settings,
+                "'{child}' has {count} required parents, which conflicts with {limit} {most_parents}; raise the limit"
+            ));
+        }
+        let by_size = (0..nodes as u64)
+            .map(|size| if prior == GraphPrior::Fair { 0.0 - ln_binomial(nodes as u64 - 1, size) } else { 0.0 })
+            .collect();
+        let arities = arities(variables);
+        let most_cells = most_cells.map_or(f64::INFINITY, |cells| cells as f64).min(MOST_NUMBERED_CELLS);
+        let prior = Self { arities, required, forbidden, log_odds, by_size, most_parents, most_cells };
+        prior.check_size(&prior.required, variables)?;
+        Ok(prior)
+    }
+
+    /// Refuses a graph that has a family too large to number.
+    pub fn check_size(&self, graph: &[NodeSet], variables: &[Variable]) -> Result<()> {
+        match (0..graph.len()).find(|&child| self.cells(&graph[child].toggled(child)) > MOST_NUMBERED_CELLS) {
+            Some(child) => Err(fault!(
+                TooLarge,
+                "the table of '{}' would have more than {MOST_NUMBERED_CELLS:e} cells; give it fewer parents",
+                variables[child].name
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// What a node's first parent costs, in logs.
+    pub fn arc_cost(&self) -> f64 {
+        -self.by_size.get(1).copied().unwrap_or(0.0)
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.arities.len()
+    }
+
+    pub fn cells(&self, set: &NodeSet) -> f64 {
+        set.iter().map(|node| self.arities[node] as f64).product()
+    }
+
+    #[inline]
+    pub fn may_link(&self, parent: usize, child: usize) -> bool {
+        !self.forbidden[child][parent]
+    }
+
+    /// Whether a family with this many parents and cells is within the limits.
+    #[inline]
+    pub fn fits(&self, parents: usize, cells: f64) -> bool {
+        parents <= self.most_parents && (parents < 2 || cells <= self.most_cells)
+    }
+
+    pub fn allows(&self, child: usize, parents: &NodeSet) -> bool {
+        let required = &self.required[child];
+        let fits = parents.len() == required.len()
+            || self.fits(parents.len(), self.cells(parents) * self.arities[child] as f64);
+        fits && required.is_subset(parents) && parents.iter().all(|parent| self.may_link(parent, child))
+    }
+
+    /// The log prior weight of a parent set, whether or not it is allowed.
+    #[inline]
+    pub fn log_weight(&self, child: usize, parents: &NodeSet) -> f64 {
+        self.by_size[parents.len()]
+            + self.log_odds[child].iter().filter(|odds| parents.contains(odds.0)).map(|odds| odds.1).sum::<f64>()
+    }
+
+    pub fn graph_weight(&self, graph: &[NodeSet]) -> f64 {
+        graph.iter().enumerate().map(|(child, parents)| self.log_weight(child, parents)).sum()
+    }
+
+    /// For an allowed family, the change in log weight from adding or removing each
+    /// parent; −∞ where the result is not allowed.
+    pub fn toggle_gains(&self, child: usize, parents: &NodeSet) -> Vec<f64> {
+        let size = parents.len();
+        let cells = self.cells(parents) * self.arities[child] as f64;
+        let step =
+            |other: usize| self.by_size.get(other).map_or(f64::NEG_INFINITY, |weight| weight - self.by_size[size]);
+        let addition = |node: usize| {
+            if self.may_link(node, child) && self.fits(size + 1, cells * self.arities[node] as f64) {
+                step(size + 1)
+            } else {
+                f64::NEG_INFINITY
+            }
+        };
+        let mut gains: Vec<f64> = (0..self.nodes()).map(addition).collect();
+        for parent in parents.iter() {
+            gains[parent] = if self.required[child].contains(parent) { f64::NEG_INFINITY } else { step(size - 1) };
+        }
+        for &(node, log_odds) in &self.log_odds[child] {
+            gains[node] += if parents.contains(node) { -log_odds } else { log_odds };
+        }
+        gains
+    }
+
+    /// Every allowed DAG, if there are at most `most`.
+    pub fn few_dags(&self, most: usize) -> Option<Vec<Vec<NodeSet>>> {
+        // Each optional arc that closes no cycle gives at least one more DAG.
+        let optional =
+            self.forbidden.iter().map(|parents| parents.count_zeroes(..)).sum::<usize>() - arcs(&self.required).count();
+        if optional > 4 * most {
+            return None;
+        }
+        let possible: Vec<NodeSet> = self.forbidden.iter().map(|parents| parents.zeroes().collect()).collect();
+        all_dags(&self.required, &possible, |child, parents| self.allows(child, parents), most)
+    }
+}
+
+impl FamilyWeights for StructurePrior {
+    fn log_weight(&self, child: usize, parents: &NodeSet) -> f64 {
+        if self.allows(child, parents) { self.log_weight(child, parents) } else { f64::NEG_INFINITY }
+    }
+
+    fn is_even(&self, nodes: &NodeSet) -> bool {
+        nodes.iter().all(|child| {
+            let free =
+                |parent| parent == child || (self.may_link(parent, child) && !self.required[child].contains(parent));
+            self.log_odds[child].is_empty() && nodes.iter().all(free)
+        })
+    }
+}

@@ -1,0 +1,150 @@
+//! Independent draws from the exact posterior, one layer of roots at a time
+//! (Talvitie, Vuoksenmaa and Koivisto 2019). Draws that have placed the same nodes share the work.
+
+use std::collections::BTreeMap;
+
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::recurrence::{Completions, Terms};
+use super::subsets::Tables;
+use super::{Choice, Choices, graph_of};
+use crate::graph::NodeSet;
+use crate::math::{Random, Wide, bits, stream};
+
+/// Drops the parent sets that are too light for any draw or any model in the window to use.
+pub(super) fn drop_negligible(choices: &mut [Choices], sums: &Tables<Wide>, log_best: f64, window: f64) {
+    let margin = 32.0 + window.ln();
+    choices.par_iter_mut().enumerate().for_each(|(node, choices)| {
+        choices.retain(|&Choice { mask, log_weight }| {
+            log_weight > log_best.max(sums.within(node, mask as usize).log()) - margin
+        });
+    });
+}
+
+/// A draw under way: its last layer, and the parents chosen so far.
+#[derive(Clone)]
+struct Partial {
+    layer: usize,
+    parents: Vec<u32>,
+}
+
+pub(super) fn draw(
+    completions: &Completions,
+    choices: &[Choices],
+    count: usize,
+    seed: u64,
+) -> Vec<(f64, Vec<NodeSet>)> {
+    let nodes = choices.len();
+    // Indexed by the number of nodes placed, and then by which.
+    let mut waiting: Vec<BTreeMap<usize, Vec<Partial>>> = vec![BTreeMap::new(); nodes + 1];
+    waiting[0].insert(0, vec![Partial { layer: 0, parents: vec![0; nodes] }; count]);
+    for size in 0..nodes {
+        let groups: Vec<_> = std::mem::take(&mut waiting[size]).into_iter().collect();
+        let advance = |(placed, partials)| {
+            (placed, add_layer(completions, choices, placed, partials, &mut stream(seed, "exact", placed as u64)))
+        };
+        for (placed, partials) in groups.into_par_iter().map(advance).collect::<Vec<_>>() {
+            for partial in partials {
+                let placed = placed | partial.layer;
+                waiting[placed.count_ones() as usize].entry(placed).or_default().push(partial);
+            }
+        }
+    }
+    let mut graphs: Vec<Vec<u32>> =
+        std::mem::take(&mut waiting[nodes]).into_values().flatten().map(|partial| partial.parents).collect();
+    graphs.par_sort_unstable();
+    graphs
+        .par_chunk_by(|a, b| a == b)
+        .map(|same| (same.len() as f64 / graphs.len() as f64, graph_of(&same[0])))
+        .collect()
+}
+
+fn add_layer(
+    completions: &Completions,
+    choices: &[Choices],
+    placed: usize,
+    mut partials: Vec<Partial>,
+    random: &mut Random,
+) -> Vec<Partial> {
+    let scale = completions.get(placed).reciprocal();
+    let mut terms = Terms::default();
+    completions.find_roots(placed, |term| (term * scale).to_f64() > 1e-13, &mut terms);
+    // From the chance that a set is among the next roots to the chance that it is all of them.
+    let mut exactly = Vec::with_capacity(1 << terms.roots.len());
+    terms.rows(completions, placed, scale, 1.0, |_, _, row| exactly.extend(row));
+    for level in 0..terms.roots.len() {
+        for block in exactly.chunks_exact_mut(2 << level) {
+            let (without, with) = block.split_at_mut(1 << level);
+            without.iter_mut().zip(with).for_each(|(without, with)| *without -= *with);
+        }
+    }
+    let layers: Vec<(usize, f64)> = exactly.into_iter().enumerate().skip(1).filter(|layer| layer.1 > 1e-15).collect();
+    partials.sort_by_key(|partial| partial.layer);
+    for group in partials.chunk_by_mut(|a, b| a.layer == b.layer) {
+        let last = group[0].layer;
+        // Every node after the first layer needs a parent in the layer before it.
+        let share = |&(node, weight): &(usize, Wide)| {
+            if placed == 0 { 1.0 } else { 1.0 - completions.sums.within(node, placed ^ last).ratio(weight) }
+        };
+        let shares: Vec<f64> = terms.roots.iter().map(share).collect();
+        let chosen = draw_many(
+            random,
+            group.len(),
+            layers
+                .iter()
+                .map(|&(layer, chance)| (layer, bits(layer).fold(chance, |chance, root| chance * shares[root]))),
+            None,
+        );
+        for (root, &(node, weight)) in terms.roots.iter().enumerate() {
+            let takers = chosen.iter().filter(|&layer| layer >> root & 1 == 1).count();
+            let open = choices[node].iter().filter(|choice| {
+                choice.mask as usize & !placed == 0 && (placed == 0 || choice.mask as usize & last != 0)
+            });
+            let log_total = weight.log();
+            let parents = draw_many(
+                random,
+                takers,
+                open.map(|&Choice { mask, log_weight }| (mask as usize, (log_weight - log_total).exp())),
+                Some(shares[root]),
+            );
+            group
+                .iter_mut()
+                .zip(&chosen)
+                .filter(|(_, layer)| *layer >> root & 1 == 1)
+                .zip(parents)
+                .for_each(|((partial, _), mask)| partial.parents[node] = mask as u32);
+        }
+        group.iter_mut().zip(chosen).for_each(|(partial, layer)| {
+            partial.layer = bits(layer).fold(0, |mask, root| mask | 1 << terms.roots[root].0)
+        });
+    }
+    // Rounding can leave a draw of negligible probability with nowhere to go.
+    partials.retain(|partial| partial.layer != 0);
+    partials
+}
+
+/// Independent draws from weighted items. Given their `total`, it reads no more items than it needs.
+fn draw_many(
+    random: &mut Random,
+    count: usize,
+    items: impl Iterator<Item = (usize, f64)> + Clone,
+    total: Option<f64>,
+) -> Vec<usize> {
+    let total = total.unwrap_or_else(|| items.clone().map(|item| item.1).sum());
+    let points: Vec<f64> = (0..count).map(|_| random.random::<f64>() * total).collect();
+    let farthest = points.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let mut ends: Vec<(usize, f64)> = Vec::new();
+    let mut items = items.filter(|item| item.1 > 0.0);
+    let mut sum = 0.0;
+    while sum <= farthest
+        && let Some((item, weight)) = items.next()
+    {
+        sum += weight;
+        ends.push((item, sum));
+    }
+    points
+        .iter()
+        .map(|&point| ends.get(ends.partition_point(|end| end.1 <= point)).or(ends.first()).map_or(0, |end| end.0))
+        .collect()
+}

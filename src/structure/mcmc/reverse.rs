@@ -1,0 +1,52 @@
+//! Reverses one arc. Most accepted reversals move within an equivalence class.
+
+use rand::RngExt;
+
+use super::chain::Chain;
+use super::proposals::Proposals;
+use crate::family::Scorer;
+
+impl Chain<'_> {
+    pub(super) fn reverse_arc(&mut self, scorer: &dyn Scorer, proposals: &Proposals) {
+        let child = proposals.pick_node(&mut self.random);
+        let choices = self.graph[child].len();
+        if choices == 0 {
+            return;
+        }
+        let parent = usize::from(self.graph[child].as_slice()[self.random.random_range(0..choices)]);
+        let gain = self.reversal_gain(scorer, parent, child);
+        let (forward, back) = (
+            proposals.attention(child) / choices as f64,
+            proposals.attention(parent) / (self.graph[parent].len() + 1) as f64,
+        );
+        if gain < -20.0 || self.random.random::<f64>() * forward >= gain.exp() * back {
+            return;
+        }
+        if let Some(changes) = self.reversed(parent, child) {
+            self.offer(scorer, proposals, &changes);
+        }
+    }
+
+    /// The two families with an arc turned round, unless that would close a cycle.
+    #[inline]
+    pub(super) fn reversed(&mut self, parent: usize, child: usize) -> Option<[(usize, u32); 2]> {
+        // Another path from the parent would close one. There is none through a parent's own parent.
+        if self.graph[child].iter().any(|other| other != parent && !self.graph[parent].contains(other)) {
+            self.lineage.choose(&[parent]);
+            if self.graph[child].iter().any(|other| other != parent && self.lineage.of(&self.graph, other) != 0) {
+                return None;
+            }
+        }
+        Some(
+            [(child, parent), (parent, child)]
+                .map(|(own, other)| (own, self.registry.toggled(self.families[own], other))),
+        )
+    }
+
+    /// The gain from turning an arc round; −∞ if that is not allowed.
+    #[inline]
+    pub(super) fn reversal_gain(&mut self, scorer: &dyn Scorer, parent: usize, child: usize) -> f64 {
+        self.registry.neighbourhood(scorer, self.families[child]).gains[parent]
+            + self.registry.neighbourhood(scorer, self.families[parent]).gains[child]
+    }
+}
