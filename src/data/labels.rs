@@ -39,12 +39,9 @@ pub(crate) fn format_number(value: f64) -> String {
 /// The order that people expect: `<5`, `5-9`, `10-14`, `>=15`, and `item2` before `item10`.
 pub(crate) fn natural_order(a: &str, b: &str) -> Ordering {
     let (first, second) = (pieces(a), pieces(b));
-    let by_piece = first
-        .iter()
-        .zip(&second)
-        .map(|(a, b)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)).then(a.2.cmp(&b.2)))
-        .find(|order| order.is_ne());
-    by_piece.unwrap_or(first.len().cmp(&second.len())).then(a.cmp(b))
+    let mut orders =
+        first.iter().zip(&second).map(|(a, b)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)).then(a.2.cmp(&b.2)));
+    orders.find(|order| order.is_ne()).unwrap_or(first.len().cmp(&second.len())).then(a.cmp(b))
 }
 
 /// A label as runs of (text, the number after it, whether it is marked as below or above that number).
@@ -55,14 +52,11 @@ fn pieces(label: &str) -> Vec<(String, f64, i8)> {
     let label = label.to_lowercase();
     let mut rest = label.trim_start_matches(['(', '[']);
     let mut side = 0;
-    for (marks, place) in
-        [(["<", "≤", "under", "below", "less than"], -1), ([">", "≥", "over", "above", "more than"], 1)]
-    {
-        let bare =
-            marks.iter().find_map(|mark| rest.strip_prefix(mark)).map(|bare| bare.trim_start_matches(['=', ' ']));
-        if let Some(bare) =
-            bare.filter(|bare| bare.starts_with(|letter: char| letter.is_ascii_digit() || letter == '-'))
-        {
+    let sides = [(["<", "≤", "under", "below", "less than"], -1), ([">", "≥", "over", "above", "more than"], 1)];
+    for (marks, place) in sides {
+        let Some(bare) = marks.iter().find_map(|mark| rest.strip_prefix(mark)) else { continue };
+        let bare = bare.trim_start_matches(['=', ' ']);
+        if bare.starts_with(|letter: char| letter.is_ascii_digit() || letter == '-') {
             (rest, side) = (bare, place);
         }
     }

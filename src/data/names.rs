@@ -14,31 +14,23 @@ fn name_key(name: &str) -> String {
 /// Gives each of the `wanted` names one of the `offered`, and no two the same. Exact matches come
 /// first, and the rest go as in [`find_name`]. It fails where that leaves a choice.
 pub(crate) fn match_names(wanted: &[impl AsRef<str>], offered: &[impl AsRef<str>]) -> Result<Vec<Option<usize>>> {
-    let (wanted, offered): (Vec<&str>, Vec<&str>) =
-        (wanted.iter().map(AsRef::as_ref).collect(), offered.iter().map(AsRef::as_ref).collect());
+    let wanted: Vec<&str> = wanted.iter().map(AsRef::as_ref).collect();
+    let offered: Vec<&str> = offered.iter().map(AsRef::as_ref).collect();
     let mut places: FxHashMap<&str, VecDeque<usize>> = FxHashMap::default();
     offered.iter().enumerate().for_each(|(place, name)| places.entry(name).or_default().push_back(place));
     let mut found: Vec<Option<usize>> = wanted.iter().map(|name| places.get_mut(name)?.pop_front()).collect();
     let mut alike: BTreeMap<String, (Vec<usize>, BTreeSet<usize>)> = BTreeMap::new();
-    (0..wanted.len())
-        .filter(|&index| found[index].is_none())
-        .for_each(|index| alike.entry(name_key(wanted[index])).or_default().0.push(index));
-    places
-        .into_values()
-        .flatten()
-        .for_each(|place| _ = alike.entry(name_key(offered[place])).or_default().1.insert(place));
+    for index in (0..wanted.len()).filter(|&index| found[index].is_none()) {
+        alike.entry(name_key(wanted[index])).or_default().0.push(index);
+    }
+    for place in places.into_values().flatten() {
+        alike.entry(name_key(offered[place])).or_default().1.insert(place);
+    }
     for (seekers, places) in alike.into_values().filter(|(seekers, places)| !seekers.is_empty() && !places.is_empty()) {
         if seekers.len() + places.len() > 2 {
-            let (seekers, places): (Vec<_>, Vec<_>) = (
-                seekers.iter().map(|&index| wanted[index]).collect(),
-                places.iter().map(|&place| offered[place]).collect(),
-            );
-            bail!(
-                Input,
-                "it is not clear which of {} is meant by {}; spell the names exactly",
-                quoted_list(&seekers, 6),
-                quoted_list(&places, 6)
-            );
+            let seekers = quoted_list(&Vec::from_iter(seekers.iter().map(|&index| wanted[index])), 6);
+            let places = quoted_list(&Vec::from_iter(places.iter().map(|&place| offered[place])), 6);
+            bail!(Input, "it is not clear which of {seekers} is meant by {places}; spell the names exactly");
         }
         found[seekers[0]] = places.first().copied();
     }

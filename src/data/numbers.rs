@@ -27,15 +27,13 @@ impl Decimal {
         let text = text.trim_start_matches(['$', '€', '£']).trim_end_matches(['%', '€']).trim();
         let (whole, fraction) = text.split_once(mark).unwrap_or((text, "0"));
         let groups: Vec<&str> = whole.split([grouping, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
-        let is_grouped = (1..=3).contains(&groups[0].len())
-            && !groups[0].starts_with('0')
-            && groups[1..].iter().all(|group| group.len() == 3);
-        let are_digits = !whole.is_empty()
-            && !fraction.is_empty()
-            && groups.iter().all(|group| group.bytes().all(|byte| byte.is_ascii_digit()));
-        (are_digits && (groups.len() == 1 || is_grouped))
-            .then(|| parse_number(&format!("{}.{fraction}", groups.concat())))?
-            .map(|value| sign * value + 0.0)
+        let has_leading_group = (1..=3).contains(&groups[0].len()) && !groups[0].starts_with('0');
+        let is_grouped = has_leading_group && groups[1..].iter().all(|group| group.len() == 3);
+        let are_digits = groups.iter().all(|group| group.bytes().all(|byte| byte.is_ascii_digit()));
+        if whole.is_empty() || fraction.is_empty() || !are_digits || (groups.len() > 1 && !is_grouped) {
+            return None;
+        }
+        parse_number(&format!("{}.{fraction}", groups.concat())).map(|value| sign * value + 0.0)
     }
 }
 

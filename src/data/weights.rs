@@ -7,6 +7,11 @@ use super::rows::{MOST_ROWS, check_total};
 use crate::error::{Error, Result};
 use crate::math::mix;
 
+/// The labels of a row that sums others, and names that hint at a column of counts.
+const TOTAL_LABELS: &str = "both|both sexes|all ages|persons|total|totals|grand total|subtotal|sum|all|(all)|overall|\
+    summe|gesamt|totaal|totale|totalt|total general";
+const COUNT_HINTS: &str = "n|frequency|weight|total|number|cases|controls|cnt|num|size|deaths|population";
+
 /// Weight 1 for each row of data and 0 for the others: blank rows, and notes under the table.
 pub(super) fn data_rows(raw: &Raw, notes: &mut Vec<String>) -> Vec<u64> {
     let mut weights = vec![1; raw.rows];
@@ -42,9 +47,8 @@ pub(super) fn counts(
 ) -> Result<(Vec<u64>, Option<Decimal>)> {
     let labels = || (0..column.cells.len()).map(|code| column.label(code));
     let fail = |code: usize, error: Error| raw.error_at(column, code, weights, error);
-    let decimal = given
-        .map_or_else(|| convention(labels(), true), Ok)
-        .map_err(|code| fail(code, two_ways(column.label(code))))?;
+    let decimal = given.map_or_else(|| convention(labels(), true), Ok);
+    let decimal = decimal.map_err(|code| fail(code, two_ways(column.label(code))))?;
     let count = |(code, (label, rows)): (usize, (&str, u64))| match rows {
         0 => Ok(0),
         _ => row_count(label, decimal.read(label)).map_err(|error| fail(code, error)),
@@ -68,27 +72,8 @@ pub(super) fn row_count(label: &str, value: Option<f64>) -> Result<u64> {
 }
 
 fn is_total(label: &str) -> bool {
-    const WORDS: &[&str] = &[
-        "both",
-        "both sexes",
-        "all ages",
-        "persons",
-        "total",
-        "totals",
-        "grand total",
-        "subtotal",
-        "sum",
-        "all",
-        "(all)",
-        "overall",
-        "summe",
-        "gesamt",
-        "totaal",
-        "totale",
-        "totalt",
-        "total general",
-    ];
-    label.len() < 16 && WORDS.iter().any(|word| label.trim_end_matches([':', '.']).eq_ignore_ascii_case(word))
+    label.len() < 16
+        && TOTAL_LABELS.split('|').any(|word| label.trim_end_matches([':', '.']).eq_ignore_ascii_case(word))
 }
 
 /// Refuses a row that sums the others, which would count them twice.
@@ -104,7 +89,7 @@ pub(super) fn check_totals(
         Err(error.at(raw.locate(row)).remedy("keep", "for the column that labels it if it is real data, or delete it"))
     };
     let total = weights.iter().sum::<u64>();
-    for (_, column) in raw.columns.iter().enumerate().filter(|column| is_checked(column.0)) {
+    for (_, column) in raw.columns.iter().enumerate().filter(|&(index, _)| is_checked(index)) {
         for code in (0..column.cells.len()).filter(|&code| is_total(column.label(code))) {
             let mut rows = (0..raw.rows).filter(|&row| weights[row] > 0 && column.code(row) == code);
             let own: u64 = rows.clone().map(|row| weights[row]).sum();
@@ -125,11 +110,8 @@ pub(super) fn check_totals(
     };
     let mut filled = raw.columns.iter().filter(|column| !column.label(column.code(last)).is_empty()).peekable();
     let has_blank_or_many = last >= 8 || raw.columns.iter().any(|column| column.label(column.code(last)).is_empty());
-    if last >= 2 && has_blank_or_many && filled.peek().is_some() && filled.all(|column| is_sum(column) == Some(true)) {
-        refuse(last)
-    } else {
-        Ok(())
-    }
+    let may_be_sums = last >= 2 && filled.peek().is_some() && has_blank_or_many;
+    if may_be_sums && filled.all(|column| is_sum(column) == Some(true)) { refuse(last) } else { Ok(()) }
 }
 
 /// Whether a column holds counts of the other columns' combinations: by its name, or because
@@ -139,28 +121,13 @@ pub(super) fn looks_like_counts(raw: &Raw, index: usize, weights: &[u64]) -> boo
     let name = column.name.to_lowercase();
     let is_named =
         ["count", "counts", "freq", "_freq_", "count_star()"].contains(&name.as_str()) || name.starts_with("count(");
-    const HINTS: [&str; 12] = [
-        "n",
-        "frequency",
-        "weight",
-        "total",
-        "number",
-        "cases",
-        "controls",
-        "cnt",
-        "num",
-        "size",
-        "deaths",
-        "population",
-    ];
-    let is_hinted = HINTS.contains(&name.as_str()) || name.starts_with("n_") || name.ends_with("count");
-    let mut arities =
-        raw.columns.iter().enumerate().filter(|other| other.0 != index).map(|other| other.1.cells.len() as f64);
+    let is_hinted =
+        COUNT_HINTS.split('|').any(|hint| hint == name) || name.starts_with("n_") || name.ends_with("count");
+    let others = raw.columns[..index].iter().chain(&raw.columns[index + 1..]);
     // In a wide table this soon shows that no rows would be alike by chance.
-    if !is_named
-        && !is_hinted
-        && arities.try_fold(1.0, |grid, arity| Some(grid * arity).filter(|&grid| grid <= 2.0 * rows * rows)).is_none()
-    {
+    let widen =
+        |grid: f64, other: &RawColumn| Some(grid * other.cells.len() as f64).filter(|&grid| grid <= 2.0 * rows * rows);
+    if !is_named && !is_hinted && others.clone().try_fold(1.0, widen).is_none() {
         return false;
     }
     // Beside counts there are often percentages, other counts or row numbers, which define no cell.
@@ -168,42 +135,31 @@ pub(super) fn looks_like_counts(raw: &Raw, index: usize, weights: &[u64]) -> boo
         2 * other.cells.len() > raw.rows
             && (0..other.cells.len()).all(|code| Decimal::Point.read(other.label(code)).is_some())
     };
-    let others: Vec<&RawColumn> =
-        raw.columns.iter().enumerate().filter(|other| other.0 != index).map(|other| other.1).collect();
-    let keys: Vec<&RawColumn> =
-        others.iter().copied().filter(|other| !(is_hinted && raw.rows < 100_000 && is_figure(other))).collect();
-    let keys = if keys.is_empty() { others } else { keys };
-    let others = || keys.iter();
-    let grid: f64 = others().map(|other| other.cells.len() as f64).product();
+    let is_key = |other: &&RawColumn| !(is_hinted && raw.rows < 100_000 && is_figure(other));
+    let keys: Vec<&RawColumn> = others.clone().filter(is_key).collect();
+    let keys = if keys.is_empty() { others.collect() } else { keys };
+    let grid: f64 = keys.iter().map(|other| other.cells.len() as f64).product();
     // By chance alone, this many pairs of rows would be alike.
     let expected_repeats = rows * (rows - 1.0) / 2.0 / grid;
     let are_categories =
-        others().all(|other| 2 * other.cells.len() <= raw.rows.max(2)) || (keys.len() == 1 && rows <= 60.0);
-    if raw.columns.len() < 2
-        || !(is_named || are_categories && (is_hinted || expected_repeats >= 3.0 || grid <= 1.5 * rows))
-    {
+        keys.iter().all(|other| 2 * other.cells.len() <= raw.rows.max(2)) || (keys.len() == 1 && rows <= 60.0);
+    let is_likely = is_named || are_categories && (is_hinted || expected_repeats >= 3.0 || grid <= 1.5 * rows);
+    if raw.columns.len() < 2 || !is_likely {
         return false;
     }
-    let whole = |label: &str| {
-        [Decimal::Point, Decimal::Comma]
-            .iter()
-            .find_map(|decimal| decimal.read(label).filter(|value| *value >= 0.0 && value.fract() == 0.0))
-    };
+    let is_whole = |value: &f64| *value >= 0.0 && value.fract() == 0.0;
+    let whole =
+        |label| Decimal::Point.read(label).filter(is_whole).or_else(|| Decimal::Comma.read(label).filter(is_whole));
     let totals = column.totals(weights);
-    let Some(values) = (0..column.cells.len())
-        .filter(|&code| totals[code] > 0)
-        .map(|code| whole(column.label(code)))
-        .collect::<Option<Vec<f64>>>()
-    else {
-        return false;
-    };
-    let (smallest, largest) =
-        (values.iter().copied().fold(f64::MAX, f64::min), values.iter().copied().fold(0.0, f64::max));
+    let labels = (0..column.cells.len()).filter(|&code| totals[code] > 0).map(|code| column.label(code));
+    let Some(values) = labels.map(whole).collect::<Option<Vec<f64>>>() else { return false };
+    let smallest = values.iter().copied().fold(f64::MAX, f64::min);
+    let largest = values.iter().copied().fold(0.0, f64::max);
     // Codes for states run in steps of one, and a weight in kilograms is never near zero.
     let are_codes = largest < 5.0
         || (largest - smallest < values.len() as f64 + 1.0 && !is_hinted)
         || (name == "weight" && smallest > 3.0 && (grid > 1.5 * rows || keys.len() + 1 < raw.columns.len()));
-    let combination = |row: usize| others().fold(0, |hash, other| mix(hash ^ other.code(row) as u64));
+    let combination = |row: usize| keys.iter().fold(0, |hash, other| mix(hash ^ other.code(row) as u64));
     let mut seen = rustc_hash::FxHashSet::default();
     is_named || (!are_codes && (0..raw.rows).filter(|&row| weights[row] > 0).all(|row| seen.insert(combination(row))))
 }

@@ -28,17 +28,11 @@ impl<'a> Parser<'a> {
     fn next(&mut self) -> Token<'a> {
         loop {
             self.rest = self.rest.trim_start_matches(is_gap);
-            let after = |ends: &[&str]| {
-                ends.iter()
-                    .filter_map(|end| Some(self.rest[2..].find(end)? + end.len() + 2))
-                    .min()
-                    .map_or("", |place| &self.rest[place..])
-            };
-            match self.rest.get(..2) {
-                Some("//") => self.rest = after(&["\n", "\r"]),
-                Some("/*") => self.rest = after(&["*/"]),
+            self.rest = match self.rest.get(..2) {
+                Some("//") => self.rest.split_once(['\n', '\r']).map_or("", |(_, rest)| rest),
+                Some("/*") => self.rest[2..].split_once("*/").map_or("", |(_, rest)| rest),
                 _ => break,
-            }
+            };
         }
         let Some(first) = self.rest.chars().next() else { return Token::End };
         if MARKS.contains(&first) {
@@ -46,10 +40,8 @@ impl<'a> Parser<'a> {
             return Token::Mark(first);
         }
         let quoted = self.rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-        let (word, rest) = quoted.unwrap_or_else(|| {
-            self.rest
-                .split_at(self.rest.find(|letter| is_gap(letter) || MARKS.contains(&letter)).unwrap_or(self.rest.len()))
-        });
+        let end = || self.rest.find(|letter| is_gap(letter) || MARKS.contains(&letter)).unwrap_or(self.rest.len());
+        let (word, rest) = quoted.unwrap_or_else(|| self.rest.split_at(end()));
         self.rest = rest;
         Token::Word(word)
     }
@@ -87,12 +79,8 @@ impl<'a> Parser<'a> {
         if words.len() != count {
             bail!(Input, "expected {count} probabilities, but found {}", words.len());
         }
-        words
-            .into_iter()
-            .map(|word| {
-                parse_number(word).map(Some).ok_or_else(|| Self::unexpected(Token::Word(word), "a probability"))
-            })
-            .collect()
+        let number = |word| parse_number(word).ok_or_else(|| Self::unexpected(Token::Word(word), "a probability"));
+        words.into_iter().map(|word| number(word).map(Some)).collect()
     }
 
     /// The next entry of a block, past any properties; `None` at its closing brace.
@@ -118,13 +106,10 @@ impl<'a> Parser<'a> {
             let count = self.words_until(']')?.concat();
             self.expect(Token::Mark('{'))?;
             variable.states = self.words_until('}')?.into_iter().map(str::to_owned).collect();
-            if count != variable.states.len().to_string() {
-                bail!(
-                    Input,
-                    "'{}' should have {count} states, but lists {}; put quotes around a label with spaces",
-                    variable.name,
-                    variable.states.len()
-                );
+            let (name, listed) = (&variable.name, variable.states.len());
+            if count != listed.to_string() {
+                let mend = "put quotes around a label with spaces";
+                bail!(Input, "'{name}' should have {count} states, but lists {listed}; {mend}");
             }
         }
         Variable::check_all(std::slice::from_ref(&variable)).map(|()| variable)
@@ -159,9 +144,8 @@ impl<'a> Parser<'a> {
             }
         }
         values.chunks_exact_mut(states).filter(|row| row[0].is_none()).for_each(|row| row.copy_from_slice(&default));
-        let lacking = || {
-            fault!(Input, "the table of '{}' lacks a row for some combination of its parents", variables[child].name)
-        };
+        let name = &variables[child].name;
+        let lacking = || fault!(Input, "the table of '{name}' lacks a row for some combination of its parents");
         let values = values.into_iter().collect::<Option<_>>().ok_or_else(lacking)?;
         Ok((child, GivenTable { parents: parents.to_vec(), values }))
     }
@@ -189,10 +173,8 @@ impl<'a> Parser<'a> {
                     }
                 }
                 _ if variables.is_empty() => {
-                    bail!(
-                        Input,
-                        "it is neither a run file nor a network; make a run with `manydags learn TABLE -o RUN`"
-                    );
+                    let mend = "make a run with `manydags learn TABLE -o RUN`";
+                    bail!(Input, "it is neither a run file nor a network; {mend}");
                 }
                 other => return Err(Self::unexpected(other, "'variable' or 'probability'")),
             }
@@ -202,8 +184,7 @@ impl<'a> Parser<'a> {
 
 pub(super) fn parse(text: &str) -> Result<Network> {
     let mut parser = Parser { rest: text };
-    let (variables, tables) = parser
-        .blocks()
-        .map_err(|error| error.at(format!("line {}", text[..text.len() - parser.rest.len()].lines().count().max(1))))?;
+    let line = |rest: &str| text[..text.len() - rest.len()].lines().count().max(1);
+    let (variables, tables) = parser.blocks().map_err(|error| error.at(format!("line {}", line(parser.rest))))?;
     assemble(variables, tables)
 }

@@ -38,11 +38,8 @@ impl Target {
     fn of(path: &Path) -> io::Result<Self> {
         let (mut path, descriptors) = (path.to_owned(), Path::new("/dev/fd").canonicalize().ok());
         for _ in 0..MOST_LINKS {
-            let folder = path
-                .parent()
-                .filter(|folder| !folder.as_os_str().is_empty())
-                .unwrap_or(Path::new("."))
-                .canonicalize()?;
+            let parent = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+            let folder = parent.unwrap_or(Path::new(".")).canonicalize()?;
             path = folder.join(path.file_name().unwrap_or_default());
             let is_own = descriptors.as_ref() == Some(&folder);
             if (is_own && path.ends_with("1")) || is_behind(&path, Handle::stdout()) {
@@ -122,7 +119,8 @@ impl Guard {
         if given.is_some_and(Path::is_dir) {
             return refuse("it is a folder; give the name of a file");
         }
-        let target = given.map_or(Ok(Target::Stdout), Target::of).map_err(Error::io(path))?;
+        let failed = Error::io(path);
+        let target = given.map_or(Ok(Target::Stdout), Target::of).map_err(&failed)?;
         if self.is_input(&target) {
             return refuse("it is also an input, or in a folder that is; write to another path");
         } else if self.targets.iter().any(|other| target.clashes_with(other)) {
@@ -131,12 +129,8 @@ impl Guard {
         let sink = match &target {
             Target::Stdout => Sink::Stream(Box::new(io::stdout())),
             Target::Stderr => Sink::Stream(Box::new(io::stderr())),
-            Target::Stream(real) => {
-                Sink::Stream(Box::new(File::options().append(true).open(real).map_err(Error::io(path))?))
-            }
-            Target::File(real) => {
-                Sink::File(self.pending.push_mut(Pending::open(real).map_err(Error::io(path))?).clone())
-            }
+            Target::Stream(real) => Sink::Stream(Box::new(File::options().append(true).open(real).map_err(failed)?)),
+            Target::File(real) => Sink::File(self.pending.push_mut(Pending::open(real).map_err(failed)?).clone()),
         };
         self.targets.push(target);
         Ok(Output::new(path, sink))

@@ -32,19 +32,13 @@ pub(super) fn assemble(mut variables: Vec<Variable>, listed: Vec<Option<GivenTab
         axes[..parents.len()].sort_by_key(|&axis| parents[axis]);
         let wrong_size =
             |_| fault!(Input, "the table of '{name}' should have {} numbers", shape.iter().product::<usize>());
-        let mut table: Vec<f64> = ndarray::ArrayD::from_shape_vec(shape.clone(), values)
-            .map_err(wrong_size)?
-            .permuted_axes(axes)
-            .iter()
-            .copied()
-            .collect();
+        let array = ndarray::ArrayD::from_shape_vec(shape.clone(), values).map_err(wrong_size)?;
+        let mut table: Vec<f64> = array.permuted_axes(axes).iter().copied().collect();
         for row in table.chunks_exact_mut(states.len()) {
             let total: f64 = row.iter().sum();
             if (total - 1.0).abs() > 0.02 || row.iter().any(|&cell| cell < 0.0) {
-                bail!(
-                    Input,
-                    "a row of the table of '{name}' is {row:?}, but it must hold probabilities that add up to 1"
-                );
+                let rule = "it must hold probabilities that add up to 1";
+                bail!(Input, "a row of the table of '{name}' is {row:?}, but {rule}");
             }
             row.iter_mut().for_each(|cell| *cell /= total);
         }

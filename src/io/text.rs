@@ -1,8 +1,11 @@
 //! Opens files as bytes and as text.
 
 use std::fs::File;
-use std::io::{Cursor, Read};
+use std::io::{Cursor, Read, stdin};
 use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8};
+use flate2::read::MultiGzDecoder;
 
 use crate::error::{Error, Result};
 
@@ -17,13 +20,11 @@ pub(crate) fn open_bytes(path: &Path) -> Result<(Vec<u8>, Box<dyn Read>)> {
         bytes.by_ref().take(4).read_to_end(&mut start)?;
         Ok((start.clone(), Box::new(Cursor::new(start).chain(bytes))))
     };
-    let open =
-        || match peek(if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) })? {
-            (start, bytes) if start.starts_with(&[0x1f, 0x8b]) => {
-                peek(Box::new(flate2::read::MultiGzDecoder::new(bytes)))
-            }
-            plain => Ok(plain),
-        };
+    let open = || {
+        let (start, bytes) =
+            peek(if path == Path::new("-") { Box::new(stdin()) } else { Box::new(File::open(path)?) })?;
+        if start.starts_with(&[0x1f, 0x8b]) { peek(Box::new(MultiGzDecoder::new(bytes))) } else { Ok((start, bytes)) }
+    };
     open().map_err(Error::io(path))
 }
 
@@ -32,18 +33,11 @@ pub(crate) fn decoded(bytes: Box<dyn Read>, encoding: Option<&str>) -> Result<Bo
     let unknown = |name| {
         fault!(Settings, "'{name}' is not known; try utf-8, windows-1252 or utf-16le").about("encoding").naming(name)
     };
-    let encoding = encoding
-        .map(|name| encoding_rs::Encoding::for_label(name.as_bytes()).ok_or_else(|| unknown(name)))
-        .transpose()?;
-    let encoding = encoding.filter(|&encoding| encoding != encoding_rs::UTF_8);
-    Ok(Box::new(
-        encoding_rs_io::DecodeReaderBytesBuilder::new()
-            .encoding(encoding)
-            .bom_override(true)
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(bytes),
-    ))
+    let encoding =
+        encoding.map(|name| Encoding::for_label(name.as_bytes()).ok_or_else(|| unknown(name))).transpose()?;
+    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+    decoder.encoding(encoding.filter(|&encoding| encoding != UTF_8));
+    Ok(Box::new(decoder.bom_override(true).utf8_passthru(true).strip_bom(true).build(bytes)))
 }
 
 /// The largest run, network or study file, once unzipped.
@@ -57,8 +51,7 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
         bail!(TooLarge, "{}: it is larger than the limit of {} GB", name_of(path), MOST_BYTES >> 30);
     }
     String::from_utf8(bytes).map_err(|error| {
-        let line =
-            1 + error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+        let line = 1 + memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]).count();
         fault!(Input, "{}: line {line} is not UTF-8 text; if this is the right file, save it as UTF-8", name_of(path))
     })
 }

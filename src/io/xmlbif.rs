@@ -20,17 +20,15 @@ fn texts(parent: Node, tag: &str) -> Vec<String> {
 }
 
 pub(super) fn parse(text: &str) -> Result<Network> {
-    let document = Document::parse_with_options(
-        text.trim_start(),
-        ParsingOptions { allow_dtd: true, ..ParsingOptions::default() },
-    );
-    let document = document.map_err(|error| fault!(Input, "it is not well-formed XML: {error}"))?;
+    let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
+    let document = Document::parse_with_options(text.trim_start(), options)
+        .map_err(|error| fault!(Input, "it is not well-formed XML: {error}"))?;
     let variable = |node: Node| Variable::new(texts(node, "name").concat(), texts(node, "outcome"));
-    let variables: Vec<Variable> =
-        document.descendants().filter(|node| is_named(node, "variable")).map(variable).collect();
+    let elements = |tag: &'static str| document.descendants().filter(move |node| is_named(node, tag));
+    let variables: Vec<Variable> = elements("variable").map(variable).collect();
     Variable::check_all(&variables).map_err(|error| error.at("as XMLBIF"))?;
     let mut tables: Vec<Option<GivenTable>> = variables.iter().map(|_| None).collect();
-    for node in document.descendants().filter(|node| is_named(node, "definition")) {
+    for node in elements("definition") {
         let mut read = || {
             let child = find_variable(&variables, &texts(node, "for").concat())?;
             let parents: Vec<usize> =

@@ -45,24 +45,17 @@ fn scan<'m>(text: &str, variables: &[Variable], marks: &[&'m str]) -> Result<Vec
 pub(super) fn links(text: &str, variables: &[Variable]) -> Result<Vec<(usize, usize, bool)>> {
     let items = scan(text, variables, &["-->", "->", "→", "<->", "<-", "--", ",", ";", "\n"])?;
     let mut links = Vec::new();
-    for chain in items.split_inclusive(|item| matches!(item.1, "," | ";" | "\n" | "")) {
-        if chain.len() < 2 || !matches!(chain[chain.len() - 1].1, "," | ";" | "\n" | "") {
-            bail!(
-                Settings,
-                "'{}' is not part of an arc; write arcs as 'a->b, b->c'",
-                variables[chain[chain.len() - 1].0].name
-            );
+    let ends_chain = |mark: &str| matches!(mark, "," | ";" | "\n" | "");
+    for chain in items.split_inclusive(|(_, mark)| ends_chain(mark)) {
+        let (last, last_mark) = chain[chain.len() - 1];
+        if chain.len() < 2 || !ends_chain(last_mark) {
+            bail!(Settings, "'{}' is not part of an arc; write arcs as 'a->b, b->c'", variables[last].name);
         }
-        for pair in chain.windows(2) {
-            let (left, right) = (pair[0].0, pair[1].0);
+        for &[(left, mark), (right, _)] in chain.array_windows() {
             if left == right {
                 bail!(Settings, "an arc cannot join '{}' to itself", variables[left].name);
             }
-            links.push(if pair[0].1 == "<-" {
-                (right, left, true)
-            } else {
-                (left, right, !matches!(pair[0].1, "--" | "<->"))
-            });
+            links.push(if mark == "<-" { (right, left, true) } else { (left, right, !matches!(mark, "--" | "<->")) });
         }
     }
     Ok(links)
@@ -92,14 +85,9 @@ pub(crate) fn graph_with(
     for text in texts {
         directed_arcs(text.as_ref(), variables)?.into_iter().for_each(|(parent, child)| graph[child].insert(parent));
     }
-    match topological_order(&graph) {
-        Ok(_) => Ok(graph),
-        Err(cycle) => {
-            let names: Vec<&str> =
-                cycle.iter().chain(cycle.first()).map(|&node| variables[node].name.as_str()).collect();
-            Err(fault!(Settings, "the arcs form a cycle, {}; remove one of them", names.join("->")))
-        }
-    }
+    let Err(cycle) = topological_order(&graph) else { return Ok(graph) };
+    let names: Vec<&str> = cycle.iter().chain(cycle.first()).map(|&node| variables[node].name.as_str()).collect();
+    bail!(Settings, "the arcs form a cycle, {}; remove one of them", names.join("->"))
 }
 
 /// Reads `a,b < c` into (variable, tier).
@@ -113,7 +101,7 @@ pub(super) fn tiers(text: &str, variables: &[Variable]) -> Result<Vec<(usize, us
         placed.push((variable, tier));
         tier += usize::from(mark == "<");
     }
-    if placed.last().is_none_or(|last| last.1 == 0) {
+    if placed.last().is_none_or(|&(_, tier)| tier == 0) {
         bail!(Settings, "there is only one tier; put '<' between tiers, as in 'a,b < c'");
     }
     Ok(placed)

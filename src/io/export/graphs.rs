@@ -10,51 +10,40 @@ fn lines(
     edge: impl Fn(usize, usize, &Edge) -> String,
 ) -> String {
     let variables = picture.variables;
-    let nodes =
-        display_order(variables).into_iter().map(|index| node(variables[index].position, &variables[index].name));
-    nodes
-        .chain(picture.edges.iter().map(|own| edge(variables[own.from].position, variables[own.to].position, own)))
-        .map(|line| format!("  {line}\n"))
-        .collect()
+    let number = |index: usize| variables[index].position;
+    let nodes = display_order(variables).into_iter().map(|index| node(number(index), &variables[index].name));
+    let edges = picture.edges.iter().map(|own| edge(number(own.from), number(own.to), own));
+    nodes.chain(edges).map(|line| format!("  {line}\n")).collect()
 }
 
 fn dot(picture: &Picture) -> String {
     // Graphviz expands backslashes and HTML entities inside a label.
     let node = |number: usize, name: &str| {
-        format!(
-            "n{number} [label=\"{}\"];",
-            printable(name).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
-        )
+        let label = printable(name).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
+        format!("n{number} [label=\"{label}\"];")
     };
     let edge = |from: usize, to: usize, edge: &Edge| {
-        let weight = edge
-            .probability
-            .map(|share| format!(", label=\"{share:.2}\", penwidth={:.2}", 0.5 + 2.5 * share))
-            .unwrap_or_default();
+        let weight = |share: f64| format!(", label=\"{share:.2}\", penwidth={:.2}", 0.5 + 2.5 * share);
+        let weight = edge.probability.map(weight).unwrap_or_default();
         format!("n{from} -> n{to} [dir={}{weight}];", if edge.is_directed { "forward" } else { "none" })
     };
     format!("digraph manydags {{\n  node [shape=box, style=rounded];\n{}}}\n", lines(picture, node, edge))
 }
 
 fn graphml(picture: &Picture) -> String {
-    let node = |number: usize, name: &str| {
-        format!("<node id=\"n{number}\"><data key=\"name\">{}</data></node>", escaped(name))
-    };
+    let node =
+        |number, name: &str| format!("<node id=\"n{number}\"><data key=\"name\">{}</data></node>", escaped(name));
     // Most readers refuse a mixture of directed and undirected edges, so that is an attribute.
     let edge = |from: usize, to: usize, edge: &Edge| {
-        let share =
-            edge.probability.map(|share| format!("<data key=\"probability\">{share}</data>")).unwrap_or_default();
-        format!(
-            "<edge source=\"n{from}\" target=\"n{to}\"><data key=\"oriented\">{}</data>{share}</edge>",
-            edge.is_directed
-        )
+        let oriented = format!("<data key=\"oriented\">{}</data>", edge.is_directed);
+        let share = edge.probability.map(|share| format!("<data key=\"probability\">{share}</data>"));
+        format!("<edge source=\"n{from}\" target=\"n{to}\">{oriented}{}</edge>", share.unwrap_or_default())
     };
-    let key = |name: &str, owner: &str, kind: &str| {
+    let keys = [("name", "node", "string"), ("oriented", "edge", "boolean"), ("probability", "edge", "double")];
+    let key = |(name, owner, kind)| {
         format!("<key id=\"{name}\" for=\"{owner}\" attr.name=\"{name}\" attr.type=\"{kind}\"/>\n")
     };
-    let keys =
-        [key("name", "node", "string"), key("oriented", "edge", "boolean"), key("probability", "edge", "double")]
-            .concat();
+    let keys = keys.map(key).concat();
     let head =
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<graphml xmlns=\"http://graphml.graphdrawing.org/xmlns\">\n";
     format!("{head}{keys}<graph edgedefault=\"directed\">\n{}</graph>\n</graphml>\n", lines(picture, node, edge))

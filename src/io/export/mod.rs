@@ -52,10 +52,8 @@ impl ExportFormat {
             Some("mmd" | "mermaid") => Self::Mermaid,
             Some("txt") => Self::Bnlearn,
             _ => {
-                let error = fault!(
-                    Settings,
-                    "the name must end with .bif, .xmlbif, .net, .xdsl, .dot, .svg, .graphml, .mmd or .txt"
-                );
+                let endings = ".bif, .xmlbif, .net, .xdsl, .dot, .svg, .graphml, .mmd or .txt";
+                let error = fault!(Settings, "the name must end with {endings}");
                 return Err(error.at(path.display()).remedy("to", "for any other name"));
             }
         })
@@ -83,20 +81,12 @@ impl Model {
             _ => networks::write(&self.network()?, format),
         };
         let name = |node: usize| &self.posterior.variables[node].name;
-        let chosen: Vec<String> = self
-            .ranked()
-            .reversible
-            .iter()
-            .map(|&(parent, child)| format!("{}->{}", name(parent), name(child)))
-            .collect();
+        let arc = |&(parent, child): &(usize, usize)| format!("{}->{}", name(parent), name(child));
+        let chosen: Vec<String> = self.ranked().reversible.iter().map(arc).collect();
         if !chosen.is_empty() {
-            exported.notes.insert(
-                0,
-                format!(
-                    "The data leave the direction of some arcs open, so these were chosen: {}.",
-                    quoted_list(&chosen, usize::MAX)
-                ),
-            );
+            let chosen = quoted_list(&chosen, usize::MAX);
+            let note = format!("The data leave the direction of some arcs open, so these were chosen: {chosen}.");
+            exported.notes.insert(0, note);
         }
         if format == ExportFormat::Xdsl && self.best_dag().iter().any(|parents| parents.len() > 1) {
             exported.notes.push("Tables are in GeNIe's order, which pyAgrum 3.3 misreads where there are several parents; give pyAgrum a .bif.".into());
@@ -112,15 +102,10 @@ impl Posterior {
         if self.method == Method::Best {
             bail!(Settings, "a search for the best network gives no averaged graph");
         }
-        let no_tables = || {
-            fault!(
-                Settings,
-                "the averaged graph is not a DAG and has no tables; write it as .dot, .svg, .graphml or .mmd"
-            )
+        let Some(text) = graphs::write(&Picture::of_average(self, threshold), format) else {
+            let formats = ".dot, .svg, .graphml or .mmd";
+            bail!(Settings, "the averaged graph is not a DAG and has no tables; write it as {formats}");
         };
-        Ok(Exported {
-            text: graphs::write(&Picture::of_average(self, threshold), format).ok_or_else(no_tables)?,
-            notes: Vec::new(),
-        })
+        Ok(Exported { text, notes: Vec::new() })
     }
 }

@@ -3,32 +3,8 @@
 use rustc_hash::FxHashSet;
 
 /// Words that the parsers of BIF and NET files reserve.
-const RESERVED: [&str; 24] = [
-    "network",
-    "variable",
-    "probability",
-    "property",
-    "type",
-    "discrete",
-    "default",
-    "table",
-    "net",
-    "node",
-    "potential",
-    "data",
-    "states",
-    "label",
-    "position",
-    "class",
-    "continuous",
-    "decision",
-    "utility",
-    "function",
-    "instance",
-    "temporal",
-    "model_nodes",
-    "model_data",
-];
+const RESERVED: &str = "network variable probability property type discrete default table net node potential data \
+    states label position class continuous decision utility function instance temporal model_nodes model_data";
 
 /// ASCII letters, digits and underscores, starting with a letter unless `number_will_do` and it is one.
 pub(super) fn identifier(text: &str, number_will_do: bool) -> String {
@@ -39,13 +15,9 @@ pub(super) fn identifier(text: &str, number_will_do: bool) -> String {
     let spelt = deunicode::deunicode(&spelt.strip_prefix('-').map_or(spelt.clone(), |rest| format!("minus {rest}")));
     let joined = spelt.split(|letter| !is_word(letter)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
     let is_number = number_will_do && joined.parse::<u16>().is_ok_and(|number| number.to_string() == joined);
-    if is_number
-        || (joined.starts_with(|letter: char| letter.is_ascii_alphabetic()) && !RESERVED.contains(&joined.as_str()))
-    {
-        joined
-    } else {
-        format!("x{joined}")
-    }
+    let is_reserved = RESERVED.split(' ').any(|word| word == joined);
+    let is_name = joined.starts_with(|letter: char| letter.is_ascii_alphabetic()) && !is_reserved;
+    if is_number || is_name { joined } else { format!("x{joined}") }
 }
 
 /// Each name made safe, with a number added where two would be alike. A name that is safe stays as it is.

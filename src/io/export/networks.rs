@@ -16,12 +16,9 @@ struct Named<'a> {
 
 fn numbers(values: &[f64], separator: &str) -> String {
     // Some readers take neither an exponent nor a number without a point.
-    let text = |value: &f64| {
-        if *value > 0.0 && *value < 1e-5 {
-            format!("{value:.25}")
-        } else {
-            format!("{}{}", format_number(*value), if value.fract() == 0.0 { ".0" } else { "" })
-        }
+    let text = |&value: &f64| match value {
+        ..1e-5 if value > 0.0 => format!("{value:.25}"),
+        _ => format_number(value) + if value.fract() == 0.0 { ".0" } else { "" },
     };
     values.iter().map(text).collect::<Vec<_>>().join(separator)
 }
@@ -37,12 +34,8 @@ impl Named<'_> {
 
     fn bif(&self) -> String {
         let variable = |node: usize| {
-            format!(
-                "variable {} {{\n  type discrete [ {} ] {{ {} }};\n}}\n",
-                self.names[node],
-                self.states[node].len(),
-                self.states[node].join(", ")
-            )
+            let (name, states) = (&self.names[node], &self.states[node]);
+            format!("variable {name} {{\n  type discrete [ {} ] {{ {} }};\n}}\n", states.len(), states.join(", "))
         };
         let table = |child: usize| {
             let (name, values) = (&self.names[child], self.network.values(child));
@@ -52,23 +45,18 @@ impl Named<'_> {
             // bnlearn reads rows by their place, with the first parent changing fastest.
             let mut rows = vec![(Vec::<&str>::new(), 0)];
             for states in self.network.graph[child].iter().map(|parent| &self.states[parent]) {
-                rows = states
-                    .iter()
-                    .enumerate()
-                    .flat_map(|(state, label)| {
-                        rows.iter().map(move |(labels, row)| {
-                            ([labels.as_slice(), &[label]].concat(), row * states.len() + state)
-                        })
-                    })
-                    .collect();
+                let mut longer = Vec::new();
+                for (state, label) in states.iter().enumerate() {
+                    for (labels, row) in &rows {
+                        longer.push(([labels.as_slice(), &[label]].concat(), row * states.len() + state));
+                    }
+                }
+                rows = longer;
             }
             let width = self.states[child].len();
-            let lines: String = rows
-                .iter()
-                .map(|(labels, row)| {
-                    format!("  ({}) {};\n", labels.join(", "), numbers(&values[row * width..][..width], ", "))
-                })
-                .collect();
+            let cells = |row: usize| numbers(&values[row * width..][..width], ", ");
+            let lines: String =
+                rows.iter().map(|(labels, row)| format!("  ({}) {};\n", labels.join(", "), cells(*row))).collect();
             format!("probability ( {name} | {} ) {{\n{lines}}}\n", self.parents(child).join(", "))
         };
         format!("network manydags {{\n}}\n{}{}", self.each(variable), self.each(table))
@@ -79,51 +67,35 @@ impl Named<'_> {
             format!("node {} \n{{\n  states = ( \"{}\" );\n}}\n", self.names[node], self.states[node].join("\" \""))
         };
         let potential = |child: usize| {
-            let rows: Vec<String> = self
-                .network
-                .values(child)
-                .chunks(self.states[child].len())
-                .map(|row| format!("({})", numbers(row, " ")))
-                .collect();
+            let (name, values) = (&self.names[child], self.network.values(child));
+            if self.network.graph[child].is_empty() {
+                // bnlearn reads a table without parents only if it is spaced this way.
+                return format!("potential ( {name} ) \n{{\n  data = ( {} );\n}}\n", numbers(values, " "));
+            }
+            let rows = values.chunks(self.states[child].len()).map(|row| format!("({})", numbers(row, " ")));
             let nest = |groups: Vec<String>, parent: usize| {
                 groups.chunks(self.states[parent].len()).map(|group| format!("({})", group.concat())).collect()
             };
-            let given = if self.network.graph[child].is_empty() {
-                String::new()
-            } else {
-                format!(" | {}", self.parents(child).join(" "))
-            };
-            let data = self.network.graph[child].iter().rev().fold(rows, nest).concat();
-            // bnlearn reads a table without parents only if it is spaced this way.
-            let data =
-                if given.is_empty() { format!("( {} )", numbers(self.network.values(child), " ")) } else { data + " " };
-            format!("potential ( {}{given} ) \n{{\n  data = {data};\n}}\n", self.names[child])
+            let data = self.network.graph[child].iter().rev().fold(Vec::from_iter(rows), nest).concat();
+            format!("potential ( {name} | {} ) \n{{\n  data = {data} ;\n}}\n", self.parents(child).join(" "))
         };
         format!("net \n{{ \n}}\n{}{}", self.each(node), self.each(potential))
     }
 
     fn xmlbif(&self) -> String {
-        let tags = |tag: &str, texts: &mut dyn Iterator<Item = &str>| {
-            texts.map(|text| format!("  <{tag}>{}</{tag}>\n", escaped(text))).collect::<String>()
-        };
-        let name = |tag: &str, node: usize| tags(tag, &mut [self.names[node].as_str()].into_iter());
+        let tag = |tag: &str, text: &str| format!("  <{tag}>{}</{tag}>\n", escaped(text));
         let variable = |node: usize| {
-            format!(
-                "<VARIABLE TYPE=\"nature\">\n{}{}</VARIABLE>\n",
-                name("NAME", node),
-                tags("OUTCOME", &mut self.states[node].iter().map(String::as_str))
-            )
+            let outcomes: String = self.states[node].iter().map(|state| tag("OUTCOME", state)).collect();
+            format!("<VARIABLE TYPE=\"nature\">\n{}{outcomes}</VARIABLE>\n", tag("NAME", &self.names[node]))
         };
         let table = |child: usize| {
-            let given = tags("GIVEN", &mut self.parents(child).into_iter());
-            format!(
-                "<DEFINITION>\n{}{given}  <TABLE>{}</TABLE>\n</DEFINITION>\n",
-                name("FOR", child),
-                numbers(self.network.values(child), " ")
-            )
+            let given: String = self.parents(child).iter().map(|parent| tag("GIVEN", parent)).collect();
+            let (name, values) = (tag("FOR", &self.names[child]), numbers(self.network.values(child), " "));
+            format!("<DEFINITION>\n{name}{given}  <TABLE>{values}</TABLE>\n</DEFINITION>\n")
         };
+        let head = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<BIF VERSION=\"0.3\">\n";
         format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<BIF VERSION=\"0.3\">\n<NETWORK>\n<NAME>manydags</NAME>\n{}{}</NETWORK>\n</BIF>\n",
+            "{head}<NETWORK>\n<NAME>manydags</NAME>\n{}{}</NETWORK>\n</BIF>\n",
             self.each(variable),
             self.each(table)
         )
@@ -133,15 +105,10 @@ impl Named<'_> {
         let node = |child: usize| {
             let states: String =
                 self.states[child].iter().map(|state| format!("      <state id=\"{state}\" />\n")).collect();
-            let parents = Some(self.parents(child).join(" "))
-                .filter(|parents| !parents.is_empty())
-                .map(|parents| format!("      <parents>{parents}</parents>\n"));
-            let table = numbers(self.network.values(child), " ");
-            format!(
-                "    <cpt id=\"{}\">\n{states}{}      <probabilities>{table}</probabilities>\n    </cpt>\n",
-                self.names[child],
-                parents.unwrap_or_default()
-            )
+            let parents = self.parents(child).join(" ");
+            let parents = if parents.is_empty() { parents } else { format!("      <parents>{parents}</parents>\n") };
+            let table = format!("      <probabilities>{}</probabilities>\n", numbers(self.network.values(child), " "));
+            format!("    <cpt id=\"{}\">\n{states}{parents}{table}    </cpt>\n", self.names[child])
         };
         // A node may name only parents that come before it.
         let nodes: String =
@@ -150,18 +117,11 @@ impl Named<'_> {
             let Variable { name, position, .. } = &self.network.variables[node];
             let (x, y) = (40 + position % 8 * 150, 40 + position / 8 * 90);
             let look = "<interior color=\"e5f6f7\" /><outline color=\"000080\" /><font color=\"000000\" name=\"Arial\" size=\"8\" />";
-            format!(
-                "      <node id=\"{}\"><name>{}</name>{look}<position>{x} {y} {} {}</position></node>\n",
-                self.names[node],
-                escaped(name),
-                x + 110,
-                y + 40
-            )
+            let place = format!("<position>{x} {y} {} {}</position>", x + 110, y + 40);
+            format!("      <node id=\"{}\"><name>{}</name>{look}{place}</node>\n", self.names[node], escaped(name))
         };
-        let icons = format!(
-            "    <genie version=\"1.0\" app=\"manydags\" name=\"manydags\">\n{}    </genie>\n",
-            self.each(icon)
-        );
+        let icons = self.each(icon);
+        let icons = format!("    <genie version=\"1.0\" app=\"manydags\" name=\"manydags\">\n{icons}    </genie>\n");
         let head = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<smile version=\"1.0\" id=\"manydags\">\n";
         format!("{head}  <nodes>\n{nodes}  </nodes>\n  <extensions>\n{icons}  </extensions>\n</smile>\n")
     }
@@ -174,12 +134,9 @@ fn safe_names(variables: &[Variable], safe: impl Fn(&str) -> String) -> (Vec<Str
 }
 
 pub(super) fn write(network: &Network, format: ExportFormat) -> Exported {
-    let safe = |text: &str, is_state: bool| {
-        if format == ExportFormat::Xmlbif {
-            printable(text)
-        } else {
-            identifier(text, is_state && format != ExportFormat::Xdsl)
-        }
+    let safe = |text: &str, is_state: bool| match format {
+        ExportFormat::Xmlbif => printable(text),
+        _ => identifier(text, is_state && format != ExportFormat::Xdsl),
     };
     let (mut notes, names) = safe_names(&network.variables, |name| safe(name, false));
     let mut states_of = |variable: &Variable| {
@@ -205,8 +162,6 @@ pub(super) fn model_string(variables: &[Variable], dag: &[NodeSet]) -> Exported 
         let parents: Vec<&str> = dag[child].iter().map(|parent| names[parent].as_str()).collect();
         format!("[{}{}{}]", names[child], if parents.is_empty() { "" } else { "|" }, parents.join(":"))
     };
-    Exported {
-        text: topological_order(dag).expect("a model is acyclic").into_iter().map(family).collect::<String>() + "\n",
-        notes,
-    }
+    let families: String = topological_order(dag).expect("a model is acyclic").into_iter().map(family).collect();
+    Exported { text: families + "\n", notes }
 }

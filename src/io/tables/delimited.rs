@@ -27,10 +27,9 @@ impl<R: Read> Read for Lines<R> {
         let read = self.inner.read(buffer)?;
         self.bytes_in_record += read;
         if self.bytes_in_record > MOST_RECORD_BYTES {
-            return Err(io::Error::other(format!(
-                "a row is longer than the limit of {} MB; look for a quote that is never closed",
-                MOST_RECORD_BYTES >> 20
-            )));
+            let limit = MOST_RECORD_BYTES >> 20;
+            let cause = format!("a row is longer than the limit of {limit} MB; look for a quote that is never closed");
+            return Err(io::Error::other(cause));
         } else if !self.after_return && memchr::memchr(b'\r', &buffer[..read]).is_none() {
             return Ok(read);
         }
@@ -60,11 +59,8 @@ fn regularity(sample: &[u8], separator: u8, quote: u8) -> (usize, f64) {
         builder(separator, quote).from_reader(sample).byte_records().take(SAMPLE_RECORDS).flatten().collect();
     let count = |width: usize| records.iter().filter(|record| record.len() == width).count();
     // Titles come first and may outnumber the rows of a short table, so a split counts for more.
-    let width = records
-        .iter()
-        .map(ByteRecord::len)
-        .max_by_key(|&width| (count(width) * if width > 1 { 3 } else { 1 }, width))
-        .unwrap_or(1);
+    let support = |width: usize| count(width) * if width > 1 { 3 } else { 1 };
+    let width = records.iter().map(ByteRecord::len).max_by_key(|&width| (support(width), width)).unwrap_or(1);
     (width, count(width) as f64 / records.len().max(1) as f64)
 }
 
@@ -72,41 +68,31 @@ fn regularity(sample: &[u8], separator: u8, quote: u8) -> (usize, f64) {
 fn dialect(sample: &[u8], given: Option<u8>) -> (u8, u8) {
     let single_quotes = memchr::memchr_iter(b'\'', sample).count();
     let quote = |separator: u8| {
-        let opening =
-            sample.windows(2).filter(|pair| [separator, b'\n'].contains(&pair[0]) && pair[1] == b'\'').count();
-        let closing =
-            sample.windows(2).filter(|pair| pair[0] == b'\'' && [separator, b'\n'].contains(&pair[1])).count();
+        let is_edge = |byte: u8| byte == separator || byte == b'\n';
+        let opening = sample.windows(2).filter(|pair| is_edge(pair[0]) && pair[1] == b'\'').count();
+        let closing = sample.windows(2).filter(|pair| pair[0] == b'\'' && is_edge(pair[1])).count();
         if 3 * opening.min(closing) > single_quotes && !sample.contains(&b'"') { b'\'' } else { b'"' }
     };
     let (first_line, body) = sample.split_at(memchr::memchr(b'\n', sample).map_or(0, |end| end + 1));
     let body_is =
         |marks: &[u8]| body.iter().all(|byte| byte.is_ascii_digit() || *byte == b'\n' || marks.contains(byte));
+    // One name over numbers with one comma is a column with decimal commas.
+    let has_one_name = !first_line.contains(&b',') && first_line.iter().any(u8::is_ascii_alphabetic);
+    let has_decimal_commas = has_one_name && body_is(b",-") && !body.starts_with(b"1,");
     let score = |separator: u8| match regularity(sample, separator, quote(separator)) {
         (1, _) => 0.0,
         // Labels often hold spaces, so these separate only quoted cells or numbers, and only if nothing else does.
         (_, share) if separator == b' ' => {
             f64::from(u8::from(share > 0.9 && (sample.starts_with(b"\"") || body_is(b" .-NA")))) * 0.01
         }
-        // One name over numbers with one comma is a column with decimal commas.
-        (2, _)
-            if separator == b','
-                && !first_line.contains(&b',')
-                && first_line.iter().any(u8::is_ascii_alphabetic)
-                && body_is(b",-")
-                && !body.starts_with(b"1,") =>
-        {
-            0.0
-        }
+        (2, _) if separator == b',' && has_decimal_commas => 0.0,
         (_, share) => share,
     };
     // Of equals the last wins: a comma may be a decimal mark, and a bar part of a label.
-    let (separator, _) = [b' ', b'|', b',', b';', b'\t']
-        .map(|separator| (separator, score(separator)))
-        .into_iter()
-        .fold((if body_is(b",-") { b';' } else { b',' }, 0.0), |best, next| {
-            if next.1 > 0.0 && next.1 >= best.1 { next } else { best }
-        });
-    let separator = given.unwrap_or(separator);
+    let scores = [b' ', b'|', b',', b';', b'\t'].map(|separator| (separator, score(separator)));
+    let best = scores.into_iter().filter(|&(_, score)| score > 0.0).max_by(|(_, a), (_, b)| a.total_cmp(b));
+    let fallback = if body_is(b",-") { b';' } else { b',' };
+    let separator = given.or(best.map(|(separator, _)| separator)).unwrap_or(fallback);
     (separator, quote(separator))
 }
 
@@ -121,11 +107,8 @@ pub(super) struct Delimited {
 
 impl Delimited {
     pub fn new(bytes: Box<dyn Read>, options: &TableOptions) -> Result<Self> {
-        let mut lines = Lines {
-            inner: decoded(bytes, options.encoding())?.chain(&b"\n"[..]),
-            after_return: false,
-            bytes_in_record: 0,
-        };
+        let inner = decoded(bytes, options.encoding())?.chain(&b"\n"[..]);
+        let mut lines = Lines { inner, after_return: false, bytes_in_record: 0 };
         let mut sample = Vec::new();
         (&mut lines).take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(|error| fault!(Input, "{error}"))?;
         if sample.contains(&0) {
@@ -133,12 +116,8 @@ impl Delimited {
                 .remedy("encoding", "utf-16le if that is right, or save it as CSV"));
         }
         let first_line = sample.split(|&byte| byte == b'\n').next().unwrap_or_default();
-        let declared = first_line
-            .strip_prefix(b"\"")
-            .unwrap_or(first_line)
-            .split_first_chunk()
-            .filter(|start| start.0.eq_ignore_ascii_case(b"sep=" as &[u8; 4]));
-        let declared = declared.and_then(|start: (&[u8; 4], &[u8])| start.1.first().copied());
+        let unquoted = first_line.strip_prefix(b"\"").unwrap_or(first_line);
+        let declared = unquoted.get(4).copied().filter(|_| unquoted[..4].eq_ignore_ascii_case(b"sep="));
         if declared.is_some() {
             sample.drain(..(first_line.len() + 1).min(sample.len()));
         }
@@ -148,11 +127,8 @@ impl Delimited {
         // New rows may come from another tool, so the usual separator holds only if it splits them evenly.
         let usual = usual?.filter(|&usual| matches!(regularity(&sample[..whole_lines], usual, b'"'), (2.., 0.9..)));
         let (separator, quote) = dialect(&sample[..whole_lines], given?.or(declared).or(usual));
-        Ok(Self {
-            reader: builder(separator, quote).from_reader(Cursor::new(sample).chain(lines)),
-            separator,
-            skipped: declared.is_some().into(),
-        })
+        let reader = builder(separator, quote).from_reader(Cursor::new(sample).chain(lines));
+        Ok(Self { reader, separator, skipped: declared.is_some().into() })
     }
 }
 
@@ -160,11 +136,8 @@ impl Records for Delimited {
     fn next(&mut self, record: &mut ByteRecord) -> Result<Option<u64>> {
         let first = self.reader.position().line() + self.skipped;
         self.reader.get_mut().get_mut().1.bytes_in_record = 0;
-        if !self
-            .reader
-            .read_byte_record(record)
-            .map_err(|error| fault!(Input, "{error}").at(format!("line {first}")))?
-        {
+        let unreadable = |error| fault!(Input, "{error}").at(format!("line {first}"));
+        if !self.reader.read_byte_record(record).map_err(unreadable)? {
             return Ok(None);
         }
         let after = self.reader.position().line() + self.skipped;
@@ -174,18 +147,12 @@ impl Records for Delimited {
         let breaks = memchr::memchr_iter(b'\n', record.as_slice()).count() as u64;
         let line = after.saturating_sub(breaks + 1).max(first);
         // A quote that is never closed swallows the rows after it, or the end of the file.
-        let swallowed = |cell: &[u8]| {
-            cell.split(|&byte| byte == b'\n').skip(1).any(|text| {
-                record.len() > 1 && memchr::memchr_iter(self.separator, text).count() + 1 == record.len().max(3)
-            })
-        };
-        if breaks > 0
-            && (self.reader.is_done()
-                || after - first == breaks
-                || record.iter().filter(|cell| swallowed(cell)).count() > 0 && breaks > 2)
-        {
-            return Err(fault!(Input, "a quote opens and is not closed where its cell ends; close or remove it")
-                .at(format!("line {line}")));
+        let is_row = |text: &[u8]| memchr::memchr_iter(self.separator, text).count() + 1 == record.len().max(3);
+        let holds_rows = |cell: &[u8]| cell.split(|&byte| byte == b'\n').skip(1).any(is_row);
+        let swallows_rows = breaks > 2 && record.len() > 1 && record.iter().any(holds_rows);
+        if swallows_rows || breaks > 0 && (self.reader.is_done() || after - first == breaks) {
+            let error = fault!(Input, "a quote opens and is not closed where its cell ends; close or remove it");
+            return Err(error.at(format!("line {line}")));
         }
         Ok(Some(line))
     }

@@ -1,6 +1,6 @@
 //! Finds the table among a file's first records: titles, the header, and row names.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::data::{Decimal, case_key, is_date, is_missing_label, match_names};
 use crate::error::{Result, Setting};
@@ -25,21 +25,18 @@ fn is_number(label: &str) -> bool {
 /// With `shift`, the row's first cell stands over the second column.
 fn votes(row: &[String], below: &[Vec<String>], shift: usize) -> (usize, usize) {
     // A header comes again where files were joined, but a header never names two columns alike.
-    let mut seen = rustc_hash::FxHashSet::default();
+    let mut seen = FxHashSet::default();
     let has_twins = row.iter().any(|cell| !cell.is_empty() && !seen.insert(cell));
     let others: Vec<&Vec<String>> =
         below.iter().filter(|other| has_twins || row.len() == 1 || other.as_slice() != row).collect();
     let (mut values, mut names) = (0, 0);
     for (index, cell) in row.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
         let mut counts: FxHashMap<&str, usize> = FxHashMap::default();
-        others
-            .iter()
-            .filter_map(|other| other.get(index + shift))
-            .filter(|label| !is_missing_label(label))
-            .for_each(|label| *counts.entry(label).or_default() += 1);
+        let labels = others.iter().filter_map(|other| other.get(index + shift));
+        labels.filter(|label| !is_missing_label(label)).for_each(|label| *counts.entry(label).or_default() += 1);
         let (cells, key) = (counts.values().sum::<usize>(), case_key(cell));
-        let is_numeric = cells > 0
-            && 10 * counts.iter().filter(|label| is_number(label.0)).map(|label| label.1).sum::<usize>() >= 9 * cells;
+        let numbers: usize = counts.iter().filter(|(label, _)| is_number(label)).map(|(_, count)| count).sum();
+        let is_numeric = cells > 0 && 10 * numbers >= 9 * cells;
         if is_missing_label(cell) || counts.keys().any(|label| label.len() == cell.len() && case_key(label) == key) {
             values += 1;
         } else if is_numeric && !is_number(cell) {
@@ -57,18 +54,27 @@ fn filled(row: &[String]) -> usize {
     row.iter().filter(|cell| !cell.is_empty()).count()
 }
 
-/// `head` holds the labels of the first records and `lines` their line numbers. `header` overrides the
-/// guess at whether there is one, and `expected` are names that mark a record as the header.
-pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, expected: &[String]) -> Result<Layout> {
-    let used = |row: &Vec<String>| row.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+/// The number of cells up to the last that is filled.
+fn used(row: &[String]) -> usize {
+    row.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+}
+
+/// The commonest length of a record, and the most cells that such a record uses.
+fn usual_size(head: &[Vec<String>]) -> Result<(usize, usize)> {
     let mut lengths: FxHashMap<usize, usize> = FxHashMap::default();
-    head.iter()
-        .filter(|row| used(row) > 0)
-        .for_each(|row| *lengths.entry(row.len()).or_default() += if row.len() > 1 { 3 } else { 1 });
+    for row in head.iter().filter(|row| used(row) > 0) {
+        *lengths.entry(row.len()).or_default() += if row.len() > 1 { 3 } else { 1 };
+    }
     let Some((length, _)) = lengths.into_iter().max_by_key(|&(length, count)| (count, length)) else {
         bail!(Input, "it is empty; a table needs a row of column names and at least one row of values");
     };
-    let width = head.iter().filter(|row| row.len() == length).map(used).max().unwrap_or(length);
+    Ok((length, head.iter().filter(|row| row.len() == length).map(|row| used(row)).max().unwrap_or(length)))
+}
+
+/// `head` holds the labels of the first records and `lines` their line numbers. `header` overrides the
+/// guess at whether there is one, and `expected` are names that mark a record as the header.
+pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, expected: &[String]) -> Result<Layout> {
+    let (length, width) = usual_size(head)?;
     let is_known = |index: usize, values: usize| {
         2 * match_names(expected, &head[index]).map_or(expected.len(), |found| found.iter().flatten().count()) > values
     };
@@ -78,7 +84,7 @@ pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, ex
     };
     // R writes no name over its column of row names.
     let has_row_names = |index: usize| {
-        let firsts: rustc_hash::FxHashSet<&String> = head[index + 1..].iter().map(|row| &row[0]).collect();
+        let firsts: FxHashSet<&String> = head[index + 1..].iter().map(|row| &row[0]).collect();
         head[index].len() + 1 == length
             && filled(&head[index]) + 1 == width
             && firsts.len() + index + 1 == head.len()
@@ -91,16 +97,11 @@ pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, ex
         let is_short = row.len() < width
             && next.is_some_and(|next| head[next].len() < width || votes(&head[next], &head[next + 1..], 0).0 == 0);
         let is_wide = used(row) > width && row[0].starts_with('#');
-        filled(row) == 0
-            || (next.is_some()
-                && (is_wide
-                    || !has_row_names(index)
-                        && (is_sparse || is_short)
-                        && (row.len() < width || votes(row, &head[index + 1..], 0).0 == 0)))
+        let is_slight = || (is_sparse || is_short) && (row.len() < width || votes(row, &head[index + 1..], 0).0 == 0);
+        filled(row) == 0 || (next.is_some() && (is_wide || !has_row_names(index) && is_slight()))
     };
-    let titles = (0..head.len())
-        .find(|&index| (index >= MOST_TITLES && filled(&head[index]) > 0) || !is_title(index))
-        .unwrap_or(0);
+    let starts_table = |index: usize| (index >= MOST_TITLES && filled(&head[index]) > 0) || !is_title(index);
+    let titles = (0..head.len()).position(starts_table).unwrap_or(0);
     let shift = usize::from(titles + 1 < head.len() && has_row_names(titles));
     let (values, names) = votes(&head[titles], &head[titles + 1..], shift);
     if header.is_none() && !is_known(titles, values) && names < 3 * values && values < 4 * names && names < 3 {
@@ -111,11 +112,10 @@ pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, ex
     if !header.unwrap_or_else(|| is_header(titles, shift)) {
         return Ok(Layout { titles, header: None, width, may_repeat: false });
     }
-    if let Some((second, below)) = head[titles + 1..].split_first().filter(|(second, below)| {
-        below.len() >= 20 && filled(second) >= 2 && header.is_none() && **second != head[titles]
-    }) {
-        let (values, names) = votes(second, below, 0);
-        if (values == 0 && names >= filled(second)) || names >= 6.max(3 * values + 3) {
+    let rest = &head[titles + 1..];
+    if header.is_none() && rest.len() > 20 && filled(&rest[0]) >= 2 && rest[0] != head[titles] {
+        let (values, names) = votes(&rest[0], &rest[1..], 0);
+        if (values == 0 && names >= filled(&rest[0])) || names >= 6.max(3 * values + 3) {
             let error = fault!(Input, "lines {} and {} both look like headers", lines[titles], lines[titles + 1]);
             return Err(error.remedy("header", "if the second holds values, or delete one"));
         }
@@ -123,6 +123,6 @@ pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, ex
     let mut names = [vec![String::new(); shift], head[titles].clone()].concat();
     let width = used(&names).max(width.min(names.len()));
     names.truncate(width);
-    let repeats = head[titles + 1..].iter().filter(|row| **row == head[titles]).count();
+    let repeats = rest.iter().filter(|row| **row == head[titles]).count();
     Ok(Layout { titles, header: Some(names), width, may_repeat: values == 0 && repeats <= 1 + head.len() / 8 })
 }

@@ -21,24 +21,17 @@ impl Table {
     /// them, make one table, and `-` is standard input.
     pub fn read(paths: &[impl AsRef<Path>], options: &TableOptions) -> Result<Self> {
         let declared = options.declared.iter().map(|variable| &variable.name);
-        let mut stream = RowStream::open(
-            paths,
-            options,
-            options.count_column.iter().chain(declared).filter(|name| !name.starts_with('V')).cloned().collect(),
-        )?;
+        let expected = options.count_column.iter().chain(declared).filter(|name| !name.starts_with('V'));
+        let mut stream = RowStream::open(paths, options, expected.cloned().collect())?;
         let raw = Raw::read(&mut stream)?;
         let mut notes = std::mem::take(&mut stream.notes);
         notes.truncate(3);
-        notes.extend(
-            (stream.repeated_headers > 0)
-                .then(|| format!("Lines skipped because they repeat the header: {}.", stream.repeated_headers)),
-        );
+        if stream.repeated_headers > 0 {
+            notes.push(format!("Lines skipped because they repeat the header: {}.", stream.repeated_headers));
+        }
         if !stream.has_header {
-            notes.push(format!(
-                "Found no header, so the columns are V1 to V{}. Use {} if the first line is one.",
-                raw.columns.len(),
-                Setting("header")
-            ));
+            let advice = format!("Use {} if the first line is one.", Setting("header"));
+            notes.push(format!("Found no header, so the columns are V1 to V{}. {advice}", raw.columns.len()));
         }
         Self::from_raw(raw, stream.has_header, options, stream.separator() == Some(b';'), notes)
     }

@@ -34,8 +34,9 @@ impl Sheet {
         let mut tables: Vec<(String, calamine::Range<Data>)> = book.worksheets();
         tables.retain(|(_, cells)| !cells.is_empty());
         // A cover or a note is a sheet too, but not a table.
-        if tables.iter().any(|(_, cells)| cells.height() > 1 && cells.width() > 1) {
-            tables.retain(|(_, cells)| cells.height() > 1 && cells.width() > 1);
+        let is_table = |(_, cells): &(String, calamine::Range<Data>)| cells.height() > 1 && cells.width() > 1;
+        if tables.iter().any(is_table) {
+            tables.retain(is_table);
         }
         if tables.len() > 1 {
             let names: Vec<&String> = tables.iter().map(|(name, _)| name).collect();
@@ -56,9 +57,8 @@ impl Records for Sheet {
             let text = match cell {
                 Data::DateTime(time) if time.is_datetime() => {
                     let (year, month, day, hour, minute, second, _) = time.to_ymd_hms_milli();
-                    format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
-                        .trim_end_matches(" 00:00:00")
-                        .to_owned()
+                    let text = format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}");
+                    text.trim_end_matches(" 00:00:00").to_owned()
                 }
                 Data::Error(_) => String::new(),
                 other => other.to_string(),

@@ -6,11 +6,25 @@ use std::path::{Path, PathBuf};
 
 use csv::ByteRecord;
 
+use super::delimited::Delimited;
+use super::layout::{self, Layout};
+#[cfg(feature = "parquet")]
+use super::parquet::parquet_records;
+use super::records::Records;
+use super::sheet::Sheet;
+use crate::data::{
+    Decimal, MOST_VARIABLES, Place, RowSource, TableOptions, Variable, as_text, label, match_names, natural_order,
+    quoted_list, shown_decimal,
+};
+use crate::error::{Error, Result};
+use crate::io::text::{name_of, open_bytes};
+
 /// The longest cell, in bytes.
 pub const MOST_CELL_BYTES: usize = 1 << 20;
 /// The layout is found from at most this many records, and about this many cells.
 const HEAD_RECORDS: usize = 500;
 const HEAD_CELLS: usize = 100_000;
+const MOST_COLUMNS: usize = 2 * MOST_VARIABLES;
 
 /// A file, and the columns that its folders' names give it, as in `year=2020/part-0.csv`.
 #[derive(Clone)]
@@ -34,10 +48,8 @@ fn list_parts(path: &Path, constants: &[(String, String)], depth: usize, parts: 
     });
     entries.sort_by(|a, b| natural_order(&a.0, &b.0));
     for (name, path) in entries {
-        let own = name
-            .split_once('=')
-            .filter(|_| path.is_dir())
-            .map(|(column, value)| (column.to_owned(), partition_value(value)));
+        let pair = name.split_once('=').filter(|_| path.is_dir());
+        let own = pair.map(|(column, value)| (column.to_owned(), partition_value(value)));
         list_parts(&path, &[constants, own.as_slice()].concat(), depth + 1, parts)?;
     }
     Ok(())
@@ -51,11 +63,8 @@ pub(crate) fn files_of(path: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 fn partition_value(text: &str) -> String {
-    if text == "__HIVE_DEFAULT_PARTITION__" {
-        String::new()
-    } else {
-        percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
-    }
+    let text = if text == "__HIVE_DEFAULT_PARTITION__" { "" } else { text };
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 pub(crate) struct RowStream {
@@ -86,20 +95,6 @@ fn open_records(path: &Path, options: &TableOptions) -> Result<Box<dyn Records>>
     bytes.read_to_end(&mut whole).map_err(Error::io(path))?;
     if is_parquet { parquet_records(whole) } else { Ok(Box::new(Sheet::new(&whole, options)?)) }
 }
-
-#[cfg(feature = "parquet")]
-use super::parquet::parquet_records;
-
-use super::delimited::Delimited;
-use super::layout;
-use super::records::Records;
-use super::sheet::Sheet;
-use crate::data::{
-    Decimal, MOST_VARIABLES, Place, RowSource, TableOptions, Variable, as_text, label, match_names, natural_order,
-    quoted_list, shown_decimal,
-};
-use crate::error::{Error, Result};
-use crate::io::text::{name_of, open_bytes};
 
 #[cfg(not(feature = "parquet"))]
 fn parquet_records(_: Vec<u8>) -> Result<Box<dyn Records>> {
@@ -162,14 +157,10 @@ impl RowStream {
             return Err(fault!(Input, "line {line} is not valid {encoding}")
                 .remedy("encoding", "windows-1252, or whatever the file's is"));
         } else if record.as_slice().len() > MOST_CELL_BYTES && record.iter().any(|cell| cell.len() > MOST_CELL_BYTES) {
-            bail!(
-                TooLarge,
-                "line {line} has a cell longer than the limit of {MOST_CELL_BYTES} bytes; look for a quote that is never closed"
-            );
-        } else if record.len() > 2 * MOST_VARIABLES
-            && record.iter().skip(2 * MOST_VARIABLES).any(|cell| !cell.is_empty())
-        {
-            bail!(TooLarge, "line {line} has {} columns, and the limit is {}", record.len(), 2 * MOST_VARIABLES);
+            let mend = "look for a quote that is never closed";
+            bail!(TooLarge, "line {line} has a cell longer than the limit of {MOST_CELL_BYTES} bytes; {mend}");
+        } else if record.len() > MOST_COLUMNS && record.iter().skip(MOST_COLUMNS).any(|cell| !cell.is_empty()) {
+            bail!(TooLarge, "line {line} has {} columns, and the limit is {MOST_COLUMNS}", record.len());
         }
         Ok(Some(line))
     }
@@ -180,7 +171,8 @@ impl RowStream {
         (self.options.usual.dialect.has_header == Some(false)).then(|| head.iter().any(is_named))
     }
 
-    fn begin_part(&mut self) -> Result<()> {
+    /// Reads the first records of a file, and leaves them in `head` without the titles.
+    fn read_head(&mut self) -> Result<Layout> {
         let (mut record, mut cells) = (ByteRecord::new(), 0);
         while self.head.len() < HEAD_RECORDS
             && (cells < HEAD_CELLS || self.head.len() < 40)
@@ -189,48 +181,35 @@ impl RowStream {
             cells += record.len();
             self.head.push_back((line, record.clone()));
         }
-        let labels: Vec<Vec<String>> = self
-            .head
-            .iter()
-            .map(|(_, record)| record.iter().map(|text| label(as_text(text)).to_owned()).collect())
-            .collect();
-        let is_first = self.place.part == 0;
-        let layout = match self.records.has_schema() {
-            true => {
-                layout::Layout { titles: 0, header: labels.first().cloned(), width: labels[0].len(), may_repeat: false }
-            }
-            false => layout::find(
-                &labels,
-                &self.head.iter().map(|record| record.0).collect::<Vec<_>>(),
-                self.options.header.or(if is_first {
-                    self.usual_header(&labels)
-                } else {
-                    (!self.has_header).then_some(false)
-                }),
-                &self.expected,
-            )?,
-        };
+        let labels_of = |record: &ByteRecord| record.iter().map(|text| label(as_text(text)).to_owned()).collect();
+        let labels: Vec<Vec<String>> = self.head.iter().map(|(_, record)| labels_of(record)).collect();
+        if self.records.has_schema() {
+            return Ok(Layout {
+                titles: 0,
+                header: labels.first().cloned(),
+                width: labels[0].len(),
+                may_repeat: false,
+            });
+        }
+        let lines: Vec<u64> = self.head.iter().map(|&(line, _)| line).collect();
+        let usual = if self.place.part == 0 { self.usual_header(&labels) } else { (!self.has_header).then_some(false) };
+        let layout = layout::find(&labels, &lines, self.options.header.or(usual), &self.expected)?;
         if let Some(last) = (0..layout.titles).rfind(|&title| labels[title].iter().any(|cell| !cell.is_empty())) {
-            self.notes.push(format!("Skipped the title above the table, down to line {}.", self.head[last].0));
+            self.notes.push(format!("Skipped the title above the table, down to line {}.", lines[last]));
         }
         self.head.drain(..layout.titles);
-        self.place.line = self.head.front().map_or(0, |first| first.0 - u64::from(layout.header.is_none()));
-        self.own_header = layout
-            .header
-            .as_ref()
-            .and_then(|_| self.head.pop_front())
-            .filter(|_| layout.may_repeat)
-            .map(|header| header.1)
-            .unwrap_or_default();
-        let constants = self.parts[self.place.part].constants.iter().map(|constant| constant.0.clone());
-        let has_header = layout.header.is_some();
-        let names: Vec<String> = layout
-            .header
-            .unwrap_or_else(|| (1..=layout.width).map(|number| format!("V{number}")).collect())
-            .into_iter()
-            .chain(constants)
-            .collect();
-        if is_first {
+        Ok(layout)
+    }
+
+    fn begin_part(&mut self) -> Result<()> {
+        let Layout { header, width, may_repeat, .. } = self.read_head()?;
+        let has_header = header.is_some();
+        self.place.line = self.head.front().map_or(0, |(line, _)| line - u64::from(!has_header));
+        let own_header = self.head.pop_front_if(|_| has_header).filter(|_| may_repeat);
+        self.own_header = own_header.map(|(_, record)| record).unwrap_or_default();
+        let mut names = header.unwrap_or_else(|| (1..=width).map(|number| format!("V{number}")).collect());
+        names.extend(self.parts[self.place.part].constants.iter().map(|(column, _)| column.clone()));
+        if self.place.part == 0 {
             (self.has_header, self.header) = (has_header, names.clone());
             self.expected.extend(names.iter().filter(|_| has_header).cloned());
         }
@@ -241,13 +220,9 @@ impl RowStream {
             match_names(&self.header, &names)?.into_iter().collect()
         };
         self.order = order.filter(|_| names.len() == self.header.len()).ok_or_else(|| {
-            fault!(
-                Input,
-                "its columns are {}, but those of {} are {}; files read together need the same columns",
-                quoted_list(&names, 8),
-                self.file(0),
-                quoted_list(&self.header, 8)
-            )
+            let (own, usual, first) = (quoted_list(&names, 8), quoted_list(&self.header, 8), self.file(0));
+            let rule = "files read together need the same columns";
+            fault!(Input, "its columns are {own}, but those of {first} are {usual}; {rule}")
         })?;
         Ok(())
     }
@@ -255,16 +230,13 @@ impl RowStream {
     fn next_in_part(&mut self, record: &mut ByteRecord) -> Result<bool> {
         let width = self.order.len() - self.parts[self.place.part].constants.len();
         loop {
-            let line = match self.head.pop_front() {
-                Some((line, saved)) => {
-                    *record = saved;
-                    line
-                }
-                None => match self.read(record)? {
-                    Some(line) => line,
-                    None => return Ok(false),
-                },
+            let line = if let Some((line, saved)) = self.head.pop_front() {
+                *record = saved;
+                Some(line)
+            } else {
+                self.read(record)?
             };
+            let Some(line) = line else { return Ok(false) };
             self.place.line += 1;
             if width == 1 && line > self.place.line && self.records.separator().is_some() {
                 self.head.push_front((line, std::mem::replace(record, vec![""].into())));
@@ -284,18 +256,18 @@ impl RowStream {
                 } else {
                     "add the cells that are left out, or delete the line"
                 };
+                let plural = if record.len() == 1 { "" } else { "s" };
                 bail!(
                     Input,
-                    "line {line} has {} cell{}, but the table has {width} columns; {mend}",
-                    record.len(),
-                    if record.len() == 1 { "" } else { "s" }
+                    "line {line} has {} cell{plural}, but the table has {width} columns; {mend}",
+                    record.len()
                 );
             }
         }
     }
 
     fn rearrange(&mut self, record: &mut ByteRecord) -> bool {
-        self.parts[self.place.part].constants.iter().for_each(|constant| record.push_field(constant.1.as_bytes()));
+        self.parts[self.place.part].constants.iter().for_each(|(_, value)| record.push_field(value.as_bytes()));
         if self.place.part > 0 && !self.order.is_sorted() {
             self.spare.clear();
             self.spare.extend(self.order.iter().map(|&column| &record[column]));
