@@ -27,14 +27,8 @@ pub struct Comparison {
 /// Each linked pair, with the head of its arc if that is compelled.
 fn marks(dag: &[NodeSet], number: impl Fn(usize) -> usize) -> BTreeMap<(usize, usize), Option<usize>> {
     let class = Cpdag::of(dag);
-    arcs(dag)
-        .map(|(from, to)| {
-            (
-                (number(from).min(number(to)), number(from).max(number(to))),
-                class.compelled[to].contains(from).then(|| number(to)),
-            )
-        })
-        .collect()
+    let pair = |from: usize, to: usize| (number(from).min(number(to)), number(from).max(number(to)));
+    arcs(dag).map(|(from, to)| (pair(from, to), class.compelled[to].contains(from).then(|| number(to)))).collect()
 }
 
 impl Model {

@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use unicode_width::UnicodeWidthChar;
 
-use super::picture::Picture;
+use super::picture::{Edge, Picture};
 use crate::math::stream;
 
 pub(super) const FONT_SIZE: f64 = 13.0;
@@ -17,11 +17,8 @@ const LONGEST_NAME: usize = 26;
 const LEAST_IN_ROW: usize = 5;
 
 pub(super) fn short_name(name: &str) -> String {
-    if name.chars().count() > LONGEST_NAME {
-        name.chars().take(LONGEST_NAME - 1).chain(['…']).collect()
-    } else {
-        name.into()
-    }
+    let is_long = name.chars().count() > LONGEST_NAME;
+    if is_long { name.chars().take(LONGEST_NAME - 1).chain(['…']).collect() } else { name.into() }
 }
 
 /// A generous guess at the width of text in a sans-serif font, in ems.
@@ -38,12 +35,19 @@ pub(super) fn text_width(text: &str) -> f64 {
 }
 
 /// Boxes and waypoints in layers. The first points are the variables.
+#[derive(Default)]
 struct Layers {
     layer_of: Vec<usize>,
     widths: Vec<f64>,
     /// Each point's neighbours in the layer above and in the layer below, with the links' weights.
     near: Vec<[Vec<(usize, f64)>; 2]>,
     rows: Vec<Vec<usize>>,
+}
+
+/// (sweep, index) for sweeps over `length` indices that go forwards and backwards in turn.
+fn to_and_fro(sweeps: usize, length: usize) -> impl Iterator<Item = (usize, usize)> {
+    let index = move |sweep: usize, step: usize| if sweep.is_multiple_of(2) { step } else { length - 1 - step };
+    (0..sweeps).flat_map(move |sweep| (0..length).map(move |step| (sweep, index(sweep, step))))
 }
 
 /// The layer of each node: below all that point to it, and then moved to shorten its links.
@@ -54,21 +58,16 @@ fn assign_layers(order: &[usize], links: &BTreeMap<(usize, usize), f64>) -> Vec<
         near[upper][1].push((lower, weight));
     }
     let mut layers = vec![0; order.len()];
-    for (round, &node) in (0..6).flat_map(|round| {
-        (0..order.len()).map(move |place| (round, &order[if round % 2 == 0 { place } else { order.len() - 1 - place }]))
-    }) {
-        let [up, down] = [0, 1].map(|side| near[node][side].iter().map(|link| link.1).sum::<f64>());
-        let highest = near[node][0].iter().map(|link| layers[link.0] + 1).max().unwrap_or(0);
-        layers[node] = near[node][1]
-            .iter()
-            .filter(|_| round > 0 && down > up)
-            .map(|link| layers[link.0] - 1)
-            .min()
-            .unwrap_or(highest);
+    for (round, node) in to_and_fro(6, order.len()).map(|(round, place)| (round, order[place])) {
+        let [up, down] = [0, 1].map(|side| near[node][side].iter().map(|(_, weight)| weight).sum::<f64>());
+        let [above, below] = &near[node];
+        let highest = above.iter().map(|&(upper, _)| layers[upper] + 1).max().unwrap_or(0);
+        let lowest = below.iter().filter(|_| round > 0 && down > up).map(|&(lower, _)| layers[lower] - 1).min();
+        layers[node] = lowest.unwrap_or(highest);
     }
     let unlinked: Vec<usize> = (0..order.len()).filter(|&node| near[node].iter().all(Vec::is_empty)).collect();
-    let (first_free, in_row) =
-        (links.keys().map(|link| layers[link.1] + 1).max().unwrap_or(0), order.len().isqrt().max(LEAST_IN_ROW));
+    let first_free = links.keys().map(|&(_, lower)| layers[lower] + 1).max().unwrap_or(0);
+    let in_row = order.len().isqrt().max(LEAST_IN_ROW);
     unlinked.iter().enumerate().for_each(|(place, &node)| layers[node] = first_free + place / in_row);
     layers
 }
@@ -83,6 +82,21 @@ impl Layers {
         self.widths.len() - 1
     }
 
+    /// Joins two boxes through a waypoint in each layer between them, and returns all those points.
+    fn link(&mut self, upper: usize, lower: usize, weight: f64) -> Vec<usize> {
+        let mut points = vec![upper];
+        points
+            .extend((self.layer_of[upper] + 1..self.layer_of[lower]).map(|layer| self.add(layer, 5.0 + 7.0 * weight)));
+        points.push(lower);
+        for &[above, below] in points.array_windows() {
+            // A long link reads best when it runs straight.
+            let weight = weight * if above != upper && below != lower { 3.0 } else { 1.0 };
+            self.near[above][1].push((below, weight));
+            self.near[below][0].push((above, weight));
+        }
+        points
+    }
+
     fn mean(&self, point: usize, sides: &[usize], xs: &[f64]) -> Option<(f64, f64)> {
         let links = || sides.iter().flat_map(|&side| &self.near[point][side]);
         let total: f64 = links().map(|link| link.1).sum();
@@ -91,12 +105,10 @@ impl Layers {
 
     /// The weighted crossings among two points' links, with `left` to the left.
     fn crossings(&self, left: usize, right: usize, xs: &[f64]) -> f64 {
-        let of_side = |side: usize| {
-            self.near[left][side]
-                .iter()
-                .flat_map(move |a| self.near[right][side].iter().filter(|b| xs[a.0] > xs[b.0]).map(|b| a.1 * b.1))
+        let pairs = |side: usize| {
+            self.near[left][side].iter().flat_map(move |a| self.near[right][side].iter().map(move |b| (a, b)))
         };
-        of_side(0).chain(of_side(1)).sum()
+        pairs(0).chain(pairs(1)).filter(|((a, _), (b, _))| xs[*a] > xs[*b]).map(|((_, a), (_, b))| a * b).sum()
     }
 
     /// Orders each layer by the barycentres of its neighbours, then by swaps. Returns the crossings left.
@@ -106,15 +118,11 @@ impl Layers {
             row.iter().enumerate().for_each(|(place, &point)| xs[point] = (place as f64 + 0.5) / row.len() as f64)
         };
         self.rows.iter().for_each(|row| spread(row, &mut xs));
-        for (sweep, step) in
-            (0..sweeps + 4).flat_map(|sweep| (0..self.rows.len()).map(move |step| (sweep, step))).collect::<Vec<_>>()
-        {
-            let layer = if sweep % 2 == 0 { step } else { self.rows.len() - 1 - step };
+        for (sweep, layer) in to_and_fro(sweeps + 4, self.rows.len()) {
             let mut row = std::mem::take(&mut self.rows[layer]);
             if sweep < sweeps {
-                row.sort_by_cached_key(|&point| {
-                    (1e9 * self.mean(point, &[sweep % 2], &xs).map_or(xs[point], |mean| mean.0)) as i64
-                });
+                let barycentre = |point: usize| self.mean(point, &[sweep % 2], &xs).map_or(xs[point], |(mean, _)| mean);
+                row.sort_by_cached_key(|&point| (1e9 * barycentre(point)) as i64);
             }
             for place in (1..row.len()).chain((1..row.len()).rev()) {
                 if self.crossings(row[place], row[place - 1], &xs) < self.crossings(row[place - 1], row[place], &xs) {
@@ -124,40 +132,46 @@ impl Layers {
             spread(&row, &mut xs);
             self.rows[layer] = row;
         }
-        self.rows
-            .iter()
-            .flat_map(|row| (0..row.len()).flat_map(move |a| (a + 1..row.len()).map(move |b| (row[a], row[b]))))
-            .map(|(a, b)| self.crossings(a, b, &xs))
-            .sum()
+        let tails = self.rows.iter().flat_map(|row| (0..row.len()).map(move |place| (row[place], &row[place + 1..])));
+        let pairs = tails.flat_map(|(left, others)| others.iter().map(move |&right| (left, right)));
+        pairs.map(|(left, right)| self.crossings(left, right, &xs)).sum()
+    }
+
+    /// Keeps the least tangled order from several starts, and drops the empty layers.
+    fn arrange(&mut self) {
+        let (mut random, mut fewest, mut best) = (stream(0, "layout", 0), f64::INFINITY, self.rows.clone());
+        for _ in 0..(6000 / self.widths.len()).clamp(1, 40) {
+            let crossings = self.untangle(12);
+            if crossings < fewest {
+                (fewest, best) = (crossings, self.rows.clone());
+            }
+            self.rows.iter_mut().for_each(|row| rand::seq::SliceRandom::shuffle(row.as_mut_slice(), &mut random));
+        }
+        self.rows = best.into_iter().filter(|row| !row.is_empty()).collect();
+        for (layer, row) in self.rows.iter().enumerate() {
+            row.iter().for_each(|&point| self.layer_of[point] = layer);
+        }
     }
 
     /// Moves each point towards its neighbours, keeping the order and the gaps (isotonic regression).
     fn place(&self) -> Vec<f64> {
         let mut xs = vec![0.0; self.widths.len()];
-        for (sweep, step) in (0..120).flat_map(|sweep| (0..self.rows.len()).map(move |step| (sweep, step))) {
-            let row = &self.rows[if sweep % 2 == 0 { step } else { self.rows.len() - 1 - step }];
-            let offsets: Vec<f64> = row
-                .iter()
-                .scan(0.0, |edge, &point| {
-                    Some(std::mem::replace(edge, *edge + self.widths[point]) + self.widths[point] / 2.0)
-                })
-                .collect();
+        for row in to_and_fro(120, self.rows.len()).map(|(_, layer)| &self.rows[layer]) {
+            let middle = |edge: &mut f64, width: f64| Some(std::mem::replace(edge, *edge + width) + width / 2.0);
+            let offsets: Vec<f64> = row.iter().map(|&point| self.widths[point]).scan(0.0, middle).collect();
             let mut blocks: Vec<(f64, f64, usize)> = Vec::new();
             for (&point, offset) in row.iter().zip(&offsets) {
                 // A slight pull to the middle keeps separate parts of the graph together.
-                let (wanted, weight) =
+                let (wanted, mut weight) =
                     self.mean(point, &[0, 1], &xs).map_or((0.0, 0.01), |(mean, weight)| (0.995 * mean, weight));
-                let mut block = (wanted - offset, weight, 1);
-                while let Some(last) = blocks.pop_if(|last| last.0 > block.0) {
-                    block = (
-                        (last.0 * last.1 + block.0 * block.1) / (last.1 + block.1),
-                        last.1 + block.1,
-                        last.2 + block.2,
-                    );
+                let (mut shift, mut count) = (wanted - offset, 1);
+                while let Some((last_shift, last_weight, last_count)) = blocks.pop_if(|(last, ..)| *last > shift) {
+                    shift = (last_shift * last_weight + shift * weight) / (last_weight + weight);
+                    (weight, count) = (last_weight + weight, last_count + count);
                 }
-                blocks.push(block);
+                blocks.push((shift, weight, count));
             }
-            let shifts = blocks.iter().flat_map(|block| std::iter::repeat_n(block.0, block.2));
+            let shifts = blocks.iter().flat_map(|&(shift, _, count)| std::iter::repeat_n(shift, count));
             row.iter().zip(offsets).zip(shifts).for_each(|((&point, offset), shift)| xs[point] = shift + offset);
         }
         xs
@@ -177,56 +191,17 @@ impl Layout {
     pub fn of(main: &Picture, others: &[Picture]) -> Self {
         let mut rank = vec![0; main.order.len()];
         main.order.iter().enumerate().for_each(|(place, &node)| rank[node] = place);
-        let mut links = BTreeMap::new();
-        for (edge, weight) in others
-            .iter()
-            .flat_map(|other| &other.edges)
-            .map(|edge| (edge, 0.1))
-            .chain(main.edges.iter().map(|edge| (edge, edge.probability.unwrap_or(1.0).max(0.1))))
-        {
-            links.insert(
-                if rank[edge.from] < rank[edge.to] { (edge.from, edge.to) } else { (edge.to, edge.from) },
-                weight,
-            );
+        let ends = |&Edge { from, to, .. }: &Edge| if rank[from] < rank[to] { (from, to) } else { (to, from) };
+        let mut links = BTreeMap::from_iter(others.iter().flat_map(|other| &other.edges).map(|edge| (ends(edge), 0.1)));
+        links.extend(main.edges.iter().map(|edge| (ends(edge), edge.probability.unwrap_or(1.0).max(0.1))));
+        let box_width = |name: &str| (FONT_SIZE * text_width(&short_name(name)) + 16.0).max(44.0);
+        let widths: Vec<f64> = main.variables.iter().map(|variable| box_width(&variable.name)).collect();
+        let mut layers = Layers::default();
+        for (layer, width) in assign_layers(&main.order, &links).into_iter().zip(&widths) {
+            layers.add(layer, width + 14.0);
         }
-        let widths: Vec<f64> = main
-            .variables
-            .iter()
-            .map(|variable| (FONT_SIZE * text_width(&short_name(&variable.name)) + 16.0).max(44.0))
-            .collect();
-        let mut layers = Layers { layer_of: Vec::new(), widths: Vec::new(), near: Vec::new(), rows: Vec::new() };
-        assign_layers(&main.order, &links)
-            .into_iter()
-            .zip(&widths)
-            .for_each(|(layer, width)| _ = layers.add(layer, width + 14.0));
-        let mut chain = |(&(upper, lower), &weight): (&(usize, usize), &f64)| {
-            let waypoints: Vec<usize> = (layers.layer_of[upper] + 1..layers.layer_of[lower])
-                .map(|layer| layers.add(layer, 5.0 + 7.0 * weight))
-                .collect();
-            let points = [&[upper], waypoints.as_slice(), &[lower]].concat();
-            for pair in points.windows(2) {
-                // A long link reads best when it runs straight.
-                let weight = weight * if pair[0] != upper && pair[1] != lower { 3.0 } else { 1.0 };
-                layers.near[pair[0]][1].push((pair[1], weight));
-                layers.near[pair[1]][0].push((pair[0], weight));
-            }
-            points
-        };
-        let chains: Vec<Vec<usize>> = links.iter().map(&mut chain).collect();
-        let (mut random, mut best) = (stream(0, "layout", 0), (f64::INFINITY, layers.rows.clone()));
-        for _ in 0..(6000 / layers.widths.len()).clamp(1, 40) {
-            let crossings = layers.untangle(12);
-            best = if crossings < best.0 { (crossings, layers.rows.clone()) } else { best };
-            layers.rows.iter_mut().for_each(|row| rand::seq::SliceRandom::shuffle(row.as_mut_slice(), &mut random));
-        }
-        layers.rows = best.1;
-        layers.rows.retain(|row| !row.is_empty());
-        layers
-            .rows
-            .iter()
-            .enumerate()
-            .flat_map(|(layer, row)| row.iter().map(move |&point| (point, layer)))
-            .for_each(|(point, layer)| layers.layer_of[point] = layer);
+        let chains = Vec::from_iter(links.iter().map(|(&(upper, lower), &weight)| layers.link(upper, lower, weight)));
+        layers.arrange();
         let xs = layers.place();
         let extent =
             |sign: f64| xs.iter().zip(&layers.widths).map(|(x, width)| sign * x + width / 2.0).fold(f64::MIN, f64::max);
@@ -242,40 +217,31 @@ impl Layout {
             (centre(node).0 + place * ((widths[node] - 10.0) / near.len() as f64).min(16.0), centre(node).1)
         };
         let route = |points: &Vec<usize>| {
-            let (last, mut route): (_, Vec<_>) =
-                (points.len() - 1, points.iter().map(|&point| centre(point)).collect());
+            let (last, mut route) = (points.len() - 1, Vec::from_iter(points.iter().map(|&point| centre(point))));
             (route[0], route[last]) = (port(points[0], 1, points[1]), port(points[last], 0, points[last - 1]));
             ((points[0], points[last]), route)
         };
         let size = (width, 2.0 * MARGIN + BOX_HEIGHT + pitch * (layers.rows.len() - 1) as f64);
-        Self {
-            centres: (0..widths.len()).map(centre).collect(),
-            routes: chains.iter().map(route).collect(),
-            widths,
-            size,
-        }
+        let routes = chains.iter().map(route).collect();
+        Self { centres: (0..widths.len()).map(centre).collect(), routes, widths, size }
     }
 
     /// A link's SVG path, stopping `short` of its end; that end; and 1 if it arrives from above, or else −1.
     pub fn route(&self, from: usize, to: usize, short: f64) -> (String, (f64, f64), f64) {
-        let (points, sign) = self.routes.get(&(from, to)).map_or_else(
-            || (self.routes[&(to, from)].iter().rev().copied().collect(), -1.0),
-            |points| (points.clone(), 1.0),
-        );
+        let (points, sign) = match self.routes.get(&(from, to)) {
+            Some(points) => (points.clone(), 1.0),
+            None => (self.routes[&(to, from)].iter().rev().copied().collect(), -1.0),
+        };
         let half = sign * BOX_HEIGHT / 2.0;
-        let mut path = format!("M{:.1} {:.1}", points[0].0, points[0].1 + half);
-        for (step, pair) in points.windows(2).enumerate() {
+        let [(first_x, first_y), (last_x, last_y)] = [points[0], points[points.len() - 1]];
+        let mut path = format!("M{first_x:.1} {:.1}", first_y + half);
+        for (step, &[(x, y), (next_x, next_y)]) in points.array_windows().enumerate() {
             let is_last = step + 2 == points.len();
-            let (start, end) = (pair[0].1 + half, pair[1].1 - half - if is_last { sign * short } else { 0.0 });
-            _ = write!(
-                path,
-                "C{:.1} {middle:.1} {x:.1} {middle:.1} {x:.1} {end:.1}",
-                pair[0].0,
-                middle = start.midpoint(end),
-                x = pair[1].0
-            );
+            let end = next_y - half - if is_last { sign * short } else { 0.0 };
+            let middle = (y + half).midpoint(end);
+            _ = write!(path, "C{x:.1} {middle:.1} {next_x:.1} {middle:.1} {next_x:.1} {end:.1}");
             path += &if is_last { String::new() } else { format!("v{}", 2.0 * half) };
         }
-        (path, (points[points.len() - 1].0, points[points.len() - 1].1 - half), sign)
+        (path, (last_x, last_y - half), sign)
     }
 }

@@ -40,9 +40,8 @@ pub(super) enum Block {
 
 /// Users' text with its control characters made visible, so that it cannot steer a terminal or break a row.
 pub fn printable(text: &str) -> String {
-    text.chars()
-        .map(|letter| if letter.is_control() { letter.escape_default().to_string() } else { letter.to_string() })
-        .collect()
+    let visible = |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() };
+    text.chars().map(visible).collect()
 }
 
 /// Users' text without the characters that XML forbids. A template escapes the rest.
@@ -83,9 +82,8 @@ fn wrapped(text: &str, gap: &str, width: usize) -> Vec<String> {
 
 fn markdown_escaped(text: &str) -> String {
     let text = printable(text).replace(" -> ", " → ").replace(" -- ", " — ");
-    text.chars()
-        .map(|letter| if "\\`*_[]<>|&~#$!".contains(letter) { format!("\\{letter}") } else { letter.to_string() })
-        .collect()
+    let escape = |letter: char| if "\\`*_[]<>|&~#$!".contains(letter) { format!("\\{letter}") } else { letter.into() };
+    text.chars().map(escape).collect()
 }
 
 impl Grid {
@@ -102,15 +100,12 @@ impl Grid {
     }
 
     fn text(&self) -> String {
-        let lines: Vec<Vec<String>> = std::iter::once(&self.header)
-            .chain(&self.rows)
-            .map(|row| row.iter().map(|cell| printable(cell)).collect())
-            .collect();
+        let shown = |row: &Vec<String>| row.iter().map(|cell| printable(cell)).collect();
+        let lines: Vec<Vec<String>> = std::iter::once(&self.header).chain(&self.rows).map(shown).collect();
         let last = self.header.len() - 1;
-        let columns: Vec<(usize, bool)> = (0..=last)
-            .map(|column| (lines.iter().map(|row| row[column].width()).max().unwrap_or(0), self.is_numeric(column)))
-            .collect();
-        let indent = 2 + columns[..last].iter().map(|column| column.0 + 2).sum::<usize>();
+        let widest = |column: usize| lines.iter().map(|row| row[column].width()).max().unwrap_or(0);
+        let columns = Vec::from_iter((0..=last).map(|column| (widest(column), self.is_numeric(column))));
+        let indent = 2 + columns[..last].iter().map(|(width, _)| width + 2).sum::<usize>();
         let line = |row: &Vec<String>| {
             let padded = |(cell, &(width, is_numeric)): (&String, &(usize, bool))| {
                 let padding = " ".repeat(width - cell.width());
@@ -118,11 +113,8 @@ impl Grid {
             };
             let mut cells: Vec<String> = row.iter().zip(&columns).map(padded).collect();
             if !columns[last].1 {
-                cells[last] = format!(
-                    "  {}",
-                    wrapped(&row[last], ", ", WIDTH.saturating_sub(indent).max(NARROWEST_LAST_COLUMN))
-                        .join(&format!("\n{}", " ".repeat(indent)))
-                );
+                let pieces = wrapped(&row[last], ", ", WIDTH.saturating_sub(indent).max(NARROWEST_LAST_COLUMN));
+                cells[last] = format!("  {}", pieces.join(&format!("\n{}", " ".repeat(indent))));
             }
             cells.concat().trim_end().to_owned()
         };
@@ -130,39 +122,23 @@ impl Grid {
     }
 
     fn markdown(&self) -> String {
-        let line = |row: &Vec<String>| {
-            format!("| {} |", row.iter().map(|cell| markdown_escaped(cell)).collect::<Vec<_>>().join(" | "))
-        };
-        let rule: Vec<&str> =
-            (0..self.header.len()).map(|column| if self.is_numeric(column) { "---:" } else { "---" }).collect();
-        [line(&self.header), format!("|{}|", rule.join("|"))]
-            .into_iter()
-            .chain(self.rows.iter().map(line))
-            .collect::<Vec<_>>()
-            .join("\n")
+        let line = |row: &[String]| Vec::from_iter(row.iter().map(|cell| markdown_escaped(cell))).join(" | ");
+        let rule = |column: usize| if self.is_numeric(column) { "---:|" } else { "---|" };
+        let rules: String = (0..self.header.len()).map(rule).collect();
+        let body: String = self.rows.iter().map(|row| format!("\n| {} |", line(row))).collect();
+        format!("| {} |\n|{rules}{body}", line(&self.header))
     }
 
     fn latex(&self) -> String {
-        let line = |row: &Vec<String>| {
-            format!("{} \\\\\n", row.iter().map(|cell| latex_escaped(cell)).collect::<Vec<_>>().join(" & "))
+        let line = |row: &[String]| Vec::from_iter(row.iter().map(|cell| latex_escaped(cell))).join(" & ") + " \\\\\n";
+        let alignment = |column: usize| match self.is_numeric(column) {
+            true => "r",
+            false if self.rows.iter().any(|row| row[column].len() > 36) => "p{0.36\\linewidth}",
+            false => "l",
         };
-        let is_long = |column: usize| self.rows.iter().any(|row| row[column].len() > 36);
-        let columns: String = (0..self.header.len())
-            .map(|column| {
-                if self.is_numeric(column) {
-                    "r"
-                } else if is_long(column) {
-                    "p{0.36\\linewidth}"
-                } else {
-                    "l"
-                }
-            })
-            .collect();
-        format!(
-            "\\begin{{tabular}}{{{columns}}}\n\\hline\n{}\\hline\n{}\\hline\n\\end{{tabular}}\n",
-            line(&self.header),
-            self.rows.iter().map(line).collect::<String>()
-        )
+        let columns: String = (0..self.header.len()).map(alignment).collect();
+        let (head, body) = (line(&self.header), String::from_iter(self.rows.iter().map(|row| line(row))));
+        format!("\\begin{{tabular}}{{{columns}}}\n\\hline\n{head}\\hline\n{body}\\hline\n\\end{{tabular}}\n")
     }
 
     pub fn csv(&self) -> String {
@@ -189,16 +165,13 @@ pub(super) trait Page: Json {
             (Block::Table(grid), true) => format!("{}\n\n", grid.markdown()),
             (Block::Table(grid), false) => format!("{}\n\n", grid.text()),
         };
+        let latex = |block: &Block| if let Block::Table(grid) = block { Some(grid.latex()) } else { None };
         match format {
             Format::Json => format!("{:#}\n", self.json()),
             Format::Csv => self.csv().csv(),
-            Format::Latex => self
-                .blocks()
-                .iter()
-                .find_map(|block| if let Block::Table(grid) = block { Some(grid.latex()) } else { None })
-                .unwrap_or_default(),
+            Format::Latex => self.blocks().iter().find_map(latex).unwrap_or_default(),
             Format::Text | Format::Markdown => {
-                format!("{}\n", self.blocks().iter().map(block).collect::<String>().trim_end())
+                format!("{}\n", String::from_iter(self.blocks().iter().map(block)).trim_end())
             }
         }
     }

@@ -47,20 +47,12 @@ pub(crate) struct Picture<'a> {
 impl<'a> Picture<'a> {
     pub fn of_model(model: &'a Model) -> Self {
         let dag = model.best_dag();
-        let edge = |(from, to)| Edge {
-            from,
-            to,
-            is_directed: !model.ranked().reversible.contains(&(from, to)),
-            probability: None,
-            forward: 1.0,
-            back: 0.0,
-            change: Change::None,
+        let edge = |(from, to)| {
+            let is_directed = !model.ranked().reversible.contains(&(from, to));
+            Edge { from, to, is_directed, probability: None, forward: 1.0, back: 0.0, change: Change::None }
         };
-        Self {
-            variables: &model.posterior.variables,
-            edges: arcs(&dag).map(edge).collect(),
-            order: topological_order(&dag).expect("a model is acyclic"),
-        }
+        let order = topological_order(&dag).expect("a model is acyclic");
+        Self { variables: &model.posterior.variables, edges: arcs(&dag).map(edge).collect(), order }
     }
 
     /// The links of at least this probability, most probable first.
@@ -72,18 +64,11 @@ impl<'a> Picture<'a> {
         }
         let edge = |((a, b), [up, down]): ((usize, usize), [f64; 2])| {
             let ((from, to), forward) = if down > up + 1e-9 { ((b, a), down) } else { ((a, b), up) };
-            Edge {
-                from,
-                to,
-                is_directed: forward >= SUPPORTED * (up + down),
-                probability: Some((up + down).min(1.0)),
-                forward,
-                back: up.min(down),
-                change: Change::None,
-            }
+            let (is_directed, probability) = (forward >= SUPPORTED * (up + down), Some((up + down).min(1.0)));
+            Edge { from, to, is_directed, probability, forward, back: up.min(down), change: Change::None }
         };
         let mut edges: Vec<Edge> =
-            pairs.into_iter().filter(|pair| pair.1[0] + pair.1[1] >= threshold - 1e-12).map(edge).collect();
+            pairs.into_iter().filter(|(_, [up, down])| up + down >= threshold - 1e-12).map(edge).collect();
         edges.sort_by_key(|edge| -(edge.probability.unwrap_or(0.0) * 1e6).round() as i64);
         let order = topological_order(&posterior.parents(posterior.models[0].best)).expect("a model is acyclic");
         Self { variables: &posterior.variables, edges, order }
@@ -98,11 +83,8 @@ impl<'a> Picture<'a> {
             });
             edge.change = if is_same { Change::None } else { Change::New };
         }
-        self.edges.extend(others.into_values().map(|edge| Edge {
-            change: Change::Dropped,
-            is_directed: false,
-            ..edge.clone()
-        }));
+        let dropped = |edge: &Edge| Edge { change: Change::Dropped, is_directed: false, ..edge.clone() };
+        self.edges.extend(others.into_values().map(dropped));
         self
     }
 }

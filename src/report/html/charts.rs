@@ -58,23 +58,12 @@ impl Pen {
 /// Round values within a range, with their labels.
 fn ticks((low, high): (f64, f64)) -> Vec<(f64, String)> {
     let unit = 10f64.powf(((high - low) / 6.0).log10().floor());
-    let step = [1.0, 2.0, 5.0, 10.0]
-        .into_iter()
-        .map(|multiple| multiple * unit)
-        .find(|step| (high - low) / step <= 6.0)
-        .unwrap_or(high - low);
-    let label = |value: f64| {
-        if step < 1e-6 && high.abs() < 1e-4 {
-            format!("{value:.1e}")
-        } else {
-            format!("{:.*}", (-step.log10().floor()).max(0.0) as usize, value + 0.0)
-        }
-    };
-    (0..8)
-        .map(|index| ((low / step).ceil() + f64::from(index)) * step)
-        .filter(|&value| value <= high + 1e-9 * step)
-        .map(|value| (value, label(value)))
-        .collect()
+    let steps = [1.0, 2.0, 5.0, 10.0].map(|multiple| multiple * unit);
+    let step = steps.into_iter().find(|step| (high - low) / step <= 6.0).unwrap_or(high - low);
+    let (is_tiny, decimals) = (step < 1e-6 && high.abs() < 1e-4, (-step.log10().floor()).max(0.0) as usize);
+    let label = |value: f64| if is_tiny { format!("{value:.1e}") } else { format!("{:.decimals$}", value + 0.0) };
+    let values = (0..8).map(|index| ((low / step).ceil() + f64::from(index)) * step);
+    values.filter(|&value| value <= high + 1e-9 * step).map(|value| (value, label(value))).collect()
 }
 
 /// The least and the greatest value, at least a little apart.

@@ -51,6 +51,16 @@ fn block(block: &Block) -> Markup {
     }
 }
 
+/// A sentence on the links with a probability in this range, if there are any.
+fn link_sentence(picture: &Picture, range: std::ops::Range<f64>, standing: &str) -> Option<String> {
+    let links = picture.edges.iter().filter(|edge| edge.probability.is_some_and(|share| range.contains(&share)));
+    let name = |edge: &Edge| format!("{} with {}", picture.variables[edge.from].name, picture.variables[edge.to].name);
+    let names: Vec<String> = links.map(name).collect();
+    let list = if names.len() <= 4 { format!(": {}", names.join("; ")) } else { String::new() };
+    let verb = if names.len() == 1 { "is" } else { "are" };
+    (!names.is_empty()).then(|| format!("{} {verb} {standing}{list}.", counted(names.len() as u64, "link")))
+}
+
 impl Results {
     /// A page that needs no network and no other file.
     pub fn to_html(&self) -> Result<String> {
@@ -118,36 +128,15 @@ impl Results {
         let posterior = &self.run.posterior;
         let mut sentences: Vec<String> =
             self.quantities.iter().take(4).map(|quantity| self.quantity_sentence(quantity)).collect();
-        let size = format!(
-            "The table has {} and {}.",
-            counted(posterior.rows, "row"),
-            counted(posterior.variables.len() as u64, "variable")
-        );
+        let (rows, variables) = (counted(posterior.rows, "row"), counted(posterior.variables.len() as u64, "variable"));
+        let size = format!("The table has {rows} and {variables}.");
         if posterior.method == Method::Best {
             sentences.push(format!("{size} The best network has {}.", counted(main.edges.len() as u64, "link")));
         } else {
-            let within = |range: std::ops::Range<f64>| {
-                main.edges.iter().filter(move |edge| edge.probability.is_some_and(|share| range.contains(&share)))
-            };
-            let name = |edge: &Edge| {
-                format!("{} with {}", posterior.variables[edge.from].name, posterior.variables[edge.to].name)
-            };
-            let clause = |range: std::ops::Range<f64>, standing: &str| {
-                let names: Vec<String> = within(range).map(name).collect();
-                let list = if names.len() <= 4 { format!(": {}", names.join("; ")) } else { String::new() };
-                (!names.is_empty()).then(|| {
-                    format!(
-                        "{} {} {standing}{list}.",
-                        counted(names.len() as u64, "link"),
-                        if names.len() == 1 { "is" } else { "are" }
-                    )
-                })
-            };
-            let certain = clause(0.95..2.0, "nearly certain").unwrap_or("No link is nearly certain.".into());
-            sentences.push(format!(
-                "{size} {certain} {}",
-                clause(0.5..0.95, "less sure, but more likely than not").unwrap_or_default()
-            ));
+            let certain = link_sentence(main, 0.95..2.0, "nearly certain");
+            let certain = certain.unwrap_or("No link is nearly certain.".into());
+            let likely = link_sentence(main, 0.5..0.95, "less sure, but more likely than not");
+            sentences.push(format!("{size} {certain} {}", likely.unwrap_or_default()));
             let best = &self.models()[0];
             let name = best.name().map(|name| format!(", '{name}',")).unwrap_or_default();
             sentences.push(match best.probability() {
@@ -167,10 +156,8 @@ impl Results {
         // A small graph is worth a larger drawing if that keeps its labels.
         let scale = if scale > 0.45 { scale.max(LEAST_LABELLED_SCALE) } else { scale };
         let best = Picture::of_model(&self.models()[0]);
-        let drawings: Vec<Markup> = models
-            .into_iter()
-            .map(|model| model.against(&best).svg(layout, scale, scale >= LEAST_LABELLED_SCALE))
-            .collect();
+        let draw = |model: Picture| model.against(&best).svg(layout, scale, scale >= LEAST_LABELLED_SCALE);
+        let drawings: Vec<Markup> = models.into_iter().map(draw).collect();
         let mut grid = self.ranked(self.quantities.first(), true);
         if let Some(arcs) = grid.rows[0].last_mut().filter(|_| best.edges.len() > 16) {
             *arcs = counted(best.edges.len() as u64, "link");
@@ -189,21 +176,16 @@ impl Results {
 
     fn quantity_html(&self, quantity: &Quantity) -> Markup {
         let average = &quantity.average;
-        let name = |(index, model): (usize, &Model)| {
+        let name = |index: usize, model: &Model| {
             let share = model.probability().map(|share| format!(" ({})", probability(share))).unwrap_or_default();
             model.name().map_or(format!("Model {}", index + 1), str::to_owned) + &share
         };
-        let own = self.models().iter().enumerate().zip(&quantity.by_model).filter_map(|(model, answer)| {
-            Some(Series {
-                name: name(model),
-                pen: Pen::Line(model.0),
-                points: answer.as_ref().filter(|answer| !answer.density.is_empty())?.density.clone(),
-            })
+        let own = self.models().iter().enumerate().zip(&quantity.by_model).filter_map(|((index, model), answer)| {
+            let points = answer.as_ref().filter(|answer| !answer.density.is_empty())?.density.clone();
+            Some(Series { name: name(index, model), pen: Pen::Line(index), points })
         });
-        let series = [Series { name: "Averaged".into(), pen: Pen::Main, points: average.density.clone() }]
-            .into_iter()
-            .chain(own.take(5))
-            .collect();
+        let mut series = vec![Series { name: "Averaged".into(), pen: Pen::Main, points: average.density.clone() }];
+        series.extend(own.take(5));
         let chart = Chart { x_title: &average.name, y_title: "Posterior density", has_y_ticks: false, series };
         html! {
             h3 { (legible(&average.name)) }
@@ -224,22 +206,12 @@ impl Results {
         };
         let trace = |chain: usize| {
             let trace = &chains[chain].trace;
-            let every = trace.len().div_ceil(120).max(1);
-            trace
-                .iter()
-                .enumerate()
-                .step_by(every)
-                .map(|(step, &value)| (100.0 * step as f64 / trace.len() as f64, value))
-                .collect()
+            let steps = (0..trace.len()).step_by(trace.len().div_ceil(120).max(1));
+            steps.map(|step| (100.0 * step as f64 / trace.len() as f64, trace[step])).collect()
         };
         let agreement = |chain: usize| {
-            posterior
-                .arcs
-                .iter()
-                .zip(&chains[chain].arcs)
-                .filter(|(arc, _)| arc.probability > 0.02)
-                .map(|(arc, &own)| (arc.probability, own.into()))
-                .collect()
+            let pairs = posterior.arcs.iter().zip(&chains[chain].arcs).filter(|(arc, _)| arc.probability > 0.02);
+            pairs.map(|(arc, &own)| (arc.probability, own.into())).collect()
         };
         let traced = if by_model { "Best model's main direction" } else { "Log score" };
         let traces = chart("Per cent of the run after warm-up", traced, Pen::Line, &trace);
