@@ -43,23 +43,18 @@ impl Example {
             Name::Laplace => (bundled!("laplace.csv"), " --count-column births --score k2 --query 'P(sex=female)'"),
         };
         let folder = self.output.unwrap_or_default();
-        if let Some((name, _)) =
-            files.iter().find(|(name, text)| std::fs::read(folder.join(name)).is_ok_and(|old| old != text.as_bytes()))
-        {
-            return Err(Error::settings(format!(
-                "{} exists and differs from the example; move it, or choose a folder with -o",
-                folder.join(name).display()
-            )));
+        let differs = |name: &str, text: &str| std::fs::read(folder.join(name)).is_ok_and(|old| old != text.as_bytes());
+        if let Some((name, _)) = files.iter().find(|(name, text)| differs(name, text)) {
+            let cause = "exists and differs from the example; move it, or choose a folder with -o";
+            return Err(Error::settings(format!("{} {cause}", folder.join(name).display())));
         }
         std::fs::create_dir_all(&folder).map_err(|source| Error::Io { path: folder.clone(), source })?;
         let outputs = Files::reading([]);
         for (name, text) in files {
             write(outputs.create(Some(&folder.join(name)))?, text)?;
         }
-        let names: Vec<String> = files.iter().map(|file| folder.join(file.0).display().to_string()).collect();
-        write(
-            outputs.screen()?,
-            &format!("Wrote {}. In that folder, try:\n  manydags learn {}{flags}\n", names.join(", "), files[0].0),
-        )
+        let paths = Vec::from_iter(files.iter().map(|(name, _)| folder.join(name).display().to_string())).join(", ");
+        let (table, _) = files[0];
+        write(outputs.screen()?, &format!("Wrote {paths}. In that folder, try:\n  manydags learn {table}{flags}\n"))
     }
 }

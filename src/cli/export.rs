@@ -44,21 +44,12 @@ impl Export {
         let posterior = Run::read(&self.run)?.posterior;
         let models = posterior.window(&Selection { window: Some(f64::MAX), ..Selection::default() })?.models;
         let by_rank = || models.get(self.model.parse::<usize>().ok()?.checked_sub(1)?);
-        let unknown = || {
-            Error::settings(format!(
-                "--model '{}' is not in the run; give a listed model's name, or a rank from 1 to {}",
-                self.model,
-                models.len()
-            ))
-        };
+        let by_name = models.iter().find(|model| model.name() == Some(&self.model));
+        let advice = format!("give a listed model's name, or a rank from 1 to {}", models.len());
+        let unknown = || Error::settings(format!("--model '{}' is not in the run; {advice}", self.model));
         let exported = match self.averaged {
             true => posterior.export_average(format, self.threshold)?,
-            false => models
-                .iter()
-                .find(|model| model.name() == Some(&self.model))
-                .or_else(by_rank)
-                .ok_or_else(unknown)?
-                .export(format)?,
+            false => by_name.or_else(by_rank).ok_or_else(unknown)?.export(format)?,
         };
         posterior.warning().iter().chain(&exported.notes).for_each(|note| notice(note));
         write(output, &exported.text)

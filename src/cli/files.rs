@@ -41,10 +41,8 @@ impl Files {
         loop {
             std::thread::sleep(POLLING);
             let signal = received.swap(0, Ordering::Relaxed);
-            if signal != 0
-                && self.is_gentle.load(Ordering::Relaxed)
-                && first.get_or_insert_with(Instant::now).elapsed() < ECHO
-            {
+            let is_gentle = signal != 0 && self.is_gentle.load(Ordering::Relaxed);
+            if is_gentle && first.get_or_insert_with(Instant::now).elapsed() < ECHO {
                 self.is_asked_to_stop.store(true, Ordering::Relaxed);
             } else if signal != 0 {
                 let guard = self.guard();
@@ -61,10 +59,8 @@ impl Files {
     /// An output; standard output if there is no path.
     pub fn create(&self, path: Option<&Path>) -> Result<Output> {
         // Opening a pipe waits for its reader, and a signal must still get at the guard.
-        if let Some(path) = path.filter(|path| path.exists() && !path.is_file() && !path.is_dir()) {
-            let _held_open = std::fs::File::options().append(true).open(path);
-            return self.guard().create(Some(path));
-        }
+        let stream = path.filter(|path| path.exists() && !path.is_file() && !path.is_dir());
+        let _held_open = stream.map(|path| std::fs::File::options().append(true).open(path));
         self.guard().create(path)
     }
 

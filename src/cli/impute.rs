@@ -44,11 +44,8 @@ impl Impute {
         let posterior = Terminal::new(Some(&files)).learn(&table, &study.settings, limit.left_until(0.7))?;
         files.stop_gently(files.is_asked_to_stop());
         notice(&posterior.verdict());
-        let options = ImputeOptions {
-            probabilities: self.probabilities,
-            draws: self.draws.map(usize::from),
-            seconds: limit.left_until(1.0),
-        };
+        let draws = self.draws.map(usize::from);
+        let options = ImputeOptions { probabilities: self.probabilities, draws, seconds: limit.left_until(1.0) };
         let summary = write_imputations(&table, &posterior.ensemble(&Selection::default())?, &options, output)?;
         if let Some(error) = summary.inference_error {
             notice(&format!(

@@ -35,10 +35,7 @@ impl Simulate {
         use_threads(self.threads.threads)?;
         let output = Files::reading([&self.source]).create(self.output.as_deref())?;
         let saved = Saved::read(&self.source)?;
-        write_simulated(
-            &saved.ensemble(&self.selection.over(Selection::default()))?.with_seed(self.seed),
-            self.rows,
-            output,
-        )
+        let ensemble = saved.ensemble(&self.selection.over(Selection::default()))?.with_seed(self.seed);
+        write_simulated(&ensemble, self.rows, output)
     }
 }

@@ -1,7 +1,6 @@
 //! Standard error, the progress bar, the time limit and the thread pool.
 
 use std::io::Write;
-
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -37,11 +36,8 @@ pub fn use_threads(threads: Option<usize>) -> Result<()> {
     if threads.is_some_and(|threads| !(1..=1024).contains(&threads)) {
         return Err(Error::settings("--threads must be from 1 to 1024".into()));
     }
-    rayon::ThreadPoolBuilder::new()
-        .num_threads(threads.unwrap_or(0))
-        .use_current_thread()
-        .build_global()
-        .map_err(|error| Error::settings(format!("--threads: {error}")))
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).use_current_thread();
+    pool.build_global().map_err(|error| Error::settings(format!("--threads: {error}")))
 }
 
 /// The time limit of a whole command.

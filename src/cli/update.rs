@@ -43,13 +43,9 @@ impl Update {
         let (output, screen) = (files.create_if(self.output)?, files.screen()?);
         let ((view, format), mut options) = (self.results.view(&Study::default())?, TableOptions::default());
         self.file.apply(&mut options);
-        let run = Run::read(&self.run)?.update(
-            &self.tables,
-            &self.earlier,
-            &options,
-            self.unknown_as_missing,
-            &Terminal::new(Some(&files)),
-        )?;
+        let (old, terminal) = (Run::read(&self.run)?, Terminal::new(Some(&files)));
+        let run = old.update(&self.tables, &self.earlier, &options, self.unknown_as_missing, &terminal)?;
+        drop((terminal, old));
         unless_closed(output.map_or(Ok(()), |output| run.write(output)))?;
         print_results(&run, &view, format, screen)
     }

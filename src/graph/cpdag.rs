@@ -24,11 +24,8 @@ impl Cpdag {
             let parents = &dag[child];
             let Some(latest) = parents.iter().max_by_key(|&parent| rank[parent]) else { continue };
             let shielded = parents.iter().all(|parent| parent == latest || dag[latest].contains(parent));
-            compelled[child] = if shielded && compelled[latest].is_subset(parents) {
-                compelled[latest].clone()
-            } else {
-                parents.clone()
-            };
+            let inherits = shielded && compelled[latest].is_subset(parents);
+            compelled[child] = if inherits { compelled[latest].clone() } else { parents.clone() };
             for parent in parents.iter().filter(|&parent| !compelled[child].contains(parent)) {
                 reversible[child].insert(parent);
                 reversible[parent].insert(child);
@@ -49,17 +46,14 @@ impl Cpdag {
 
 #[cfg(test)]
 mod tests {
+    use rustc_hash::FxHashSet;
+
     use super::*;
+    use crate::graph::every_dag;
 
     #[test]
     fn the_numbers_of_classes_are_those_of_gillispie_and_perlman() {
-        let classes = |nodes| {
-            super::super::every_dag(nodes)
-                .iter()
-                .map(|dag| Cpdag::of(dag).key())
-                .collect::<std::collections::HashSet<_>>()
-                .len()
-        };
+        let classes = |nodes| FxHashSet::from_iter(every_dag(nodes).iter().map(|dag| Cpdag::of(dag).key())).len();
         assert_eq!([3, 4, 5].map(classes), [11, 185, 8782]);
     }
 }

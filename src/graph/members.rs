@@ -118,9 +118,8 @@ impl<'a, W: FamilyWeights + ?Sized> Orienter<'a, W> {
         let (nodes, inherited, _) = key.clone();
         let is_clique = ends == nodes.len() * (nodes.len() - 1);
         let part = if is_clique && nodes.len() > LARGEST_EXPANDED_CLIQUE && self.weights.is_even(&nodes) {
-            let best = chained(nodes.iter(), &inherited)
-                .map(|(child, parents)| self.weights.log_weight(child, &parents))
-                .sum();
+            let families = chained(nodes.iter(), &inherited);
+            let best = families.map(|(child, parents)| self.weights.log_weight(child, &parents)).sum();
             let count = ln_factorial(nodes.len() as u64);
             Part { nodes, inherited, choices: Vec::new(), sums: Sums { total: best + count, best, count } }
         } else {
@@ -182,28 +181,21 @@ impl Members {
 
     /// The heaviest member; of equals, the one whose sources come first.
     pub fn best(&self) -> Vec<NodeSet> {
-        self.walk(
-            |_| (),
-            |part| {
-                let slack = 1e-12 * part.sums.best.abs() + 1e-9;
-                argmax(part.choices.iter().map(|choice| choice.sums.best.min(part.sums.best - slack)))
-            },
-        )
+        let heaviest = |part: &Part| {
+            let slack = 1e-12 * part.sums.best.abs() + 1e-9;
+            argmax(part.choices.iter().map(|choice| choice.sums.best.min(part.sums.best - slack)))
+        };
+        self.walk(|_| (), heaviest)
     }
 
     /// One member, drawn in proportion to its weight.
     pub fn draw(&self, random: &mut Random) -> Vec<NodeSet> {
         let random = std::cell::RefCell::new(random);
-        self.walk(
-            |order| order.shuffle(&mut *random.borrow_mut()),
-            |part| {
-                pick(
-                    &mut random.borrow_mut(),
-                    1.0,
-                    part.choices.iter().map(|choice| (choice.sums.total - part.sums.total).exp()),
-                )
-            },
-        )
+        let choose = |part: &Part| {
+            let shares = part.choices.iter().map(|choice| (choice.sums.total - part.sums.total).exp());
+            pick(&mut random.borrow_mut(), 1.0, shares)
+        };
+        self.walk(|order| order.shuffle(&mut *random.borrow_mut()), choose)
     }
 
     /// Every member with its share of the weight if there are at most `most`, and otherwise that many draws.
@@ -216,51 +208,41 @@ impl Members {
         let mut members = Vec::new();
         loop {
             let (mut step, mut log_share) = (0, 0.0);
-            let dag = self.walk(
-                |_| (),
-                |part| {
-                    if step == odometer.len() {
-                        odometer.push((0, part.choices.len()));
-                    }
-                    step += 1;
-                    log_share += part.choices[odometer[step - 1].0].sums.total - part.sums.total;
-                    odometer[step - 1].0
-                },
-            );
+            let choose = |part: &Part| {
+                if step == odometer.len() {
+                    odometer.push((0, part.choices.len()));
+                }
+                let (taken, _) = odometer[step];
+                step += 1;
+                log_share += part.choices[taken].sums.total - part.sums.total;
+                taken
+            };
+            let dag = self.walk(|_| (), choose);
             members.push((f64::exp(log_share), dag));
             while odometer.pop_if(|(taken, offered)| *taken + 1 == *offered).is_some() {}
-            match odometer.last_mut() {
-                Some(last) => last.0 += 1,
-                None => return members,
-            }
+            let Some((taken, _)) = odometer.last_mut() else { return members };
+            *taken += 1;
         }
     }
 
     /// Each node's parents in any member. A link is directed only if it appears one way.
     pub fn possible_parents(&self) -> Vec<NodeSet> {
         let mut possible = vec![NodeSet::default(); self.nodes];
-        self.for_each_part(|part| {
-            for choice in &part.choices {
-                possible[choice.source] = possible[choice.source].union(&part.inherited);
-            }
-            if part.choices.is_empty() {
-                part.nodes.iter().for_each(|node| {
-                    possible[node] = possible[node].union(&part.inherited).union(&part.nodes.toggled(node))
-                });
-            }
-        });
-        possible
-    }
-
-    fn for_each_part(&self, mut visit: impl FnMut(&Part)) {
         let mut seen = rustc_hash::FxHashSet::default();
         let mut pending: Vec<&Arc<Part>> = self.parts.iter().collect();
         while let Some(part) = pending.pop() {
-            if seen.insert(Arc::as_ptr(part)) {
-                visit(part);
-                pending.extend(part.choices.iter().flat_map(|choice| &choice.rest));
+            if !seen.insert(Arc::as_ptr(part)) {
+                continue;
+            }
+            for choice in &part.choices {
+                possible[choice.source] = possible[choice.source].union(&part.inherited);
+                pending.extend(&choice.rest);
+            }
+            for node in part.nodes.iter().filter(|_| part.choices.is_empty()) {
+                possible[node] = possible[node].union(&part.inherited).union(&part.nodes.toggled(node));
             }
         }
+        possible
     }
 
     fn walk(&self, mut arrange: impl FnMut(&mut [usize]), mut choose: impl FnMut(&Part) -> usize) -> Vec<NodeSet> {

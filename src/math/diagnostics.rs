@@ -57,10 +57,9 @@ pub(crate) fn effective_size(chains: &[Vec<f64>]) -> f64 {
         let covariance = |(chain, mean): (&&[f64], &f64)| {
             chain.iter().zip(&chain[lag..]).map(|(a, b)| (a - mean) * (b - mean)).sum::<f64>()
         };
-        if lag == 0 {
-            1.0
-        } else {
-            1.0 - (within - chains.iter().zip(&means).map(covariance).sum::<f64>() / draws) / pooled
+        match lag {
+            0 => 1.0,
+            _ => 1.0 - (within - chains.iter().zip(&means).map(covariance).sum::<f64>() / draws) / pooled,
         }
     };
     let (mut time, mut ceiling) = (-1.0, f64::INFINITY);
@@ -102,10 +101,8 @@ pub(crate) fn r_hat(chains: &[Vec<f64>]) -> f64 {
     let of_ranks = |values: &[f64]| {
         let sorted = sorted(values);
         let normal_score = |value: &f64| {
-            let rank = (sorted.partition_point(|other| other < value)
-                + sorted.partition_point(|other| other <= value)
-                + 1) as f64
-                / 2.0;
+            let below = sorted.partition_point(|other| other < value);
+            let rank = (below + sorted.partition_point(|other| other <= value) + 1) as f64 / 2.0;
             erf_inv(2.0 * (rank - 0.375) / (sorted.len() as f64 + 0.25) - 1.0)
         };
         let scores: Vec<f64> = values.iter().map(normal_score).collect();

@@ -87,7 +87,7 @@ pub(crate) fn multinomial(random: &mut Random, trials: u64, weights: &[f64], sha
 /// Keeps at most `most` of the weighted items, without bias: heavy ones keep their
 /// weights and the rest are sampled systematically (Fearnhead and Clifford 2003).
 pub(crate) fn thin(random: &mut Random, weights: &[f64], most: usize) -> Vec<(usize, f64)> {
-    let items = weights.iter().copied().enumerate().filter(|item| item.1 > 0.0);
+    let items = weights.iter().copied().enumerate().filter(|&(_, weight)| weight > 0.0);
     if weights.len() <= most {
         return items.collect();
     }
@@ -98,18 +98,19 @@ pub(crate) fn thin(random: &mut Random, weights: &[f64], most: usize) -> Vec<(us
     let heavy = (0..most).find(|&heavy| sorted[sorted.len() - 1 - heavy] <= step_with(heavy)).unwrap_or(most - 1);
     let step = step_with(heavy);
     let mut left = random.random::<f64>() * step;
-    items
-        .filter_map(|(index, weight)| {
-            if weight > step {
-                return Some((index, weight));
-            }
-            left -= weight;
-            (left < 0.0).then(|| {
-                left += step;
-                (index, step)
-            })
-        })
-        .collect()
+    let mut kept = Vec::new();
+    for (index, weight) in items {
+        if weight > step {
+            kept.push((index, weight));
+            continue;
+        }
+        left -= weight;
+        if left < 0.0 {
+            left += step;
+            kept.push((index, step));
+        }
+    }
+    kept
 }
 
 #[cfg(test)]

@@ -52,24 +52,16 @@ impl<'a> Challenge<'a> {
             old.graphs[graph as usize].families.iter().for_each(|&family| by_number[family as usize] += count);
         }
         let mut drawn = FxHashMap::default();
-        old.families
-            .iter()
-            .zip(by_number)
-            .for_each(|(family, count)| *drawn.entry((family.child, &family.parents)).or_default() += count);
+        for (family, count) in old.families.iter().zip(by_number) {
+            *drawn.entry((family.child, &family.parents)).or_default() += count;
+        }
         let mut holders = vec![Vec::new(); old.variables.len()];
         // With gaps, other families hold the counts of other completions.
         for family in old.families.iter().filter(|family| old.is_complete() && !family.counts.cells.is_empty()) {
             family.parents.iter().chain([family.child]).for_each(|node| holders[node].push(family));
         }
-        Self {
-            old,
-            structure,
-            likelihoods,
-            holders,
-            drawn,
-            size: effective_draws.iter().sum(),
-            ratios: FxHashMap::default(),
-        }
+        let size = effective_draws.iter().sum();
+        Self { old, structure, likelihoods, holders, drawn, size, ratios: FxHashMap::default() }
     }
 
     fn is_drawn(&self, child: usize, parents: &NodeSet) -> bool {
@@ -85,13 +77,11 @@ impl<'a> Challenge<'a> {
             let mut weights: FxHashMap<(u32, NodeSet), f64> = FxHashMap::default();
             for (&Draw { graph, weight }, children) in graphs.iter().zip(&dags) {
                 let family = self.old.graphs[graph as usize].families[child];
-                let (parents, below) =
-                    (&self.old.families[family as usize].parents, reached(nodes, |node| &children[node], [child]));
+                let parents = &self.old.families[family as usize].parents;
+                let below = reached(nodes, |node| &children[node], [child]);
                 let singles = (0..nodes).map(|node| NodeSet::from_iter([node]));
-                let sets = together
-                    .iter()
-                    .filter(|(own, _)| *own == child)
-                    .map(|(_, set)| set.iter().filter(|&node| !parents.contains(node)).collect());
+                let sets = together.iter().filter(|(own, _)| *own == child);
+                let sets = sets.map(|(_, set)| set.iter().filter(|&node| !parents.contains(node)).collect());
                 let may_join = |node: usize| {
                     !below[node] && (self.structure.may_link(node, child) || self.structure.may_link(child, node))
                 };
@@ -130,44 +120,29 @@ impl<'a> Challenge<'a> {
         let total = |cells: &[Occupied]| cells.iter().map(|cell| cell.count).sum::<u64>() as f64;
         let of_combination = |cells: &[Occupied]| {
             let combination = cells[0].number / (strata * states);
-            let (prior, old) =
-                (prior.row(combination), counts.within(combination * states..(combination + 1) * states));
+            let prior = prior.row(combination);
+            let old = counts.within(combination * states..(combination + 1) * states);
             let count = |state: u64| {
-                let seen =
-                    old.binary_search_by_key(&state, |cell| cell.number % states).map_or(0, |place| old[place].count);
-                prior[state as usize] + seen as f64
+                let place = old.binary_search_by_key(&state, |cell| cell.number % states);
+                prior[state as usize] + place.map_or(0, |place| old[place].count) as f64
             };
             let strength = prior.iter().sum::<f64>() + total(old);
             let log_predictive = |cells: &[Occupied], share: f64| {
                 cells.iter().map(|new| log_rising(share * count(new.number % states), new.count as f64)).sum::<f64>()
                     - log_rising(share * strength, total(cells))
             };
-            let apart = cells
-                .chunk_by(|a, b| a.number / states == b.number / states)
-                .map(|stratum| log_predictive(stratum, total(stratum) / total(cells) / DISCOUNT));
-            apart.sum::<f64>()
-                - log_predictive(
-                    &Counts::summed(
-                        cells.iter().map(|&cell| Occupied { number: cell.number % states, ..cell }).collect(),
-                    )
-                    .cells,
-                    1.0,
-                )
+            let by_stratum = cells.chunk_by(|a, b| a.number / states == b.number / states);
+            let apart = by_stratum.map(|stratum| log_predictive(stratum, total(stratum) / total(cells) / DISCOUNT));
+            let by_state = cells.iter().map(|&cell| Occupied { number: cell.number % states, ..cell });
+            apart.sum::<f64>() - log_predictive(&Counts::summed(by_state.collect()).cells, 1.0)
         };
-        Counts::over(rows, parents.iter().chain(extra.iter()).chain([*child]))
-            .by_row((strata * states) as usize)
-            .map(of_combination)
-            .sum()
+        let new = Counts::over(rows, parents.iter().chain(extra.iter()).chain([*child]));
+        new.by_row((strata * states) as usize).map(of_combination).sum()
     }
 
     /// The log ratio for `other` parents, whose old counts follow from those of the `holder`.
-    fn exactly(
-        &self,
-        Fitted { child, parents, counts, prior }: &Fitted,
-        other: &NodeSet,
-        holder: &Fitted,
-        rows: &Rows,
-    ) -> f64 {
+    fn exactly(&self, family: &Fitted, other: &NodeSet, holder: &Fitted, rows: &Rows) -> f64 {
+        let Fitted { child, parents, counts, prior } = family;
         let weights = |parents: &NodeSet, old: &Counts| {
             let weight = |counts: &Counts| {
                 self.likelihoods[*prior].of(*child, parents, counts) + self.structure.log_weight(*child, parents)
@@ -175,8 +150,8 @@ impl<'a> Challenge<'a> {
             [weight(old), weight(&old.plus(&Counts::of(rows, *child, parents)))]
         };
         let held = holder.counts.as_rows(&rows.arities, holder.parents.iter().chain([holder.child]));
-        let ([own_before, own_after], [before, after]) =
-            (weights(parents, counts), weights(other, &Counts::of(&held, *child, other)));
+        let [own_before, own_after] = weights(parents, counts);
+        let [before, after] = weights(other, &Counts::of(&held, *child, other));
         // However much its odds have grown, a family that is still improbable does not matter.
         (after - own_after) + (own_before - before).min(self.size.ln())
     }

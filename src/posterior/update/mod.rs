@@ -30,9 +30,8 @@ impl Run {
         // A column that the run has never seen may be counts, which must not pass for single rows.
         if let Some(name) = coder.strangers.first().filter(|_| !coder.has_counts()) {
             let error = fault!(Input, "the run has no column '{name}'").at(&source.files()[0]);
-            return Err(error
-                .remedy("count_column", format!("'{name}' if it counts the rows"))
-                .remedy("drop", format!("'{name}'")));
+            let error = error.remedy("count_column", format!("'{name}' if it counts the rows"));
+            return Err(error.remedy("drop", format!("'{name}'")));
         }
         let (mut memory, mut lines) = (Memory::default(), 4096);
         while let Some(rows) = coder.chunk(source, &mut memory, lines)?
@@ -97,10 +96,8 @@ impl Run {
         if added == 0 {
             bail!(Input, "the new table has no rows of data");
         } else if !absent.is_empty() {
-            monitor.notice(&format!(
-                "The new rows have no column for {}, so those cells count as missing.",
-                quoted_list(&absent, 8)
-            ));
+            let absent = quoted_list(&absent, 8);
+            monitor.notice(&format!("The new rows have no column for {absent}, so those cells count as missing."));
         }
         let posterior = if let Some(mut earlier) = earlier {
             let mut seen = Rows::none(&self.posterior.variables);
@@ -110,9 +107,8 @@ impl Run {
             })?;
             learn_again(&self.posterior, seen, &kept, monitor)?
         } else {
-            refusal
-                .map_or_else(|| updater.finish(), |refusal| Ok(Err(refusal)))?
-                .map_err(|refusal| self.explain(refusal))?
+            let outcome = if let Some(refusal) = refusal { Err(refusal) } else { updater.finish()? };
+            outcome.map_err(|refusal| self.explain(refusal))?
         };
         let mut table = self.table.clone();
         if let Some(table) = &mut table {

@@ -34,6 +34,10 @@ pub(super) struct Share {
 }
 
 impl Share {
+    pub fn of(particles: &[Particle]) -> Self {
+        particles.iter().fold(Self::default(), Self::with)
+    }
+
     pub fn with(self, particle: &Particle) -> Self {
         let weight = particle.log_weight.exp();
         Self { weight: self.weight + weight, spread: self.spread + weight * weight / particle.effective_draws }

@@ -57,10 +57,8 @@ pub(crate) struct Updater {
 impl Updater {
     pub fn new(posterior: &Posterior) -> Result<Self> {
         if posterior.method == Method::Best {
-            bail!(
-                Settings,
-                "a run that searched for the best network has no draws to reweight; learn again from all the rows"
-            );
+            let mend = "learn again from all the rows";
+            bail!(Settings, "a run that searched for the best network has no draws to reweight; {mend}");
         }
         Ok(Self { posterior: posterior.clone(), waiting: Rows::none(&posterior.variables) })
     }
@@ -109,11 +107,8 @@ impl<'a> Step<'a> {
     fn new(old: &'a Posterior, rows: &'a Rows) -> Result<Self> {
         let (gapped, complete): (Vec<usize>, Vec<usize>) = (0..rows.len()).partition(|&row| rows.has_gaps(row));
         let complete = rows.select(&complete);
-        let counts = old
-            .families
-            .par_iter()
-            .map(|family| family.counts.plus(&Counts::of(&complete, family.child, &family.parents)))
-            .collect();
+        let updated = |family: &Fitted| family.counts.plus(&Counts::of(&complete, family.child, &family.parents));
+        let counts = old.families.par_iter().map(updated).collect();
         Ok(Self {
             old,
             rows,
@@ -138,26 +133,20 @@ impl<'a> Step<'a> {
         let old = self.old;
         let gain = |(family, counts): (&Fitted, &Counts)| {
             let score = |counts| self.likelihoods[family.prior].of(family.child, &family.parents, counts);
-            Some(score(counts))
-                .filter(|after| after.is_finite())
-                .map_or(f64::NEG_INFINITY, |after| after - score(&family.counts))
+            let after = score(counts);
+            if after.is_finite() { after - score(&family.counts) } else { f64::NEG_INFINITY }
         };
         let gains: Vec<f64> = old.families.par_iter().zip(&self.counts).map(gain).collect();
         let log_total = log_sum_exp(old.models.iter().map(|model| model.log_weight));
         // A listed model's weight may have underflowed, and yet recover.
         let underflowed = |graph: u32| {
-            old.models
-                .iter()
-                .find(|model| model.best == graph)
-                .map_or(f64::NEG_INFINITY, |model| model.log_weight - log_total)
+            let model = old.models.iter().find(|model| model.best == graph);
+            model.map_or(f64::NEG_INFINITY, |model| model.log_weight - log_total)
         };
         let particle = |(&Draw { graph, weight }, effective_draws): (&Draw, f64)| {
             let gain: f64 = old.graphs[graph as usize].families.iter().map(|&family| gains[family as usize]).sum();
-            Particle {
-                graph,
-                log_weight: gain + if weight > 1e-300 { weight.ln() } else { underflowed(graph) },
-                effective_draws,
-            }
+            let log_weight = gain + if weight > 1e-300 { weight.ln() } else { underflowed(graph) };
+            Particle { graph, log_weight, effective_draws }
         };
         old.draws.iter().zip(self.effective_draws()).map(particle).collect()
     }
@@ -198,13 +187,11 @@ impl<'a> Step<'a> {
     fn thinned(&self, particles: &[Particle], weights: &[f64]) -> Vec<Particle> {
         let mut kept = Vec::new();
         for (index, weight) in thin(&mut self.stream("update", 0), weights, DRAWS_WITH_GAPS / 2) {
-            let (Particle { graph, effective_draws, .. }, copies) =
-                (particles[index], (weight * DRAWS_WITH_GAPS as f64).ceil());
+            let Particle { graph, effective_draws, .. } = particles[index];
+            let copies = (weight * DRAWS_WITH_GAPS as f64).ceil();
             let effective_draws = (effective_draws * weight / weights[index] / copies).min(1.0);
-            kept.extend(std::iter::repeat_n(
-                Particle { graph, log_weight: (weight / copies).ln(), effective_draws },
-                copies as usize,
-            ));
+            let copy = Particle { graph, log_weight: (weight / copies).ln(), effective_draws };
+            kept.extend(std::iter::repeat_n(copy, copies as usize));
         }
         kept
     }
@@ -219,37 +206,27 @@ impl<'a> Step<'a> {
 
     /// Tests some of the graphs that the new rows favour against those rows.
     fn contradiction(&self, particles: &[Particle], weights: &[f64]) -> Result<Option<(usize, usize)>> {
-        let (old, effective_draws) = (self.old, self.effective_draws());
-        let is_listed = !old.spec.listed.is_empty();
-        if is_listed && self.with_gaps.len() == 0 && effective_draws.iter().all(|&count| count >= EXACT)
-            || is_listed
-                && old.models.iter().all(|model| model.probability.is_some_and(|probability| probability > 0.003))
-        {
+        let (old, effective_draws, has_gaps) = (self.old, self.effective_draws(), self.with_gaps.len() > 0);
+        let is_exact = !has_gaps && effective_draws.iter().all(|&count| count >= EXACT);
+        let is_well_drawn = |model: &Ranked| model.probability.is_some_and(|probability| probability > 0.003);
+        if !old.spec.listed.is_empty() && (is_exact || old.models.iter().all(is_well_drawn)) {
             return Ok(None);
         }
         let mut challenge = Challenge::new(old, &effective_draws, &self.spec.structure, &self.likelihoods);
-        let most = (50_000 / old.variables.len().pow(2)).clamp(3, if self.with_gaps.len() > 0 { 10 } else { 40 });
-        let graphs: Vec<Draw> = thin(&mut self.stream("challenge", 0), weights, most)
-            .into_iter()
-            .map(|(index, weight)| Draw { graph: particles[index].graph, weight })
-            .collect();
+        let most = (50_000 / old.variables.len().pow(2)).clamp(3, if has_gaps { 10 } else { 40 });
+        let draw = |(index, weight): (usize, f64)| Draw { graph: particles[index].graph, weight };
+        let graphs: Vec<Draw> = thin(&mut self.stream("challenge", 0), weights, most).into_iter().map(draw).collect();
         let mut together = None;
-        for (index, graphs) in graphs.chunks(if self.with_gaps.len() > 0 { 1 } else { most }).enumerate() {
+        for (index, graphs) in graphs.chunks(if has_gaps { 1 } else { most }).enumerate() {
             let mut rows = self.complete.clone();
-            if self.with_gaps.len() > 0 {
+            if has_gaps {
                 let mut random = self.stream("challenge", 1 + index);
                 let (_, imputed) = self.through_gaps(graphs[0].graph, &mut Eliminator::default(), &mut random)?;
                 rows.append(&imputed);
             }
             let rows = std::sync::Arc::new(rows.merged());
-            let screen = || {
-                interactions(
-                    &TableScorer::new(rows.clone(), &self.spec.structure, &self.likelihoods[0]),
-                    1e8,
-                    5e7,
-                    Clock::unlimited(),
-                )
-            };
+            let scorer = || TableScorer::new(rows.clone(), &self.spec.structure, &self.likelihoods[0]);
+            let screen = || interactions(&scorer(), 1e8, 5e7, Clock::unlimited());
             challenge.test(graphs, &rows, together.get_or_insert_with(screen));
         }
         Ok(challenge.verdict())
@@ -284,16 +261,10 @@ impl<'a> Step<'a> {
             return Ok(Err(Refusal::Contradicted(parent, child)));
         }
         // A listed model is always shown, even if no draw of it is left.
-        let is_lost = |model: &&Ranked| {
-            model.name.is_some()
-                && particles.iter().all(|particle| old.prior_of(particle.graph) != old.prior_of(model.best))
-        };
-        let lost = Vec::from_iter(old.models.iter().filter(is_lost).map(|model| model.best));
-        particles.extend(lost.into_iter().map(|graph| Particle {
-            graph,
-            log_weight: f64::NEG_INFINITY,
-            effective_draws: EXACT,
-        }));
+        let is_lost = |best: u32| particles.iter().all(|particle| old.prior_of(particle.graph) != old.prior_of(best));
+        let lost = Vec::from_iter(old.models.iter().filter(|model| model.name.is_some() && is_lost(model.best)));
+        let weightless = |graph: u32| Particle { graph, log_weight: f64::NEG_INFINITY, effective_draws: EXACT };
+        particles.extend(lost.iter().map(|model| weightless(model.best)));
         let (mut builder, mut imputed_counts, mut origins) =
             (Builder::default(), imputed_counts.into_iter(), BTreeMap::new());
         for Particle { graph, .. } in &mut particles {
@@ -306,51 +277,45 @@ impl<'a> Step<'a> {
 
     /// `origin` gives the graph of the old run that a particle's came from.
     fn rank(&self, particles: &[Particle], origin: impl Fn(u32) -> u32) -> Ranking {
-        let (old, whole, mut groups) =
-            (self.old, particles.iter().fold(Share::default(), Share::with), BTreeMap::<u32, Vec<Particle>>::new());
-        particles
-            .iter()
-            .for_each(|own| groups.entry(old.graphs[origin(own.graph) as usize].group).or_default().push(*own));
+        let (old, whole, mut groups) = (self.old, Share::of(particles), BTreeMap::<u32, Vec<Particle>>::new());
+        for particle in particles {
+            groups.entry(old.graphs[origin(particle.graph) as usize].group).or_default().push(*particle);
+        }
         let log_weight = |members: &[Particle]| log_sum_exp(members.iter().map(|member| member.log_weight));
         let groups = Vec::from_iter(groups.into_values().map(|members| (log_weight(&members), members)));
         let searched_to = groups.iter().map(|(log_weight, _)| log_weight.exp()).fold(0.0, f64::max) / whole.spread;
         Ranking::new(groups, MOST_MODELS, searched_to, |members| {
-            let (best, log_total) =
-                (members[argmax(members.iter().map(|member| member.log_weight))].graph, log_weight(&members));
+            let best = members[argmax(members.iter().map(|member| member.log_weight))].graph;
+            let log_total = log_weight(&members);
             let weight =
                 |member: &Particle| if log_total.is_finite() { (member.log_weight - log_total).exp() } else { 1.0 };
             let draws = Draw::merged(members.iter().map(|member| Draw { graph: member.graph, weight: weight(member) }));
-            let (share, prior) = (members.iter().fold(Share::default(), Share::with), old.prior_of(origin(best)));
+            let (share, prior) = (Share::of(&members), old.prior_of(origin(best)));
             let families = old.families_of(origin(best)).zip(self.family_counts(origin(best), None));
             let score =
                 families.map(|(own, counts)| self.likelihoods[prior].of(own.child, &own.parents, &counts)).sum();
             let is_resolved = prior > 0 || share.weight >= LEAST_DRAWS * whole.spread;
             let model = Ranked::new(&self.spec, prior, &old.parents(origin(best)), best, draws);
-            Ranked {
-                log_marginal_likelihood: (old.is_complete() && self.with_gaps.len() == 0 && log_total.is_finite())
-                    .then_some(score),
-                ..model.estimated(is_resolved.then(|| (share.weight, share.error(whole))))
-            }
+            let model = model.estimated(is_resolved.then(|| (share.weight, share.error(whole))));
+            let has_score = old.is_complete() && self.with_gaps.len() == 0 && log_total.is_finite();
+            Ranked { log_marginal_likelihood: has_score.then_some(score), ..model }
         })
     }
 
     fn arcs(&self, particles: &[Particle], origin: impl Fn(u32) -> u32) -> Vec<ArcEstimate> {
-        let (whole, mut shares) = (particles.iter().fold(Share::default(), Share::with), BTreeMap::<_, Share>::new());
+        let (whole, mut shares) = (Share::of(particles), BTreeMap::<_, Share>::new());
         for particle in particles {
-            arcs(&self.old.parents(origin(particle.graph))).for_each(|arc| {
+            for arc in arcs(&self.old.parents(origin(particle.graph))) {
                 let share = shares.entry(arc).or_default();
-                *share = share.with(particle)
-            });
+                *share = share.with(particle);
+            }
         }
         // A rare arc may have mixed more slowly than the effective size allows for.
         let inherited: FxHashMap<_, _> = self.old.arcs.iter().map(|arc| ((arc.from, arc.to), arc.error)).collect();
         let estimate = |((from, to), share): ((usize, usize), Share)| {
             let error = share.error(whole).max(inherited.get(&(from, to)).copied().unwrap_or(0.0));
-            let (probability, error) = if self.spec.structure.required[to].contains(from) {
-                (1.0, 0.0)
-            } else {
-                (share.weight.min(1.0), error)
-            };
+            let is_required = self.spec.structure.required[to].contains(from);
+            let (probability, error) = if is_required { (1.0, 0.0) } else { (share.weight.min(1.0), error) };
             ArcEstimate { from, to, probability, error }
         };
         shares.into_iter().filter(|(_, share)| share.weight > 0.0).map(estimate).collect()
@@ -391,20 +356,15 @@ impl<'a> Step<'a> {
 /// run's graphs, resampled by their weights (the resample-move step of sequential Monte Carlo).
 pub(crate) fn learn_again(old: &Posterior, mut rows: Rows, new: &Rows, monitor: &dyn Monitor) -> Result<Posterior> {
     if rows.fingerprint(&old.observed()) != old.fingerprint {
-        let error = fault!(
-            Input,
-            "must give exactly the {} rows that the run has seen, but it has {} or they differ",
-            old.rows,
-            rows.total()
-        );
+        let rule = format!("must give exactly the {} rows that the run has seen", old.rows);
+        let error = fault!(Input, "{rule}, but it has {} or they differ", rows.total());
         return Err(error.about("earlier"));
     }
     check_total(&[rows.total(), new.total()])?;
-    let ((weights, _), mut random) =
-        (weigh(&Step::new(old, new)?.particles()), stream(old.settings.seed, "resample", 0));
-    let starts: Vec<Vec<NodeSet>> = (0..old.settings.chains)
-        .map(|_| old.parents(old.draws[pick(&mut random, 1.0, weights.iter().copied())].graph))
-        .collect();
+    let (weights, _) = weigh(&Step::new(old, new)?.particles());
+    let mut random = stream(old.settings.seed, "resample", 0);
+    let start = |_| old.parents(old.draws[pick(&mut random, 1.0, weights.iter().copied())].graph);
+    let starts: Vec<Vec<NodeSet>> = (0..old.settings.chains).map(start).collect();
     let mut settings = old.settings.clone();
     rows.append(new);
     settings.method =
