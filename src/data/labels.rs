@@ -39,8 +39,8 @@ pub(crate) fn format_number(value: f64) -> String {
 /// The order that people expect: `<5`, `5-9`, `10-14`, `>=15`, and `item2` before `item10`.
 pub(crate) fn natural_order(a: &str, b: &str) -> Ordering {
     let (first, second) = (pieces(a), pieces(b));
-    let mut orders =
-        first.iter().zip(&second).map(|(a, b)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)).then(a.2.cmp(&b.2)));
+    let pairs = first.iter().zip(&second);
+    let mut orders = pairs.map(|(a, b)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)).then(a.2.cmp(&b.2)));
     orders.find(|order| order.is_ne()).unwrap_or(first.len().cmp(&second.len())).then(a.cmp(b))
 }
 

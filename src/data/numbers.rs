@@ -56,10 +56,9 @@ pub(crate) fn convention<'a>(
     mut labels: impl Iterator<Item = &'a str> + Clone,
     doubts_points: bool,
 ) -> Result<Decimal, usize> {
-    let is_doubtful = |label: &str| {
-        (label.contains(',') || doubts_points && label.contains('.'))
-            && Decimal::Point.read(label).zip(Decimal::Comma.read(label)).is_some_and(|(point, comma)| point != comma)
-    };
+    let differs =
+        |label| matches!((Decimal::Point.read(label), Decimal::Comma.read(label)), (Some(a), Some(b)) if a != b);
+    let is_doubtful = |label: &'a str| (label.contains(',') || doubts_points && label.contains('.')) && differs(label);
     shown_decimal(labels.clone()).map_or_else(|| labels.position(is_doubtful).map_or(Ok(Decimal::Point), Err), Ok)
 }
 

@@ -7,10 +7,8 @@ use super::rows::{MOST_ROWS, check_total};
 use crate::error::{Error, Result};
 use crate::math::mix;
 
-/// The labels of a row that sums others, and names that hint at a column of counts.
-const TOTAL_LABELS: &str = "both|both sexes|all ages|persons|total|totals|grand total|subtotal|sum|all|(all)|overall|\
-    summe|gesamt|totaal|totale|totalt|total general";
-const COUNT_HINTS: &str = "n|frequency|weight|total|number|cases|controls|cnt|num|size|deaths|population";
+/// Names that hint at a column of counts.
+const COUNT_HINTS: &str = "n frequency weight total number cases controls cnt num size deaths population";
 
 /// Weight 1 for each row of data and 0 for the others: blank rows, and notes under the table.
 pub(super) fn data_rows(raw: &Raw, notes: &mut Vec<String>) -> Vec<u64> {
@@ -72,8 +70,11 @@ pub(super) fn row_count(label: &str, value: Option<f64>) -> Result<u64> {
 }
 
 fn is_total(label: &str) -> bool {
-    label.len() < 16
-        && TOTAL_LABELS.split('|').any(|word| label.trim_end_matches([':', '.']).eq_ignore_ascii_case(word))
+    const SUMS: &[&str] = &["total", "totals", "grand total", "subtotal", "sum", "overall"];
+    const EVERYONE: &[&str] = &["both", "both sexes", "all ages", "persons", "all", "(all)"];
+    const FOREIGN: &[&str] = &["summe", "gesamt", "totaal", "totale", "totalt", "total general"];
+    let bare = label.trim_end_matches([':', '.']);
+    label.len() < 16 && [SUMS, EVERYONE, FOREIGN].into_iter().flatten().any(|word| bare.eq_ignore_ascii_case(word))
 }
 
 /// Refuses a row that sums the others, which would count them twice.
@@ -108,8 +109,9 @@ pub(super) fn check_totals(
         let others = || (0..last).filter(|&row| weights[row] > 0).map(|row| values[column.code(row)]);
         Some(others().all(|value| value < own) && (others().sum::<f64>() - own).abs() <= 1e-6 * own)
     };
-    let mut filled = raw.columns.iter().filter(|column| !column.label(column.code(last)).is_empty()).peekable();
-    let has_blank_or_many = last >= 8 || raw.columns.iter().any(|column| column.label(column.code(last)).is_empty());
+    let is_filled = |column: &&RawColumn| !column.label(column.code(last)).is_empty();
+    let mut filled = raw.columns.iter().filter(is_filled).peekable();
+    let has_blank_or_many = last >= 8 || filled.clone().count() < raw.columns.len();
     let may_be_sums = last >= 2 && filled.peek().is_some() && has_blank_or_many;
     if may_be_sums && filled.all(|column| is_sum(column) == Some(true)) { refuse(last) } else { Ok(()) }
 }
@@ -120,9 +122,9 @@ pub(super) fn looks_like_counts(raw: &Raw, index: usize, weights: &[u64]) -> boo
     let (column, rows) = (&raw.columns[index], weights.iter().sum::<u64>() as f64);
     let name = column.name.to_lowercase();
     let is_named =
-        ["count", "counts", "freq", "_freq_", "count_star()"].contains(&name.as_str()) || name.starts_with("count(");
+        matches!(&*name, "count" | "counts" | "freq" | "_freq_" | "count_star()") || name.starts_with("count(");
     let is_hinted =
-        COUNT_HINTS.split('|').any(|hint| hint == name) || name.starts_with("n_") || name.ends_with("count");
+        COUNT_HINTS.split(' ').any(|hint| hint == name) || name.starts_with("n_") || name.ends_with("count");
     let others = raw.columns[..index].iter().chain(&raw.columns[index + 1..]);
     // In a wide table this soon shows that no rows would be alike by chance.
     let widen =
@@ -131,10 +133,9 @@ pub(super) fn looks_like_counts(raw: &Raw, index: usize, weights: &[u64]) -> boo
         return false;
     }
     // Beside counts there are often percentages, other counts or row numbers, which define no cell.
-    let is_figure = |other: &RawColumn| {
-        2 * other.cells.len() > raw.rows
-            && (0..other.cells.len()).all(|code| Decimal::Point.read(other.label(code)).is_some())
-    };
+    let is_number = |other: &RawColumn, code: usize| Decimal::Point.read(other.label(code)).is_some();
+    let is_numeric = |other: &RawColumn| (0..other.cells.len()).all(|code| is_number(other, code));
+    let is_figure = |other: &RawColumn| 2 * other.cells.len() > raw.rows && is_numeric(other);
     let is_key = |other: &&RawColumn| !(is_hinted && raw.rows < 100_000 && is_figure(other));
     let keys: Vec<&RawColumn> = others.clone().filter(is_key).collect();
     let keys = if keys.is_empty() { others.collect() } else { keys };
@@ -148,8 +149,7 @@ pub(super) fn looks_like_counts(raw: &Raw, index: usize, weights: &[u64]) -> boo
         return false;
     }
     let is_whole = |value: &f64| *value >= 0.0 && value.fract() == 0.0;
-    let whole =
-        |label| Decimal::Point.read(label).filter(is_whole).or_else(|| Decimal::Comma.read(label).filter(is_whole));
+    let whole = |label| [Decimal::Point, Decimal::Comma].iter().find_map(|mark| mark.read(label).filter(is_whole));
     let totals = column.totals(weights);
     let labels = (0..column.cells.len()).filter(|&code| totals[code] > 0).map(|code| column.label(code));
     let Some(values) = labels.map(whole).collect::<Option<Vec<f64>>>() else { return false };

@@ -36,10 +36,8 @@ impl Cpdag {
 
     /// A 64-bit name for the class.
     pub fn key(&self) -> u64 {
-        let hash = |graph: &[NodeSet], kind: u64| {
-            arcs(graph)
-                .fold(0u64, |sum, (from, to)| sum.wrapping_add(mix(kind << 40 | (from as u64) << 20 | to as u64)))
-        };
+        let of_arc = |kind: u64, (from, to): (usize, usize)| mix(kind << 40 | (from as u64) << 20 | to as u64);
+        let hash = |graph: &[NodeSet], kind: u64| arcs(graph).map(|arc| of_arc(kind, arc)).fold(0, u64::wrapping_add);
         hash(&self.compelled, 1).wrapping_add(hash(&self.reversible, 2))
     }
 }

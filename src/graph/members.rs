@@ -123,8 +123,8 @@ impl<'a, W: FamilyWeights + ?Sized> Orienter<'a, W> {
             let count = ln_factorial(nodes.len() as u64);
             Part { nodes, inherited, choices: Vec::new(), sums: Sums { total: best + count, best, count } }
         } else {
-            let choices: Vec<Choice> =
-                nodes.iter().filter_map(|source| self.choice(links, &nodes, &inherited, source)).collect();
+            let choices =
+                Vec::from_iter(nodes.iter().filter_map(|source| self.choice(links, &nodes, &inherited, source)));
             let sums = Sums {
                 total: log_sum_exp(choices.iter().map(|choice| choice.sums.total)),
                 best: choices.iter().map(|choice| choice.sums.best).fold(f64::NEG_INFINITY, f64::max),
@@ -140,8 +140,7 @@ impl<'a, W: FamilyWeights + ?Sized> Orienter<'a, W> {
         let others: Vec<usize> = nodes.iter().filter(|&node| node != source).collect();
         let place = |node: usize| others.binary_search(&node).ok();
         let mut parents = vec![inherited.clone(); others.len()];
-        let mut directed: Vec<(usize, usize)> =
-            links[source].iter().filter_map(|child| Some((source, place(child)?))).collect();
+        let mut directed = Vec::from_iter(links[source].iter().filter_map(|child| Some((source, place(child)?))));
         // Meek's first rule, which is the only one needed once the source is fixed.
         while let Some((parent, child)) = directed.pop() {
             if !parents[child].contains(parent) {
@@ -301,12 +300,10 @@ mod tests {
             assert!(dags.iter().all(|dag| weight(dag) <= weight(&members.best()) + 1e-6));
             let listed = members.listed(120, &mut stream(0, "test", 0));
             assert_eq!(listed.len(), dags.len());
-            assert!(
-                listed.iter().all(|(share, dag)| dags.contains(dag) && (share.ln() + total - weight(dag)).abs() < 1e-9)
-            );
-            let union: Vec<NodeSet> =
-                (0..5).map(|node| dags.iter().flat_map(|dag| dag[node].iter()).collect()).collect();
-            assert_eq!(members.possible_parents(), union);
+            assert!(listed.iter().all(|(_, dag)| dags.contains(dag)));
+            assert!(listed.iter().all(|(share, dag)| (share.ln() + total - weight(dag)).abs() < 1e-9));
+            let union = |node: usize| NodeSet::from_iter(dags.iter().flat_map(|dag| dag[node].iter()));
+            assert_eq!(members.possible_parents(), Vec::from_iter((0..5).map(union)));
         }
     }
 }

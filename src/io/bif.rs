@@ -117,8 +117,8 @@ impl<'a> Parser<'a> {
 
     fn table(&mut self, variables: &[Variable]) -> Result<(usize, GivenTable)> {
         self.expect(Token::Mark('('))?;
-        let family: Vec<usize> =
-            self.words_until(')')?.into_iter().map(|name| find_variable(variables, name)).collect::<Result<_>>()?;
+        let find = |name| find_variable(variables, name);
+        let family: Vec<usize> = self.words_until(')')?.into_iter().map(find).collect::<Result<_>>()?;
         let (&child, parents) = family.split_first().ok_or_else(|| Self::unexpected(Token::Mark(')'), "a variable"))?;
         let (states, cells) = (variables[child].states.len(), checked_cells(variables, child, parents)?);
         let (mut values, mut default) = (vec![None; cells], vec![None; states]);

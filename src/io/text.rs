@@ -21,8 +21,8 @@ pub(crate) fn open_bytes(path: &Path) -> Result<(Vec<u8>, Box<dyn Read>)> {
         Ok((start.clone(), Box::new(Cursor::new(start).chain(bytes))))
     };
     let open = || {
-        let (start, bytes) =
-            peek(if path == Path::new("-") { Box::new(stdin()) } else { Box::new(File::open(path)?) })?;
+        let file: Box<dyn Read> = if path == Path::new("-") { Box::new(stdin()) } else { Box::new(File::open(path)?) };
+        let (start, bytes) = peek(file)?;
         if start.starts_with(&[0x1f, 0x8b]) { peek(Box::new(MultiGzDecoder::new(bytes))) } else { Ok((start, bytes)) }
     };
     open().map_err(Error::io(path))

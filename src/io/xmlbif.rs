@@ -13,10 +13,8 @@ fn is_named(node: &Node, tag: &str) -> bool {
 
 /// The text of each child with this tag, without any comments in it.
 fn texts(parent: Node, tag: &str) -> Vec<String> {
-    let text = |node: Node| {
-        node.children().filter(Node::is_text).filter_map(|part| part.text()).collect::<String>().trim().to_owned()
-    };
-    parent.children().filter(|node| is_named(node, tag)).map(text).collect()
+    let text = |node: Node| String::from_iter(node.children().filter(Node::is_text).filter_map(|part| part.text()));
+    parent.children().filter(|node| is_named(node, tag)).map(|node| text(node).trim().to_owned()).collect()
 }
 
 pub(super) fn parse(text: &str) -> Result<Network> {

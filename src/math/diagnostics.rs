@@ -135,10 +135,8 @@ mod tests {
         for (shift, expected) in [(0.0, [1.0050493, 138.33507, 0.035357004]), (0.5, [1.1791365, 17.162041, 0.115995])] {
             let chains = chains(shift);
             let found = [r_hat(&chains), effective_size(&chains), standard_error(&chains)];
-            assert!(
-                found.iter().zip(expected).all(|(found, expected)| (found / expected - 1.0).abs() < 1e-6),
-                "{found:?}"
-            );
+            let is_close = |(found, expected): (&f64, f64)| (found / expected - 1.0).abs() < 1e-6;
+            assert!(found.iter().zip(expected).all(is_close), "{found:?}");
         }
     }
 }

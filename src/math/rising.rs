@@ -63,10 +63,7 @@ impl Rising {
 
     #[inline(always)]
     pub fn at(&self, count: u64) -> f64 {
-        match self.table.get(count as usize) {
-            Some(&value) => value,
-            None => self.beyond_table(count),
-        }
+        if let Some(&value) = self.table.get(count as usize) { value } else { self.beyond_table(count) }
     }
 
     #[inline(never)]

@@ -22,9 +22,9 @@ fn fold_blocks(scores: &[FoldScore]) -> Vec<Block> {
     let Some(first) = scores.first() else { return Vec::new() };
     let columns = if first.accuracy.is_some() { 5 } else { 2 };
     let row = |score: &FoldScore| {
-        let figures =
-            [Some(score.log_score), score.accuracy, score.log_loss, score.calibration_error].into_iter().flatten();
-        [average_name(score.average)].into_iter().chain(figures.map(|figure| format!("{figure:.4}"))).collect()
+        let figures = [Some(score.log_score), score.accuracy, score.log_loss, score.calibration_error];
+        let figures = figures.into_iter().flatten().map(|figure| format!("{figure:.4}"));
+        [average_name(score.average)].into_iter().chain(figures).collect()
     };
     let header = ["Averaged over", "Log score", "Accuracy", "Log loss", "Calibration error"];
     let title = "Cross-validation, learning afresh in each fold";
@@ -98,13 +98,11 @@ impl Page for Assessment {
             let cell = format!("{a}={}, {b}={}", cell[0], cell[1]);
             vec![cell, grouped(*observed), format!("{expected:.1}"), format!("{z:.1}")]
         };
+        let header = ["The pair's worst cell", "Observed", "Expected", "z"];
+        let rows = self.fit.misfits.iter().take(MOST_LISTED).map(misfit);
         match self.fit.misfits.len() {
             0 => blocks.push(Block::Paragraph(format!("No pair of columns fits badly ({checked})."))),
-            count => blocks.extend(titled(
-                &format!("Pairs that fit badly: {count} of {checked}"),
-                &["The pair's worst cell", "Observed", "Expected", "z"],
-                self.fit.misfits.iter().take(MOST_LISTED).map(misfit),
-            )),
+            count => blocks.extend(titled(&format!("Pairs that fit badly: {count} of {checked}"), &header, rows)),
         }
         blocks.extend(self.sensitivity.iter().flat_map(sensitivity_blocks));
         blocks

@@ -84,10 +84,9 @@ impl Layers {
 
     /// Joins two boxes through a waypoint in each layer between them, and returns all those points.
     fn link(&mut self, upper: usize, lower: usize, weight: f64) -> Vec<usize> {
-        let mut points = vec![upper];
-        points
-            .extend((self.layer_of[upper] + 1..self.layer_of[lower]).map(|layer| self.add(layer, 5.0 + 7.0 * weight)));
-        points.push(lower);
+        let between = self.layer_of[upper] + 1..self.layer_of[lower];
+        let waypoints = between.map(|layer| self.add(layer, 5.0 + 7.0 * weight));
+        let points: Vec<usize> = [upper].into_iter().chain(waypoints).chain([lower]).collect();
         for &[above, below] in points.array_windows() {
             // A long link reads best when it runs straight.
             let weight = weight * if above != upper && below != lower { 3.0 } else { 1.0 };
@@ -105,10 +104,11 @@ impl Layers {
 
     /// The weighted crossings among two points' links, with `left` to the left.
     fn crossings(&self, left: usize, right: usize, xs: &[f64]) -> f64 {
-        let pairs = |side: usize| {
-            self.near[left][side].iter().flat_map(move |a| self.near[right][side].iter().map(move |b| (a, b)))
+        let of_side = |side: usize| {
+            let (left, right) = (&self.near[left][side], &self.near[right][side]);
+            left.iter().flat_map(move |a| right.iter().filter(|b| xs[a.0] > xs[b.0]).map(|b| a.1 * b.1))
         };
-        pairs(0).chain(pairs(1)).filter(|((a, _), (b, _))| xs[*a] > xs[*b]).map(|((_, a), (_, b))| a * b).sum()
+        of_side(0).chain(of_side(1)).sum()
     }
 
     /// Orders each layer by the barycentres of its neighbours, then by swaps. Returns the crossings left.
@@ -203,9 +203,9 @@ impl Layout {
         let chains = Vec::from_iter(links.iter().map(|(&(upper, lower), &weight)| layers.link(upper, lower, weight)));
         layers.arrange();
         let xs = layers.place();
-        let extent =
-            |sign: f64| xs.iter().zip(&layers.widths).map(|(x, width)| sign * x + width / 2.0).fold(f64::MIN, f64::max);
-        let (left, width) = (extent(-1.0) + MARGIN, extent(-1.0) + extent(1.0) + 2.0 * MARGIN);
+        let reach = |sign: f64| xs.iter().zip(&layers.widths).map(move |(x, width)| sign * x + width / 2.0);
+        let [leftwards, rightwards] = [-1.0, 1.0].map(|sign| reach(sign).fold(f64::MIN, f64::max));
+        let (left, width) = (leftwards + MARGIN, leftwards + rightwards + 2.0 * MARGIN);
         let pitch = BOX_HEIGHT + (width / 28.0).clamp(34.0, 70.0);
         let centre =
             |point: usize| (xs[point] + left, MARGIN + BOX_HEIGHT / 2.0 + pitch * layers.layer_of[point] as f64);

@@ -59,8 +59,8 @@ impl<'a> Picture<'a> {
     pub fn of_average(posterior: &'a Posterior, threshold: f64) -> Self {
         let mut pairs: BTreeMap<(usize, usize), [f64; 2]> = BTreeMap::new();
         for arc in &posterior.arcs {
-            pairs.entry((arc.from.min(arc.to), arc.from.max(arc.to))).or_default()[usize::from(arc.from > arc.to)] =
-                arc.probability;
+            let both_ways = pairs.entry((arc.from.min(arc.to), arc.from.max(arc.to))).or_default();
+            both_ways[usize::from(arc.from > arc.to)] = arc.probability;
         }
         let edge = |((a, b), [up, down]): ((usize, usize), [f64; 2])| {
             let ((from, to), forward) = if down > up + 1e-9 { ((b, a), down) } else { ((a, b), up) };
@@ -78,9 +78,8 @@ impl<'a> Picture<'a> {
     pub(super) fn against(mut self, best: &Self) -> Self {
         let mut others: BTreeMap<(usize, usize), &Edge> = best.edges.iter().map(|edge| (edge.ends(), edge)).collect();
         for edge in &mut self.edges {
-            let is_same = others.remove(&edge.ends()).is_some_and(|other| {
-                other.is_directed == edge.is_directed && (!edge.is_directed || other.from == edge.from)
-            });
+            let tail = |edge: &Edge| edge.is_directed.then_some(edge.from);
+            let is_same = others.remove(&edge.ends()).is_some_and(|other| tail(other) == tail(edge));
             edge.change = if is_same { Change::None } else { Change::New };
         }
         let dropped = |edge: &Edge| Edge { change: Change::Dropped, is_directed: false, ..edge.clone() };

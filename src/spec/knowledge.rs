@@ -62,13 +62,12 @@ pub(super) fn links(text: &str, variables: &[Variable]) -> Result<Vec<(usize, us
 }
 
 pub(super) fn directed_arcs(text: &str, variables: &[Variable]) -> Result<Vec<(usize, usize)>> {
-    let directed = |(from, to, directed): (usize, usize, bool)| {
+    let links = links(text, variables)?;
+    if let Some(&(from, to, _)) = links.iter().find(|(.., is_directed)| !is_directed) {
         let (a, b) = (&variables[from].name, &variables[to].name);
-        directed
-            .then_some((from, to))
-            .ok_or_else(|| fault!(Settings, "'{a}--{b}' has no direction; write '{a}->{b}' or '{b}->{a}'"))
-    };
-    links(text, variables)?.into_iter().map(directed).collect()
+        bail!(Settings, "'{a}--{b}' has no direction; write '{a}->{b}' or '{b}->{a}'");
+    }
+    Ok(links.into_iter().map(|(from, to, _)| (from, to)).collect())
 }
 
 /// The DAG with the arcs of all these texts.

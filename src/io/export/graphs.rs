@@ -1,6 +1,6 @@
 //! Writers of the formats that hold a graph alone. Nodes are numbered, and names appear only as escaped labels.
 
-use super::ExportFormat;
+use super::{ExportFormat, XML_HEAD};
 use crate::data::display_order;
 use crate::report::{Edge, Picture, escaped, printable};
 
@@ -31,30 +31,24 @@ fn dot(picture: &Picture) -> String {
 }
 
 fn graphml(picture: &Picture) -> String {
-    let node =
-        |number, name: &str| format!("<node id=\"n{number}\"><data key=\"name\">{}</data></node>", escaped(name));
+    let node = |number, name: &str| format!(r#"<node id="n{number}"><data key="name">{}</data></node>"#, escaped(name));
     // Most readers refuse a mixture of directed and undirected edges, so that is an attribute.
     let edge = |from: usize, to: usize, edge: &Edge| {
         let oriented = format!("<data key=\"oriented\">{}</data>", edge.is_directed);
         let share = edge.probability.map(|share| format!("<data key=\"probability\">{share}</data>"));
         format!("<edge source=\"n{from}\" target=\"n{to}\">{oriented}{}</edge>", share.unwrap_or_default())
     };
-    let keys = [("name", "node", "string"), ("oriented", "edge", "boolean"), ("probability", "edge", "double")];
-    let key = |(name, owner, kind)| {
-        format!("<key id=\"{name}\" for=\"{owner}\" attr.name=\"{name}\" attr.type=\"{kind}\"/>\n")
-    };
-    let keys = keys.map(key).concat();
-    let head =
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<graphml xmlns=\"http://graphml.graphdrawing.org/xmlns\">\n";
-    format!("{head}{keys}<graph edgedefault=\"directed\">\n{}</graph>\n</graphml>\n", lines(picture, node, edge))
+    let key = |name, owner, kind| format!(r#"<key id="{name}" for="{owner}" attr.name="{name}" attr.type="{kind}"/>"#);
+    let keys =
+        [key("name", "node", "string"), key("oriented", "edge", "boolean"), key("probability", "edge", "double")];
+    let head = format!("{XML_HEAD}<graphml xmlns=\"http://graphml.graphdrawing.org/xmlns\">\n{}\n", keys.join("\n"));
+    format!("{head}<graph edgedefault=\"directed\">\n{}</graph>\n</graphml>\n", lines(picture, node, edge))
 }
 
 fn mermaid(picture: &Picture) -> String {
-    let safe = |letter: char| {
-        if letter.is_alphanumeric() || letter == ' ' { letter.to_string() } else { format!("#{};", letter as u32) }
-    };
-    let node =
-        |number: usize, name: &str| format!("n{number}[\"{}\"]", printable(name).chars().map(safe).collect::<String>());
+    let is_plain = |letter: char| letter.is_alphanumeric() || letter == ' ';
+    let safe = |letter: char| if is_plain(letter) { letter.to_string() } else { format!("#{};", letter as u32) };
+    let node = |number, name: &str| format!("n{number}[\"{}\"]", String::from_iter(printable(name).chars().map(safe)));
     let edge = |from: usize, to: usize, edge: &Edge| {
         let share = edge.probability.map(|share| format!("|{share:.2}|")).unwrap_or_default();
         format!("n{from} {}{share} n{to}", if edge.is_directed { "-->" } else { "---" })

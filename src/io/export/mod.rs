@@ -12,6 +12,8 @@ use crate::posterior::{Model, Posterior};
 use crate::report::Picture;
 use crate::spec::Method;
 
+const XML_HEAD: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
+
 /// A file format for a network or a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "lowercase")]

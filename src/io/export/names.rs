@@ -24,14 +24,12 @@ pub(super) fn identifier(text: &str, number_will_do: bool) -> String {
 pub(super) fn distinct(names: &[&str], safe: impl Fn(&str) -> String) -> Vec<String> {
     let mut taken: FxHashSet<String> =
         names.iter().filter(|name| safe(name) == **name).map(|&name| name.to_owned()).collect();
-    let mut rename = |name: &&str| match safe(name) {
-        same if same == *name => same,
-        stem => (1..)
-            .map(|number| if number == 1 { stem.clone() } else { safe(&format!("{stem}_{number}")) })
-            .find(|new| taken.insert(new.clone()))
-            .unwrap_or(stem),
+    let mut rename = |name: &str| {
+        let stem = safe(name);
+        let mut choices = std::iter::once(stem.clone()).chain((2..).map(|number| safe(&format!("{stem}_{number}"))));
+        choices.find(|new| stem == name || taken.insert(new.clone())).expect("the numbers do not run out")
     };
-    names.iter().map(&mut rename).collect()
+    names.iter().map(|name| rename(name)).collect()
 }
 
 /// A note of the names that changed, if any did.

@@ -1,7 +1,7 @@
 //! Writers of the formats that hold a DAG and its tables.
 
 use super::names::{distinct, identifier, renaming};
-use super::{ExportFormat, Exported};
+use super::{ExportFormat, Exported, XML_HEAD};
 use crate::data::{Variable, display_order, format_number};
 use crate::graph::{NodeSet, topological_order};
 use crate::inference::Network;
@@ -54,9 +54,10 @@ impl Named<'_> {
                 rows = longer;
             }
             let width = self.states[child].len();
-            let cells = |row: usize| numbers(&values[row * width..][..width], ", ");
-            let lines: String =
-                rows.iter().map(|(labels, row)| format!("  ({}) {};\n", labels.join(", "), cells(*row))).collect();
+            let line = |(labels, row): (Vec<&str>, usize)| {
+                format!("  ({}) {};\n", labels.join(", "), numbers(&values[row * width..][..width], ", "))
+            };
+            let lines: String = rows.into_iter().map(line).collect();
             format!("probability ( {name} | {} ) {{\n{lines}}}\n", self.parents(child).join(", "))
         };
         format!("network manydags {{\n}}\n{}{}", self.each(variable), self.each(table))
@@ -93,12 +94,8 @@ impl Named<'_> {
             let (name, values) = (tag("FOR", &self.names[child]), numbers(self.network.values(child), " "));
             format!("<DEFINITION>\n{name}{given}  <TABLE>{values}</TABLE>\n</DEFINITION>\n")
         };
-        let head = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<BIF VERSION=\"0.3\">\n";
-        format!(
-            "{head}<NETWORK>\n<NAME>manydags</NAME>\n{}{}</NETWORK>\n</BIF>\n",
-            self.each(variable),
-            self.each(table)
-        )
+        let network = format!("<NAME>manydags</NAME>\n{}{}", self.each(variable), self.each(table));
+        format!("{XML_HEAD}<BIF VERSION=\"0.3\">\n<NETWORK>\n{network}</NETWORK>\n</BIF>\n")
     }
 
     fn xdsl(&self) -> String {
@@ -122,8 +119,8 @@ impl Named<'_> {
         };
         let icons = self.each(icon);
         let icons = format!("    <genie version=\"1.0\" app=\"manydags\" name=\"manydags\">\n{icons}    </genie>\n");
-        let head = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<smile version=\"1.0\" id=\"manydags\">\n";
-        format!("{head}  <nodes>\n{nodes}  </nodes>\n  <extensions>\n{icons}  </extensions>\n</smile>\n")
+        let body = format!("  <nodes>\n{nodes}  </nodes>\n  <extensions>\n{icons}  </extensions>\n");
+        format!("{XML_HEAD}<smile version=\"1.0\" id=\"manydags\">\n{body}</smile>\n")
     }
 }
 

@@ -82,9 +82,8 @@ fn dialect(sample: &[u8], given: Option<u8>) -> (u8, u8) {
     let score = |separator: u8| match regularity(sample, separator, quote(separator)) {
         (1, _) => 0.0,
         // Labels often hold spaces, so these separate only quoted cells or numbers, and only if nothing else does.
-        (_, share) if separator == b' ' => {
-            f64::from(u8::from(share > 0.9 && (sample.starts_with(b"\"") || body_is(b" .-NA")))) * 0.01
-        }
+        (_, share) if separator == b' ' && share > 0.9 && (sample.starts_with(b"\"") || body_is(b" .-NA")) => 0.01,
+        _ if separator == b' ' => 0.0,
         (2, _) if separator == b',' && has_decimal_commas => 0.0,
         (_, share) => share,
     };
@@ -122,8 +121,8 @@ impl Delimited {
             sample.drain(..(first_line.len() + 1).min(sample.len()));
         }
         let whole_lines = memchr::memrchr(b'\n', &sample).map_or(sample.len(), |last| last + 1);
-        let [given, usual] = [&options.separator, &options.usual.dialect.separator]
-            .map(|text| text.as_deref().map(separator_byte).transpose());
+        let byte_of = |text: &Option<String>| text.as_deref().map(separator_byte).transpose();
+        let (given, usual) = (byte_of(&options.separator), byte_of(&options.usual.dialect.separator));
         // New rows may come from another tool, so the usual separator holds only if it splits them evenly.
         let usual = usual?.filter(|&usual| matches!(regularity(&sample[..whole_lines], usual, b'"'), (2.., 0.9..)));
         let (separator, quote) = dialect(&sample[..whole_lines], given?.or(declared).or(usual));

@@ -85,10 +85,8 @@ pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, ex
     // R writes no name over its column of row names.
     let has_row_names = |index: usize| {
         let firsts: FxHashSet<&String> = head[index + 1..].iter().map(|row| &row[0]).collect();
-        head[index].len() + 1 == length
-            && filled(&head[index]) + 1 == width
-            && firsts.len() + index + 1 == head.len()
-            && (width > 2 || !is_header(index + 1, 0))
+        let lacks_one_name = head[index].len() + 1 == length && filled(&head[index]) + 1 == width;
+        lacks_one_name && firsts.len() + index + 1 == head.len() && (width > 2 || !is_header(index + 1, 0))
     };
     let is_title = |index: usize| {
         let row = &head[index];

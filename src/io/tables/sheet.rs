@@ -21,10 +21,9 @@ impl Sheet {
         let mut book = calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(unreadable)?;
         let names = book.sheet_names();
         let listed = || names.iter().map(String::as_str);
-        let find = |wanted: &str| {
-            find_name(wanted, listed())
-                .or_else(|| wanted.parse::<usize>().ok()?.checked_sub(1).filter(|&index| index < names.len()))
-        };
+        let by_number =
+            |wanted: &str| wanted.parse::<usize>().ok()?.checked_sub(1).filter(|&index| index < names.len());
+        let find = |wanted: &str| find_name(wanted, listed()).or_else(|| by_number(wanted));
         let usual = options.usual.dialect.sheet.as_deref().filter(|&usual| find(usual).is_some());
         if let Some(wanted) = options.sheet.as_deref().or(usual) {
             let unknown = || fault!(Settings, "there is no sheet '{wanted}'; {}", suggestion(wanted, listed()));
@@ -39,9 +38,8 @@ impl Sheet {
             tables.retain(is_table);
         }
         if tables.len() > 1 {
-            let names: Vec<&String> = tables.iter().map(|(name, _)| name).collect();
-            return Err(fault!(Input, "it has several sheets with tables, {}", quoted_list(&names, 12))
-                .remedy("sheet", "to choose one"));
+            let names = quoted_list(&Vec::from_iter(tables.iter().map(|(name, _)| name)), 12);
+            return Err(fault!(Input, "it has several sheets with tables, {names}").remedy("sheet", "to choose one"));
         }
         Ok(Self { cells: tables.pop().map(|(_, cells)| cells).unwrap_or_default(), next: 0 })
     }

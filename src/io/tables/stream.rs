@@ -1,6 +1,7 @@
 //! The rows of one table, from one file or many, each with exactly the header's cells.
 
 use std::collections::VecDeque;
+use std::fs::{DirEntry, read_dir};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -38,15 +39,14 @@ fn list_parts(path: &Path, constants: &[(String, String)], depth: usize, parts: 
         parts.push(Part { path: path.to_owned(), constants: constants.to_vec() });
         return Ok(());
     }
-    let entries =
-        std::fs::read_dir(path).and_then(Iterator::collect::<std::io::Result<Vec<_>>>).map_err(Error::io(path))?;
-    let mut entries: Vec<(String, PathBuf)> =
-        entries.iter().map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path())).collect();
+    let named = |entry: DirEntry| (entry.file_name().to_string_lossy().into_owned(), entry.path());
+    let entries = read_dir(path).and_then(|entries| entries.map(|entry| entry.map(named)).collect());
+    let mut entries: Vec<(String, PathBuf)> = entries.map_err(Error::io(path))?;
     // Spark leaves markers such as `_SUCCESS`, checksums, and empty parts.
     entries.retain(|(name, path)| {
         !name.starts_with(['_', '.', '~']) && (path.is_dir() || path.metadata().is_ok_and(|file| file.len() > 0))
     });
-    entries.sort_by(|a, b| natural_order(&a.0, &b.0));
+    entries.sort_by(|(a, _), (b, _)| natural_order(a, b));
     for (name, path) in entries {
         let pair = name.split_once('=').filter(|_| path.is_dir());
         let own = pair.map(|(column, value)| (column.to_owned(), partition_value(value)));
@@ -86,8 +86,7 @@ pub(crate) struct RowStream {
 
 fn open_records(path: &Path, options: &TableOptions) -> Result<Box<dyn Records>> {
     let (start, mut bytes) = open_bytes(path)?;
-    let is_parquet =
-        start == b"PAR1" && path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("csv"));
+    let is_parquet = start == b"PAR1" && path.extension().is_none_or(|ending| !ending.eq_ignore_ascii_case("csv"));
     if !is_parquet && ![b"PK\x03\x04", b"\xd0\xcf\x11\xe0"].iter().any(|magic| start == *magic) {
         return Ok(Box::new(Delimited::new(bytes, options)?));
     }
@@ -149,13 +148,11 @@ impl RowStream {
 
     fn read(&mut self, record: &mut ByteRecord) -> Result<Option<u64>> {
         let Some(line) = self.records.next(record)? else { return Ok(None) };
-        let is_text = |cell: &[u8]| {
-            std::str::from_utf8(cell).is_ok_and(|text| self.options.encoding().is_none() || !text.contains('\u{fffd}'))
-        };
-        if !record.as_slice().is_ascii() && !record.iter().all(is_text) {
-            let encoding = self.options.encoding().unwrap_or("UTF-8");
-            return Err(fault!(Input, "line {line} is not valid {encoding}")
-                .remedy("encoding", "windows-1252, or whatever the file's is"));
+        let encoding = || self.options.encoding();
+        let is_intact = |text: &str| encoding().is_none() || !text.contains('\u{fffd}');
+        if !record.as_slice().is_ascii() && !record.iter().all(|cell| str::from_utf8(cell).is_ok_and(is_intact)) {
+            let error = fault!(Input, "line {line} is not valid {}", encoding().unwrap_or("UTF-8"));
+            return Err(error.remedy("encoding", "windows-1252, or whatever the file's is"));
         } else if record.as_slice().len() > MOST_CELL_BYTES && record.iter().any(|cell| cell.len() > MOST_CELL_BYTES) {
             let mend = "look for a quote that is never closed";
             bail!(TooLarge, "line {line} has a cell longer than the limit of {MOST_CELL_BYTES} bytes; {mend}");
@@ -184,12 +181,8 @@ impl RowStream {
         let labels_of = |record: &ByteRecord| record.iter().map(|text| label(as_text(text)).to_owned()).collect();
         let labels: Vec<Vec<String>> = self.head.iter().map(|(_, record)| labels_of(record)).collect();
         if self.records.has_schema() {
-            return Ok(Layout {
-                titles: 0,
-                header: labels.first().cloned(),
-                width: labels[0].len(),
-                may_repeat: false,
-            });
+            let (header, width) = (labels.first().cloned(), labels[0].len());
+            return Ok(Layout { titles: 0, header, width, may_repeat: false });
         }
         let lines: Vec<u64> = self.head.iter().map(|&(line, _)| line).collect();
         let usual = if self.place.part == 0 { self.usual_header(&labels) } else { (!self.has_header).then_some(false) };
@@ -227,16 +220,16 @@ impl RowStream {
         Ok(())
     }
 
+    fn next_record(&mut self, record: &mut ByteRecord) -> Result<Option<u64>> {
+        let Some((line, saved)) = self.head.pop_front() else { return self.read(record) };
+        *record = saved;
+        Ok(Some(line))
+    }
+
     fn next_in_part(&mut self, record: &mut ByteRecord) -> Result<bool> {
         let width = self.order.len() - self.parts[self.place.part].constants.len();
         loop {
-            let line = if let Some((line, saved)) = self.head.pop_front() {
-                *record = saved;
-                Some(line)
-            } else {
-                self.read(record)?
-            };
-            let Some(line) = line else { return Ok(false) };
+            let Some(line) = self.next_record(record)? else { return Ok(false) };
             self.place.line += 1;
             if width == 1 && line > self.place.line && self.records.separator().is_some() {
                 self.head.push_front((line, std::mem::replace(record, vec![""].into())));
@@ -256,12 +249,8 @@ impl RowStream {
                 } else {
                     "add the cells that are left out, or delete the line"
                 };
-                let plural = if record.len() == 1 { "" } else { "s" };
-                bail!(
-                    Input,
-                    "line {line} has {} cell{plural}, but the table has {width} columns; {mend}",
-                    record.len()
-                );
+                let cells = format!("{} cell{}", record.len(), if record.len() == 1 { "" } else { "s" });
+                bail!(Input, "line {line} has {cells}, but the table has {width} columns; {mend}");
             }
         }
     }
@@ -297,9 +286,9 @@ impl RowSource for RowStream {
                 false if self.place.part + 1 == self.parts.len() => return Ok(None),
                 false => self.place.part += 1,
             }
-            let opened =
-                open_records(&self.parts[self.place.part].path, &self.options).map(|records| self.records = records);
-            opened.and_then(|()| self.begin_part()).map_err(|error| error.at(self.file(self.place.part)))?;
+            let opened = open_records(&self.parts[self.place.part].path, &self.options);
+            self.records = opened.map_err(|error| error.at(self.file(self.place.part)))?;
+            self.begin_part().map_err(|error| error.at(self.file(self.place.part)))?;
         }
     }
 }

@@ -93,8 +93,7 @@ impl<'a> Challenge<'a> {
                 let (family, first) = (&self.old.families[family as usize], usize::from(toggled.as_slice()[0]));
                 let mut other = family.parents.clone();
                 toggled.iter().for_each(|node| other.toggle(node));
-                let holds =
-                    |holder: &&Fitted| other.iter().all(|node| node == holder.child || holder.parents.contains(node));
+                let holds = |own: &&Fitted| other.iter().all(|node| node == own.child || own.parents.contains(node));
                 let log_ratio = match [family].into_iter().chain(self.holders[child].iter().copied()).find(holds) {
                     _ if self.is_drawn(child, &other) => f64::NEG_INFINITY,
                     Some(holder) if self.structure.allows(child, &other) => self.exactly(family, &other, holder, rows),

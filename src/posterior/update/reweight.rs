@@ -98,8 +98,7 @@ struct Step<'a> {
 fn weigh(particles: &[Particle]) -> (Vec<f64>, f64) {
     let mut weights: Vec<f64> = particles.iter().map(|particle| particle.log_weight).collect();
     let is_possible = normalise_logs(&mut weights).is_finite();
-    let spread: f64 =
-        weights.iter().zip(particles).map(|(weight, particle)| weight * weight / particle.effective_draws).sum();
+    let spread: f64 = weights.iter().zip(particles).map(|(weight, own)| weight * weight / own.effective_draws).sum();
     (weights, if is_possible { 1.0 / spread } else { 0.0 })
 }
 
@@ -109,15 +108,9 @@ impl<'a> Step<'a> {
         let complete = rows.select(&complete);
         let updated = |family: &Fitted| family.counts.plus(&Counts::of(&complete, family.child, &family.parents));
         let counts = old.families.par_iter().map(updated).collect();
-        Ok(Self {
-            old,
-            rows,
-            complete,
-            with_gaps: rows.select(&gapped),
-            spec: Specification::new(&old.variables, old.rows + rows.total(), &old.settings)?.into(),
-            likelihoods: old.spec.priors.iter().cloned().map(Likelihood::new).collect(),
-            counts,
-        })
+        let spec = Specification::new(&old.variables, old.rows + rows.total(), &old.settings)?.into();
+        let likelihoods = old.spec.priors.iter().cloned().map(Likelihood::new).collect();
+        Ok(Self { old, rows, complete, with_gaps: rows.select(&gapped), spec, likelihoods, counts })
     }
 
     fn effective_draws(&self) -> Vec<f64> {
@@ -167,8 +160,8 @@ impl<'a> Step<'a> {
             old.families_of(graph).zip(self.family_counts(graph, None)).map(table).collect::<Result<Vec<_>>>()?;
         let mut means = Vec::from_iter(tables.iter().cloned().map(Dirichlets::mean));
         for index in (0..rows.len()).flat_map(|index| std::iter::repeat_n(index, rows.weights[index] as usize)) {
-            let (filled, log) =
-                eliminator.complete((&factors, &Vec::from_iter(rows.row(index))), true, |child| &means[child], random);
+            let row = Vec::from_iter(rows.row(index));
+            let (filled, log) = eliminator.complete((&factors, &row), true, |child| &means[child], random);
             for (child, table) in tables.iter_mut().enumerate() {
                 table.counts[factors.offset(child, &filled)] += 1.0;
                 table.refresh_row(&mut means[child], factors.offset(child, &filled), 0.0);
@@ -232,10 +225,13 @@ impl<'a> Step<'a> {
         Ok(challenge.verdict())
     }
 
+    fn rows_drawn_on(&self) -> u64 {
+        self.old.reweighting.as_ref().map_or(self.old.rows, |known| known.rows_drawn_on)
+    }
+
     fn reweight(&self) -> Result<Result<Posterior, Refusal>> {
         let old = self.old;
-        let rows_drawn_on = old.reweighting.as_ref().map_or(old.rows, |known| known.rows_drawn_on);
-        if old.rows as f64 > (1.0 + MOST_ADDED) * rows_drawn_on as f64 && old.spec.listed.is_empty() {
+        if old.rows as f64 > (1.0 + MOST_ADDED) * self.rows_drawn_on() as f64 && old.spec.listed.is_empty() {
             return Ok(Err(Refusal::TooManyUpdates));
         } else if self.with_gaps.total() > MOST_ROWS_WITH_GAPS {
             return Ok(Err(Refusal::TooManyGaps));
@@ -246,8 +242,8 @@ impl<'a> Step<'a> {
         if self.with_gaps.len() > 0 && size >= LEAST_EFFECTIVE_SAMPLE {
             particles = self.thinned(&particles, &weights);
             let pass = |eliminator: &mut Eliminator, (index, particle): (usize, &mut Particle)| {
-                let (log_weight, imputed) =
-                    self.through_gaps(particle.graph, eliminator, &mut self.stream("update", 1 + index))?;
+                let mut random = self.stream("update", 1 + index);
+                let (log_weight, imputed) = self.through_gaps(particle.graph, eliminator, &mut random)?;
                 particle.log_weight += log_weight;
                 Ok(self.family_counts(particle.graph, Some(&imputed)))
             };
@@ -265,14 +261,14 @@ impl<'a> Step<'a> {
         let lost = Vec::from_iter(old.models.iter().filter(|model| model.name.is_some() && is_lost(model.best)));
         let weightless = |graph: u32| Particle { graph, log_weight: f64::NEG_INFINITY, effective_draws: EXACT };
         particles.extend(lost.iter().map(|model| weightless(model.best)));
-        let (mut builder, mut imputed_counts, mut origins) =
-            (Builder::default(), imputed_counts.into_iter(), BTreeMap::new());
+        let (mut builder, mut origins) = (Builder::default(), BTreeMap::new());
+        let mut imputed_counts = imputed_counts.into_iter();
         for Particle { graph, .. } in &mut particles {
             let (origin, counts) = (*graph, imputed_counts.next().unwrap_or_else(|| self.family_counts(*graph, None)));
             *graph = builder.counted_graph(old.model_key(origin), &old.parents(origin), old.prior_of(origin), counts);
             origins.insert(*graph, origin);
         }
-        Ok(Ok(self.posterior(builder, &Particle::merged(particles), |graph| origins[&graph], size, rows_drawn_on)))
+        Ok(Ok(self.posterior(builder, &Particle::merged(particles), |graph| origins[&graph], size)))
     }
 
     /// `origin` gives the graph of the old run that a particle's came from.
@@ -321,14 +317,7 @@ impl<'a> Step<'a> {
         shares.into_iter().filter(|(_, share)| share.weight > 0.0).map(estimate).collect()
     }
 
-    fn posterior(
-        &self,
-        builder: Builder,
-        particles: &[Particle],
-        origin: impl Fn(u32) -> u32,
-        size: f64,
-        rows_drawn_on: u64,
-    ) -> Posterior {
+    fn posterior(&self, builder: Builder, particles: &[Particle], origin: impl Fn(u32) -> u32, size: f64) -> Posterior {
         let (old, observed, arcs) = (self.old, self.old.observed(), self.arcs(particles, &origin));
         let diagnosis =
             Diagnosis { error: largest_error(&arcs), r_hat: None, is_long_enough: old.convergence.converged };
@@ -345,7 +334,7 @@ impl<'a> Step<'a> {
             seeds: old.seeds.clone(),
             sample_size: size,
             arcs,
-            reweighting: Some(Reweighting { rows_drawn_on, effective_draws }),
+            reweighting: Some(Reweighting { rows_drawn_on: self.rows_drawn_on(), effective_draws }),
             ..outcome.findings(&old.variables, &old.settings)
         };
         Posterior::new(findings, self.spec.clone())
@@ -357,8 +346,7 @@ impl<'a> Step<'a> {
 pub(crate) fn learn_again(old: &Posterior, mut rows: Rows, new: &Rows, monitor: &dyn Monitor) -> Result<Posterior> {
     if rows.fingerprint(&old.observed()) != old.fingerprint {
         let rule = format!("must give exactly the {} rows that the run has seen", old.rows);
-        let error = fault!(Input, "{rule}, but it has {} or they differ", rows.total());
-        return Err(error.about("earlier"));
+        return Err(fault!(Input, "{rule}, but it has {} or they differ", rows.total()).about("earlier"));
     }
     check_total(&[rows.total(), new.total()])?;
     let (weights, _) = weigh(&Step::new(old, new)?.particles());
@@ -367,7 +355,8 @@ pub(crate) fn learn_again(old: &Posterior, mut rows: Rows, new: &Rows, monitor: 
     let starts: Vec<Vec<NodeSet>> = (0..old.settings.chains).map(start).collect();
     let mut settings = old.settings.clone();
     rows.append(new);
-    settings.method =
-        if settings.method == Method::Exact && !rows.is_complete() { Method::Auto } else { settings.method };
+    if settings.method == Method::Exact && !rows.is_complete() {
+        settings.method = Method::Auto;
+    }
     learn_from(&Dataset { variables: old.variables.clone(), rows: rows.merged().into() }, &settings, &starts, monitor)
 }

@@ -126,8 +126,7 @@ impl Results {
 
     fn findings(&self, main: &Picture) -> Markup {
         let posterior = &self.run.posterior;
-        let mut sentences: Vec<String> =
-            self.quantities.iter().take(4).map(|quantity| self.quantity_sentence(quantity)).collect();
+        let mut sentences = Vec::from_iter(self.quantities.iter().take(4).map(|own| self.quantity_sentence(own)));
         let (rows, variables) = (counted(posterior.rows, "row"), counted(posterior.variables.len() as u64, "variable"));
         let size = format!("The table has {rows} and {variables}.");
         if posterior.method == Method::Best {
@@ -198,9 +197,9 @@ impl Results {
         let posterior = &self.run.posterior;
         let (chains, by_model) = (&posterior.chains, posterior.convergence.by_model);
         let chart = |x_title, y_title, pen: fn(usize) -> Pen, points: &dyn Fn(usize) -> Vec<(f64, f64)>| {
-            let series: Vec<Series> = (0..chains.len().min(5))
-                .map(|chain| Series { name: format!("Chain {}", chain + 1), pen: pen(chain), points: points(chain) })
-                .collect();
+            let of_chain =
+                |chain| Series { name: format!("Chain {}", chain + 1), pen: pen(chain), points: points(chain) };
+            let series: Vec<Series> = (0..chains.len().min(5)).map(of_chain).collect();
             let has_points = series.iter().any(|series| !series.points.is_empty());
             has_points.then(|| Chart { x_title, y_title, has_y_ticks: true, series }.html())
         };
