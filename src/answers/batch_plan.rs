@@ -51,10 +51,8 @@ impl Networks {
         }
         let factors = FactorGraph::new(graph, arities);
         let blanket = |node: usize| {
-            factors.children[node]
-                .iter()
-                .chain([node])
-                .fold(node as u64, |key, child| mix(key) ^ u64::from(tables[child]))
+            let children = factors.children[node].iter().chain([node]);
+            children.fold(node as u64, |key, child| mix(key) ^ u64::from(tables[child]))
         };
         self.entries.push(Entry { weight, blankets: (0..graph.len()).map(blanket).collect(), factors, tables });
     }
@@ -66,12 +64,8 @@ impl Networks {
             let (Entry { factors, tables, .. }, first) = (&self.entries[index], kept.tables.len() as u32);
             let parents = |child: usize| factors.axes(child)[1..].iter().map(|axis| usize::from(axis.node)).collect();
             kept.tables.extend(tables.iter().map(|&table| self.tables[table as usize].clone()));
-            kept.push(
-                weight,
-                &Vec::from_iter((0..tables.len()).map(parents)),
-                arities,
-                (first..kept.tables.len() as u32).collect(),
-            );
+            let graph = Vec::from_iter((0..tables.len()).map(parents));
+            kept.push(weight, &graph, arities, (first..kept.tables.len() as u32).collect());
         }
         kept
     }
@@ -85,26 +79,15 @@ impl Networks {
         };
         self.logs = self.tables.iter().zip(&self.owners).map(logs).collect();
         let commonest = |child: usize| {
-            self.entries
-                .iter()
-                .map(|entry| entry.tables[child])
-                .max_by_key(|&table| self.owners[table as usize].users)
-                .unwrap_or(0)
+            let tables = self.entries.iter().map(|entry| entry.tables[child]);
+            tables.max_by_key(|&table| self.owners[table as usize].users).unwrap_or(0)
         };
         self.usual = (0..self.entries[0].tables.len()).map(commonest).collect();
-        self.departures = self
-            .entries
-            .iter()
-            .map(|entry| {
-                entry
-                    .tables
-                    .iter()
-                    .copied()
-                    .zip(self.usual.iter().copied())
-                    .filter(|(own, usual)| own != usual)
-                    .collect()
-            })
-            .collect();
+        let departures = |entry: &Entry| {
+            let pairs = entry.tables.iter().copied().zip(self.usual.iter().copied());
+            pairs.filter(|(own, usual)| own != usual).collect()
+        };
+        self.departures = self.entries.iter().map(departures).collect();
         self
     }
 }
@@ -159,20 +142,17 @@ impl BatchPlan {
             let Owner { entry, child, .. } = networks.owners[table];
             networks.entries[entry as usize].factors.is_observed(child.into(), row)
         };
+        let shown = (0..networks.logs.len()).filter(|&table| !networks.logs[table].is_empty() && is_shown(table));
         self.lookups.clear();
-        self.lookups.extend(
-            (0..networks.logs.len())
-                .filter(|&table| !networks.logs[table].is_empty() && is_shown(table))
-                .map(|table| table as u32),
-        );
+        self.lookups.extend(shown.map(|table| table as u32));
         self.parts.clear();
         self.uses.clear();
         self.ends.clear();
         self.marginal_cells = 0;
         let missing: Vec<usize> = (0..row.len()).filter(|&node| row[node] == MISSING).collect();
         let sketch = FactorGraph::sketch(missing.iter().copied());
-        let (mut places, mut piece) =
-            (FxHashMap::with_capacity_and_hasher(2 * networks.entries.len(), Default::default()), Piece::default());
+        let mut places = FxHashMap::with_capacity_and_hasher(2 * networks.entries.len(), Default::default());
+        let mut piece = Piece::default();
         for (index, Entry { factors, tables, blankets, .. }) in networks.entries.iter().enumerate() {
             splitter.begin(row.len());
             for &node in &missing {
@@ -184,18 +164,17 @@ impl BatchPlan {
                 } else if !splitter.piece_around(factors, row, &wanted, node, &mut piece) {
                     continue;
                 }
-                let key = piece
-                    .families
-                    .iter()
-                    .fold(piece.key, |key, &child| key.wrapping_add(mix(tables[usize::from(child)].into())));
+                let hashes = piece.families.iter().map(|&child| mix(tables[usize::from(child)].into()));
+                let key = hashes.fold(piece.key, u64::wrapping_add);
                 let place = *places.entry(lone_key.unwrap_or(key)).or_insert(self.parts.len() as u32);
                 self.uses.push(place);
                 if place as usize == self.parts.len() {
-                    let mut keep = |&node: &u16| {
+                    let keep = |&node: &u16| {
+                        let start = self.marginal_cells;
                         self.marginal_cells += usize::from(factors.axes(node.into())[0].arity);
-                        (node, (self.marginal_cells - usize::from(factors.axes(node.into())[0].arity)) as u32)
+                        (node, start as u32)
                     };
-                    let wanted = piece.nodes.iter().filter(|&&node| wanted(node.into())).map(&mut keep).collect();
+                    let wanted = piece.nodes.iter().filter(|&&node| wanted(node.into())).map(keep).collect();
                     let part = self.parts.push_mut(Part { entry: index as u32, piece: piece.clone(), wanted });
                     splitter.compile(factors, row, &mut part.piece);
                 }
@@ -256,10 +235,8 @@ impl BatchPlan {
         self.log_likelihoods(networks, row, results);
         let weights = &mut results.weights;
         let largest = weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        weights
-            .iter_mut()
-            .zip(&networks.entries)
-            .for_each(|(weight, entry)| *weight = entry.weight * (*weight - largest).exp());
+        let pairs = weights.iter_mut().zip(&networks.entries);
+        pairs.for_each(|(weight, entry)| *weight = entry.weight * (*weight - largest).exp());
         largest.is_finite()
     }
 
@@ -269,15 +246,13 @@ impl BatchPlan {
         let total: f64 = weights.iter().sum();
         part_weights.clear();
         part_weights.resize(self.parts.len(), 0.0);
-        self.uses()
-            .zip(&*weights)
-            .for_each(|(uses, weight)| uses.iter().for_each(|&part| part_weights[part as usize] += weight / total));
+        for (uses, weight) in self.uses().zip(&*weights) {
+            uses.iter().for_each(|&part| part_weights[part as usize] += weight / total);
+        }
         for (part, weight) in self.parts.iter().zip(&*part_weights) {
             for (node, at) in part.wanted.iter().map(|&(node, at)| (usize::from(node), at as usize)) {
-                sums[start(node)..]
-                    .iter_mut()
-                    .zip(&marginals[at..at + arities[node]])
-                    .for_each(|(sum, cell)| *sum += weight * cell);
+                let marginal = &marginals[at..at + arities[node]];
+                sums[start(node)..].iter_mut().zip(marginal).for_each(|(sum, cell)| *sum += weight * cell);
             }
         }
     }
@@ -285,13 +260,10 @@ impl BatchPlan {
     /// Each network's probability of one state, with the network's weight.
     pub fn by_network(&self, node: usize, state: usize, results: &Results) -> Vec<(f64, f64)> {
         let place = |uses: &[u32]| {
-            uses.iter()
-                .flat_map(|&part| &self.parts[part as usize].wanted)
-                .find_map(|&(own, at)| (usize::from(own) == node).then_some(at as usize))
+            let mut wanted = uses.iter().flat_map(|&part| &self.parts[part as usize].wanted);
+            wanted.find_map(|&(own, at)| (usize::from(own) == node).then_some(at as usize))
         };
-        self.uses()
-            .zip(&results.weights)
-            .filter_map(|(uses, &weight)| Some((results.marginals[place(uses)? + state], weight)))
-            .collect()
+        let networks = self.uses().zip(&results.weights);
+        networks.filter_map(|(uses, &weight)| Some((results.marginals[place(uses)? + state], weight))).collect()
     }
 }

@@ -15,8 +15,7 @@ use crate::monitor::Deadline;
 const LEAST_DRAWS: usize = 40;
 
 pub(crate) struct Filler<'a> {
-    networks: &'a Networks,
-    arities: &'a [usize],
+    drawn: &'a Drawn,
     eliminator: Eliminator,
     plan: BatchPlan,
     results: Results,
@@ -71,23 +70,14 @@ impl Drawn {
     /// A whole row from network number `draw`.
     pub fn simulate(&self, draw: usize, random: &mut Random) -> Vec<u16> {
         let (entry, mut row) = (&self.networks.entries[draw], vec![MISSING; self.arities.len()]);
-        entry.factors.fill_forwards(
-            &entry.factors.order,
-            |child| &self.networks.tables[entry.tables[child] as usize],
-            &mut row,
-            random,
-        );
+        let table = |child: usize| self.networks.tables[entry.tables[child] as usize].as_slice();
+        entry.factors.fill_forwards(&entry.factors.order, table, &mut row, random);
         row
     }
 
     pub fn filler(&self) -> Filler<'_> {
-        Filler {
-            networks: &self.networks,
-            arities: &self.arities,
-            eliminator: Eliminator::default(),
-            plan: BatchPlan::default(),
-            results: Results::default(),
-        }
+        let (eliminator, plan, results) = Default::default();
+        Filler { drawn: self, eliminator, plan, results }
     }
 }
 
@@ -99,21 +89,22 @@ impl Filler<'_> {
 
     /// The posterior of each missing value of the row, by variable; empty where it is observed.
     pub fn marginals(&mut self, row: &[u16]) -> Vec<Vec<f64>> {
-        let widths = || row.iter().zip(self.arities).map(|(&code, &arity)| if code == MISSING { arity } else { 0 });
+        let Drawn { networks, arities } = self.drawn;
+        let widths = || row.iter().zip(arities).map(|(&code, &arity)| if code == MISSING { arity } else { 0 });
         let starts: Vec<usize> =
             widths().scan(0, |start, width| Some(std::mem::replace(start, *start + width))).collect();
         let mut sums = vec![0.0; widths().sum()];
-        self.plan.compile(self.networks, row, |_| true, &mut self.eliminator.splitter);
-        self.plan.run(self.networks, row, || 0, &mut self.results);
-        self.plan.average(self.arities, |node| starts[node], &mut self.results, &mut sums);
+        self.plan.compile(networks, row, |_| true, &mut self.eliminator.splitter);
+        self.plan.run(networks, row, || 0, &mut self.results);
+        self.plan.average(arities, |node| starts[node], &mut self.results, &mut sums);
         starts.iter().zip(widths()).map(|(&start, width)| sums[start..start + width].to_vec()).collect()
     }
 
     /// The row with its gaps drawn jointly from network number `draw`.
     pub fn complete(&mut self, row: &[u16], draw: usize, random: &mut Random) -> Vec<u16> {
-        let entry = &self.networks.entries[draw];
-        let table = |child: usize| self.networks.tables[entry.tables[child] as usize].as_slice();
-        let (filled, _) = self.eliminator.complete((&entry.factors, row), true, table, random);
+        let Networks { entries, tables, .. } = &self.drawn.networks;
+        let table = |child: usize| tables[entries[draw].tables[child] as usize].as_slice();
+        let (filled, _) = self.eliminator.complete((&entries[draw].factors, row), true, table, random);
         filled
     }
 }

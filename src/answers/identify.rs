@@ -11,7 +11,7 @@ use super::ensemble::Ensemble;
 use super::query_plan::{QueryPlan, mutilated};
 use crate::data::MISSING;
 use crate::error::Result;
-use crate::inference::{Eliminator, FactorGraph, Splitter};
+use crate::inference::{Eliminator, FactorGraph, Solution, Splitter};
 use crate::math::{Random, dot, normalise, stream};
 use crate::posterior::{Draw, Model};
 use crate::spec::Query;
@@ -50,67 +50,56 @@ fn tilted(tables: &[Vec<f64>], arities: &[usize], mut factor: impl FnMut() -> f6
     tables
 }
 
-/// The gradient of a row's log probability with respect to the cells' logs; `None` if it is too wide.
-fn gradient(
-    factors: &FactorGraph,
-    tables: &[Vec<f64>],
-    arities: &[usize],
-    row: &[u16],
-    eliminator: &mut Eliminator,
-) -> Option<Vec<f64>> {
-    let mut counts: Vec<Vec<f64>> = tables.iter().map(|table| vec![0.0; table.len()]).collect();
-    (0..row.len())
-        .filter(|&child| factors.is_observed(child, row))
-        .for_each(|child| counts[child][factors.offset(child, row)] = 1.0);
-    eliminator.solve_pieces(
-        (factors, row),
-        |_| true,
-        |child| &tables[child],
-        &mut stream(0, "identify", 1),
-        |solution, _| {
-            let offsets = solution.piece.offsets(factors, row);
-            solution.for_each_cell(&offsets, |child, cell, share| counts[child][cell] += share);
-        },
-    );
-    (eliminator.error == 0.0).then_some(())?;
-    let rows = counts
-        .iter()
-        .zip(tables)
-        .zip(arities)
-        .flat_map(|((counts, table), &states)| counts.chunks_exact(states).zip(table.chunks_exact(states)));
-    Some(
-        rows.flat_map(|(counts, table)| {
-            counts.iter().zip(table).map(|(count, cell)| count - cell * counts.iter().sum::<f64>())
-        })
-        .collect(),
-    )
+/// A model's graph with generic tables.
+struct Generic<'a> {
+    factors: FactorGraph,
+    tables: &'a [Vec<f64>],
+    arities: &'a [usize],
 }
 
-/// An orthonormal basis of the directions that rows inform, with the `hidden` variables unseen.
-fn informed(
-    factors: &FactorGraph,
-    tables: &[Vec<f64>],
-    arities: &[usize],
-    hidden: impl Fn(usize) -> bool,
-    random: &mut Random,
-) -> Option<Vec<Vec<f64>>> {
-    let cells: usize = tables.iter().map(Vec::len).sum();
-    let (mut rows, mut basis, mut eliminator, mut idle) = (BTreeSet::new(), Vec::new(), Eliminator::default(), 0);
-    for _ in 0..200 * cells {
-        let mut row = vec![MISSING; tables.len()];
-        factors.fill_forwards(&factors.order, |child| &tables[child], &mut row, random);
-        (0..row.len()).filter(|&node| hidden(node)).for_each(|node| row[node] = MISSING);
-        if rows.insert(row.clone()) {
-            let mut direction = gradient(factors, tables, arities, &row, &mut eliminator)?;
-            let length = project_out(&mut direction, &basis);
-            idle = if length > 1e-7 { 0 } else { idle + 1 };
-            basis.extend((idle == 0).then(|| direction.iter().map(|value| value / length).collect()));
+impl Generic<'_> {
+    /// The gradient of a row's log probability with respect to the cells' logs; `None` if it is too wide.
+    fn gradient(&self, row: &[u16], eliminator: &mut Eliminator) -> Option<Vec<f64>> {
+        let Self { factors, tables, arities } = self;
+        let mut counts: Vec<Vec<f64>> = tables.iter().map(|table| vec![0.0; table.len()]).collect();
+        let shown = (0..row.len()).filter(|&child| factors.is_observed(child, row));
+        shown.for_each(|child| counts[child][factors.offset(child, row)] = 1.0);
+        let mut random = stream(0, "identify", 1);
+        let read = |solution: Solution, _: &mut Random| {
+            let offsets = solution.piece.offsets(factors, row);
+            solution.for_each_cell(&offsets, |child, cell, share| counts[child][cell] += share);
+        };
+        eliminator.solve_pieces((factors, row), |_| true, |child| &tables[child], &mut random, read);
+        let mut gradient = Vec::new();
+        for ((counts, table), &states) in counts.iter().zip(*tables).zip(*arities) {
+            for (counts, cells) in counts.chunks_exact(states).zip(table.chunks_exact(states)) {
+                let total: f64 = counts.iter().sum();
+                gradient.extend(counts.iter().zip(cells).map(|(count, cell)| count - cell * total));
+            }
         }
-        if idle > 200 + cells {
-            break;
-        }
+        (eliminator.error == 0.0).then_some(gradient)
     }
-    Some(basis)
+
+    /// An orthonormal basis of the directions that rows inform, with the `hidden` variables unseen.
+    fn informed(&self, hidden: impl Fn(usize) -> bool, random: &mut Random) -> Option<Vec<Vec<f64>>> {
+        let cells: usize = self.tables.iter().map(Vec::len).sum();
+        let (mut rows, mut basis, mut eliminator, mut idle) = (BTreeSet::new(), Vec::new(), Eliminator::default(), 0);
+        for _ in 0..200 * cells {
+            let mut row = vec![MISSING; self.tables.len()];
+            self.factors.fill_forwards(&self.factors.order, |child| &self.tables[child], &mut row, random);
+            (0..row.len()).filter(|&node| hidden(node)).for_each(|node| row[node] = MISSING);
+            if rows.insert(row.clone()) {
+                let mut direction = self.gradient(&row, &mut eliminator)?;
+                let length = project_out(&mut direction, &basis);
+                idle = if length > 1e-7 { 0 } else { idle + 1 };
+                basis.extend((idle == 0).then(|| direction.iter().map(|value| value / length).collect()));
+            }
+            if idle > 200 + cells {
+                break;
+            }
+        }
+        Some(basis)
+    }
 }
 
 impl Model {
@@ -123,17 +112,15 @@ impl Model {
         let ensemble =
             Ensemble::of_run(&self.posterior, &[Draw { graph: self.ranked().best, weight: 1.0 }], Default::default());
         let (member, arities, mut random) = (&ensemble.members[0], &ensemble.arities, stream(0, "identify", 0));
-        let possible = |&family: &u32| {
-            Ok(ensemble.mean_table(family)?.iter().map(|&cell| f64::from(u8::from(cell > 0.0))).collect())
-        };
+        let support = |&cell: &f64| f64::from(cell > 0.0);
+        let possible = |&family: &u32| Ok(ensemble.mean_table(family)?.iter().map(support).collect());
         let possible: Vec<Vec<f64>> = member.families.iter().map(possible).collect::<Result<_>>()?;
         if possible.iter().map(Vec::len).sum::<usize>() > MOST_CELLS {
             return Ok(None);
         }
         let (tables, graph) = (tilted(&possible, arities, || 0.25 + random.random::<f64>()), ensemble.graph(member));
-        let factors = FactorGraph::new(&graph, arities);
-        let mut basis =
-            |hide: bool| informed(&factors, &tables, arities, |node| hide && variables[node].latent, &mut random);
+        let generic = Generic { factors: FactorGraph::new(&graph, arities), tables: &tables, arities };
+        let mut basis = |hide: bool| generic.informed(|node| hide && variables[node].latent, &mut random);
         let (Some(all), Some(seen)) = (basis(false), basis(true)) else { return Ok(None) };
         if seen.len() >= all.len() {
             return Ok(None);

@@ -59,16 +59,10 @@ impl<'a> Writer<'a> {
         let donors = |(node, Coding { column, states }): (usize, &Coding)| {
             let (raw, mut by_state) = (&table.raw.columns[*column], vec![Vec::new(); variables[node].states.len()]);
             let totals = raw.totals(&table.weights);
-            let value = |code: usize| {
-                variables[node]
-                    .decimal
-                    .unwrap_or(Decimal::Point)
-                    .read(raw.label(code))
-                    .or_else(|| parse_censored(raw.label(code)))
-                    .unwrap_or(0.0)
-            };
-            let mut cells: Vec<(f64, usize)> =
-                (0..states.len()).filter(|&code| states[code] != MISSING).map(|code| (value(code), code)).collect();
+            let decimal = variables[node].decimal.unwrap_or(Decimal::Point);
+            let value = |label| decimal.read(label).or_else(|| parse_censored(label)).unwrap_or(0.0);
+            let codes = (0..states.len()).filter(|&code| states[code] != MISSING);
+            let mut cells: Vec<(f64, usize)> = codes.map(|code| (value(raw.label(code)), code)).collect();
             cells.sort_by(|a, b| a.0.total_cmp(&b.0).then(raw.cells[a.1].cmp(&raw.cells[b.1])));
             for (_, code) in cells {
                 let donors: &mut Vec<(usize, u64)> = &mut by_state[usize::from(states[code])];
@@ -92,18 +86,13 @@ impl<'a> Writer<'a> {
         mut fill: impl FnMut(usize) -> Option<(usize, f64)>,
     ) {
         let mut donors = self.donors.iter().peekable();
-        for (index, (column, described)) in
-            self.table.raw.columns.iter().zip(&self.table.description().columns).enumerate()
-        {
-            let gap = donors
-                .next_if(|donors| donors.column == index)
-                .filter(|donors| states[donors.node] == MISSING && self.table.weights[row] > 0);
+        let columns = self.table.raw.columns.iter().zip(&self.table.description().columns);
+        for (index, (column, described)) in columns.enumerate() {
+            let own = donors.next_if(|donors| donors.column == index);
+            let gap = own.filter(|donors| states[donors.node] == MISSING && self.table.weights[row] > 0);
             let Some(Donors { node, by_state, .. }) = gap else {
-                writer.typed(if is_expanded && described.kind == Kind::Count {
-                    b"1"
-                } else {
-                    column.cells[column.code(row)].as_bytes()
-                });
+                let is_one = is_expanded && described.kind == Kind::Count;
+                writer.typed(if is_one { b"1" } else { column.cells[column.code(row)].as_bytes() });
                 continue;
             };
             match fill(*node).map(|(state, point)| (state, &by_state[state], point)) {
@@ -111,10 +100,8 @@ impl<'a> Writer<'a> {
                 Some((state, donors, _)) if donors.is_empty() => writer.label(&self.variables[*node].states[state]),
                 Some((_, donors, point)) => {
                     let wanted = (point * donors[donors.len() - 1].1 as f64) as u64;
-                    writer.typed(
-                        column.cells[donors[donors.partition_point(|donor| donor.1 <= wanted).min(donors.len() - 1)].0]
-                            .as_bytes(),
-                    );
+                    let (code, _) = donors[donors.partition_point(|&(_, end)| end <= wanted).min(donors.len() - 1)];
+                    writer.typed(column.cells[code].as_bytes());
                 }
             }
         }
@@ -124,6 +111,21 @@ impl<'a> Writer<'a> {
         self.table.raw.columns.iter().map(|column| column.name.clone())
     }
 
+    /// As many networks as can fill the table within the limits.
+    fn networks(&self, ensemble: &Ensemble, seconds: Option<f64>) -> Result<Drawn> {
+        let (table, variables, rows) = (self.table, self.variables, self.table.raw.rows);
+        let lacks = |row: usize, donors: &Donors| table.state(&variables[donors.node], row) == MISSING;
+        let lines_with_gaps = (0..rows).filter(|&row| self.donors.iter().any(|donors| lacks(row, donors))).count();
+        let cells = seconds.map_or(MOST_CELLS_READ, |seconds| MOST_CELLS_READ.min(CELLS_A_SECOND * seconds));
+        let count = cells as usize / (variables.len() * lines_with_gaps.max(500));
+        let mut drawn = ensemble.for_filling(count.clamp(40, 4000))?;
+        if seconds.is_some() {
+            let trial = (0..rows).step_by(rows.div_ceil(TRIAL_ROWS)).map(|row| table.states(variables, row));
+            drawn.fit_into(ensemble.deadline, trial, rows as f64 / rayon::current_num_threads() as f64);
+        }
+        Ok(drawn)
+    }
+
     fn most_probable<Sink: RowSink>(
         &self,
         ensemble: &Ensemble,
@@ -131,27 +133,12 @@ impl<'a> Writer<'a> {
         has_header: bool,
         emit: Emit<Sink>,
     ) -> Result<f64> {
-        let (table, with_probabilities) = (self.table, options.probabilities);
-        let extra = self
-            .donors
-            .iter()
-            .filter(|_| with_probabilities)
-            .map(|donors| format!("{}_probability", ensemble.variables()[donors.node].name));
-        if has_header || with_probabilities {
+        let (table, scored) = (self.table, if options.probabilities { &self.donors[..] } else { &[] });
+        let extra = scored.iter().map(|donors| format!("{}_probability", self.variables[donors.node].name));
+        if has_header || options.probabilities {
             emit(Sink::of_row(self.names().chain(extra)))?;
         }
-        let lines_with_gaps = (0..table.raw.rows)
-            .filter(|&row| self.donors.iter().any(|donors| table.state(&self.variables[donors.node], row) == MISSING))
-            .count();
-        let cells = options.seconds.map_or(MOST_CELLS_READ, |seconds| MOST_CELLS_READ.min(CELLS_A_SECOND * seconds));
-        let mut drawn = ensemble
-            .for_filling((cells as usize / (ensemble.variables().len() * lines_with_gaps.max(500))).clamp(40, 4000))?;
-        if options.seconds.is_some() {
-            let trial = (0..table.raw.rows)
-                .step_by(table.raw.rows.div_ceil(TRIAL_ROWS))
-                .map(|row| table.states(self.variables, row));
-            drawn.fit_into(ensemble.deadline, trial, table.raw.rows as f64 / rayon::current_num_threads() as f64);
-        }
+        let drawn = self.networks(ensemble, options.seconds)?;
         let text = |rows: &[usize]| {
             let (mut writer, mut filler) = (Sink::default(), drawn.filler());
             for &row in rows {
@@ -159,10 +146,9 @@ impl<'a> Writer<'a> {
                 let has_gaps =
                     table.weights[row] > 0 && self.donors.iter().any(|donors| states[donors.node] == MISSING);
                 let marginals = if has_gaps { filler.marginals(&states) } else { vec![Vec::new(); states.len()] };
-                self.cells(&mut writer, row, &states, false, |node| {
-                    Some((argmax(marginals[node].iter().copied()), 0.5))
-                });
-                for donors in self.donors.iter().filter(|_| with_probabilities) {
+                let likeliest = |node: usize| Some((argmax(marginals[node].iter().copied()), 0.5));
+                self.cells(&mut writer, row, &states, false, likeliest);
+                for donors in scored {
                     match marginals[donors.node].iter().copied().reduce(f64::max) {
                         Some(probability) => writer.number((probability * 1e4).round() / 1e4),
                         None => writer.label(""),
@@ -173,9 +159,8 @@ impl<'a> Writer<'a> {
             (writer, filler.inference_error())
         };
         let has_counts = table.description().columns.iter().any(|column| column.kind == Kind::Count);
-        let rows: Vec<usize> = (0..table.raw.rows)
-            .filter(|&row| table.weights[row] > 0 || (has_counts && table.raw.blank.binary_search(&row).is_err()))
-            .collect();
+        let is_listed = |row: usize| has_counts && table.raw.blank.binary_search(&row).is_err();
+        let rows: Vec<usize> = (0..table.raw.rows).filter(|&row| table.weights[row] > 0 || is_listed(row)).collect();
         let mut largest_error = 0.0f64;
         for rows in rows.chunks(64 * CHUNK) {
             for (rows, error) in rows.par_chunks(CHUNK).map(text).collect::<Vec<_>>() {
@@ -187,11 +172,10 @@ impl<'a> Writer<'a> {
     }
 
     fn multiple<Sink: RowSink>(&self, ensemble: &Ensemble, draws: usize, emit: Emit<Sink>) -> Result<f64> {
-        let table = self.table;
-        if draws == 0 || draws > 10_000 || (draws as f64 + 1.0) * table.dataset().row_count() as f64 > MOST_ROWS_WRITTEN
-        {
-            return Err(fault!(TooLarge, "must be from 1 to 10000, and write at most {MOST_ROWS_WRITTEN} rows in all")
-                .about("draws"));
+        let (table, written) = (self.table, (draws as f64 + 1.0) * self.table.dataset().row_count() as f64);
+        if draws == 0 || draws > 10_000 || written > MOST_ROWS_WRITTEN {
+            let error = fault!(TooLarge, "must be from 1 to 10000, and write at most {MOST_ROWS_WRITTEN} rows in all");
+            return Err(error.about("draws"));
         }
         emit(Sink::of_row([".imp".into(), ".id".into()].into_iter().chain(self.names())))?;
         let mut largest_error = 0.0f64;
@@ -199,15 +183,13 @@ impl<'a> Writer<'a> {
             let drawn = drawn.transpose()?;
             let mut filler = drawn.as_ref().map(Drawn::filler);
             let (mut random, mut writer) = (stream(ensemble.seed, "imputations", draw as u64), Sink::default());
-            for (row, id) in
-                (0..table.raw.rows).flat_map(|row| std::iter::repeat_n(row, table.weights[row] as usize)).zip(1u64..)
-            {
+            let rows = (0..table.raw.rows).flat_map(|row| std::iter::repeat_n(row, table.weights[row] as usize));
+            for (row, id) in rows.zip(1u64..) {
                 let states = table.states(self.variables, row);
                 let filled = filler.as_mut().map(|filler| filler.complete(&states, 0, &mut random));
                 [draw as f64, id as f64].into_iter().for_each(|number| writer.number(number));
-                self.cells(&mut writer, row, &states, true, |node| {
-                    Some((filled.as_ref()?[node].into(), random.random()))
-                });
+                let fill = |node: usize| Some((filled.as_ref()?[node].into(), random.random()));
+                self.cells(&mut writer, row, &states, true, fill);
                 writer.end_row();
                 if id % 4096 == 0 {
                     emit(std::mem::take(&mut writer))?;
@@ -232,14 +214,12 @@ pub(crate) fn impute_rows<Sink: RowSink>(
     has_header: bool,
     emit: Emit<Sink>,
 ) -> Result<ImputationSummary> {
-    let mut own = display_order(ensemble.variables()).into_iter().map(|node| &ensemble.variables()[node]);
-    if !own.by_ref().take(table.dataset().variables.len()).eq(table.dataset().variables())
-        || own.any(|added| !added.latent)
-    {
+    let (variables, data) = (ensemble.variables(), table.dataset());
+    let mut own = display_order(variables).into_iter().map(|node| &variables[node]);
+    if !own.by_ref().take(data.variables.len()).eq(data.variables()) || own.any(|added| !added.latent) {
         bail!(Settings, "the networks were not learned from this table");
     }
-    let (writer, ensemble) =
-        (Writer::new(table, ensemble.variables()), &ensemble.clone().until(Deadline::after(options.seconds)));
+    let (writer, ensemble) = (Writer::new(table, variables), &ensemble.clone().until(Deadline::after(options.seconds)));
     let error = match options.draws {
         Some(draws) => writer.multiple(ensemble, draws, emit)?,
         None => writer.most_probable(ensemble, options, has_header, emit)?,

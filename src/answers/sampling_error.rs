@@ -33,18 +33,11 @@ impl Sampling {
             // These members were listed or drawn within their classes.
             let spread = |model: &&Ranked| match model.members.len() {
                 count if !run.is_complete() => 1.0 / count.min(COMPLETIONS) as f64,
-                count => {
-                    if model.dags > count as f64 {
-                        1.0 / count as f64
-                    } else {
-                        0.0
-                    }
-                }
+                count if model.dags > count as f64 => 1.0 / count as f64,
+                _ => 0.0,
             };
-            return Self {
-                spread: models.iter().map(spread).sum::<f64>() / (models.len() as f64).powi(2),
-                ..Self::default()
-            };
+            let spread = models.iter().map(spread).sum::<f64>() / (models.len() as f64).powi(2);
+            return Self { spread, ..Self::default() };
         }
         let mass =
             models.filter(|_| !by_model).map_or(1.0, |models| models.iter().map(|model| model.log_weight.exp()).sum());
@@ -56,52 +49,39 @@ impl Sampling {
             let variance = model.error.unwrap_or(0.0).powi(2) / (1.0 - model.probability.unwrap_or(0.0)).max(1e-9);
             (run.graphs[model.best as usize].group, variance)
         };
-        Self {
-            shares,
-            batches: run.batches.len(),
-            spread: if run.method == Method::Exact && by_model {
-                0.0
-            } else {
-                1.0 / (run.effective_size() * mass).max(1.0)
-            },
-            by_model: by_model.then(|| models.unwrap_or(&all).iter().map(variance).collect()),
-        }
+        let is_exact = run.method == Method::Exact && by_model;
+        let spread = if is_exact { 0.0 } else { 1.0 / (run.effective_size() * mass).max(1.0) };
+        let by_model = by_model.then(|| models.unwrap_or(&all).iter().map(variance).collect());
+        Self { shares, batches: run.batches.len(), spread, by_model }
     }
 
     /// The standard error of the weighted mean of the components' `values`, each given as (mean, the variance of that mean).
     pub fn error(&self, components: &[Component], values: &[(f64, f64)]) -> f64 {
-        let members = || {
-            components
-                .iter()
-                .zip(values)
-                .flat_map(|(component, value)| component.members.iter().map(move |member| (member, value.0)))
-        };
+        let pairs = || components.iter().zip(values);
+        let members = || pairs().flat_map(|(own, &(mean, _))| own.members.iter().map(move |member| (member, mean)));
         let mean: f64 = members().map(|(member, value)| member.weight * value).sum();
-        let mut variance: f64 =
-            components.iter().zip(values).map(|(component, value)| component.weight.powi(2) * value.1).sum();
+        let mut variance: f64 = pairs().map(|(component, (_, variance))| component.weight.powi(2) * variance).sum();
         let mut groups: FxHashMap<u32, (f64, f64)> = FxHashMap::default();
         if let Some(variances) = &self.by_model {
             for (member, value) in members() {
                 let (weight, sum) = groups.entry(member.group).or_default();
                 (*weight, *sum) = (*weight + member.weight, *sum + member.weight * value);
             }
-            variance += groups
-                .iter()
-                .map(|(group, (weight, sum))| variances.get(group).unwrap_or(&0.0) * (sum / weight - mean).powi(2))
-                .sum::<f64>();
+            let squares = groups.iter().map(|(group, (weight, sum))| (group, (sum / weight - mean).powi(2)));
+            variance += squares.map(|(group, square)| variances.get(group).unwrap_or(&0.0) * square).sum::<f64>();
         }
         let mut by_batch = vec![0.0; self.batches];
         for (member, value) in members() {
             let departure = value - groups.get(&member.group).map_or(mean, |(weight, sum)| sum / weight);
             let shares = self.shares.get(&member.graph).map_or(&[][..], |shares| shares);
             let total: f32 = shares.iter().map(|share| share.1).sum();
-            shares.iter().for_each(|&(batch, share)| {
-                by_batch[batch as usize] += member.weight * departure * f64::from(share / total)
-            });
+            for &(batch, share) in shares {
+                by_batch[batch as usize] += member.weight * departure * f64::from(share / total);
+            }
             // The batches already show the thinning of a graph that is in only one of them.
             let thinning = if shares.len() == 1 { 0.0 } else { member.weight * member.stand_in };
-            variance +=
-                member.weight * departure.powi(2) * (thinning + if shares.is_empty() { self.spread } else { 0.0 });
+            let unbatched = if shares.is_empty() { self.spread } else { 0.0 };
+            variance += member.weight * departure.powi(2) * (thinning + unbatched);
         }
         let across = |size: usize| {
             let parts = (self.batches / size) as f64;

@@ -75,11 +75,8 @@ impl Piece {
         let weights: Vec<Wide> = (0..count).map(particle).collect();
         let total = weights.iter().fold(Wide::ZERO, |sum, &weight| sum + weight).normalised();
         let shares = weights.iter().map(|weight| if total.is_zero() { 0.0 } else { weight.ratio(total) }).collect();
-        Solution {
-            piece: self,
-            total: total.scaled(1.0 / count as f64),
-            solver: Solver::Sampled(Particles { shares, states }),
-        }
+        let solver = Solver::Sampled(Particles { shares, states });
+        Solution { piece: self, total: total.scaled(1.0 / count as f64), solver }
     }
 }
 
@@ -87,11 +84,8 @@ impl Solution<'_> {
     /// A bound on the standard error of any probability read from it.
     #[inline]
     pub fn error(&self) -> f64 {
-        if let Solver::Sampled(Particles { shares, .. }) = &self.solver {
-            0.5 * dot(shares, shares).sqrt()
-        } else {
-            0.0
-        }
+        let Solver::Sampled(Particles { shares, .. }) = &self.solver else { return 0.0 };
+        0.5 * dot(shares, shares).sqrt()
     }
 
     /// Draws the piece's variables jointly into `row`.
@@ -125,10 +119,8 @@ impl Solution<'_> {
             }
             Solver::Sampled(Particles { shares, states }) => {
                 for (node, at) in wanted {
-                    let values = states
-                        .iter()
-                        .zip(self.piece.nodes.iter().cycle())
-                        .filter(|&(_, &own)| usize::from(own) == node);
+                    let values = states.iter().zip(self.piece.nodes.iter().cycle());
+                    let values = values.filter(|&(_, &own)| usize::from(own) == node);
                     values.zip(&shares).for_each(|((&state, _), share)| sums[at + usize::from(state)] += share);
                 }
             }
@@ -140,9 +132,8 @@ impl Solution<'_> {
     pub fn for_each_cell(self, offsets: &[usize], mut visit: impl FnMut(usize, usize, f64)) {
         let Solver::Exact(plan, work) = self.solver else { return };
         plan.condition(work);
-        plan.for_each_cell(work, |factor, cell, share| {
-            visit(self.piece.families[factor].into(), offsets[factor] + cell, share)
-        });
+        let families = &self.piece.families;
+        plan.for_each_cell(work, |factor, cell, share| visit(families[factor].into(), offsets[factor] + cell, share));
     }
 }
 
@@ -187,9 +178,7 @@ impl Eliminator {
         let total =
             self.solve_pieces(place, |_| wanted, &table, random, |solution, random| solution.draw(random, &mut filled));
         let shown = (0..row.len()).filter(|&child| factors.is_observed(child, row));
-        (
-            filled,
-            shown.fold(total, |total, child| total.scaled(table(child)[factors.offset(child, row)]).normalised()).log(),
-        )
+        let cells = shown.map(|child| table(child)[factors.offset(child, row)]);
+        (filled, cells.fold(total, |total, cell| total.scaled(cell).normalised()).log())
     }
 }

@@ -39,14 +39,8 @@ impl FactorGraph {
             starts.push(axes.len() as u32);
             keys.push(key);
         }
-        Self {
-            axes,
-            starts,
-            keys,
-            neighbours,
-            children: children(graph),
-            order: topological_order(graph).expect("graphs are kept acyclic"),
-        }
+        let order = topological_order(graph).expect("graphs are kept acyclic");
+        Self { axes, starts, keys, neighbours, children: children(graph), order }
     }
 
     /// A set of variables in one word. Sets whose sketches share no bit share no variable.
@@ -69,12 +63,8 @@ impl FactorGraph {
     /// A row's cell in a family's table, taking any missing value as state 0.
     #[inline]
     pub fn offset(&self, child: usize, row: &[u16]) -> usize {
-        let term = |axis: &Axis| {
-            Some(row[usize::from(axis.node)])
-                .filter(|&code| code != MISSING)
-                .map_or(0, |code| usize::from(code) * axis.stride as usize)
-        };
-        self.axes(child).iter().map(term).sum()
+        let state = |code: u16| if code == MISSING { 0 } else { usize::from(code) };
+        self.axes(child).iter().map(|axis| state(row[usize::from(axis.node)]) * axis.stride as usize).sum()
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::factor_graph::FactorGraph;
+use super::factor_graph::{Axis, FactorGraph};
 use super::plan::Plan;
 use crate::data::MISSING;
 use crate::math::mix;
@@ -144,14 +144,8 @@ impl Splitter {
             self.cached_entries = 0;
         }
         let compile = || {
-            let free = |&child: &u16| {
-                factors
-                    .axes(usize::from(child))
-                    .iter()
-                    .copied()
-                    .filter(|axis| row[usize::from(axis.node)] == MISSING)
-                    .collect()
-            };
+            let is_free = |axis: &Axis| row[usize::from(axis.node)] == MISSING;
+            let free = |&child: &u16| factors.axes(usize::from(child)).iter().copied().filter(is_free).collect();
             let plan = Plan::compile(piece.families.iter().map(free).collect());
             self.cached_entries += 200 + plan.as_ref().map_or(0, Plan::entries);
             plan.map(Arc::new)

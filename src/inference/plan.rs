@@ -45,6 +45,10 @@ pub(crate) struct Plan {
 #[derive(Default)]
 pub(crate) struct Work(Vec<f64>);
 
+/// Receives a completed row and its number of copies.
+pub(crate) trait Visit: FnMut(&[u16], u64) {}
+impl<F: FnMut(&[u16], u64)> Visit for F {}
+
 trait Number: Copy {
     fn of(value: f64) -> Self;
     fn times(self, other: Self) -> Self;
@@ -87,9 +91,8 @@ fn laid_out(nodes: impl Iterator<Item = Axis>) -> (Axes, usize) {
 }
 
 fn is_small<'a>(mut nodes: impl Iterator<Item = &'a Axis>) -> bool {
-    nodes
-        .try_fold(1, |cells, axis| Some(cells * usize::from(axis.arity)).filter(|&cells| cells <= SMALL_ENOUGH))
-        .is_some()
+    let grow = |cells: usize, axis: &Axis| Some(cells * usize::from(axis.arity)).filter(|&cells| cells <= SMALL_ENOUGH);
+    nodes.try_fold(1, grow).is_some()
 }
 
 /// A greedy order, smallest table first, for all but the last few variables; `None` if it is too wide.
@@ -131,12 +134,11 @@ impl Plan {
         nodes.dedup_by_key(|axis| axis.node);
         let order = elimination_order(&nodes, &factors)?;
         let mut plan = Self { steps: Vec::with_capacity(order.len() + 1), indices: Vec::new(), space: 0 };
-        let mut pool: Vec<(Operand, Axes)> =
-            factors.into_iter().enumerate().map(|(index, axes)| (Operand::Table(index), axes)).collect();
+        let mut pool: Vec<(Operand, Axes)> = (0..factors.len()).map(Operand::Table).zip(factors).collect();
         for inner in order.iter().map(|&place| nodes[place]) {
-            let bucket: Vec<_> =
-                pool.extract_if(.., |factor| factor.1.iter().any(|axis| axis.node == inner.node)).collect();
-            pool.push(plan.add_step(|axis| axis.node == inner.node, &bucket));
+            let is_inner = |axis: &Axis| axis.node == inner.node;
+            let bucket: Vec<_> = pool.extract_if(.., |(_, axes)| axes.iter().any(is_inner)).collect();
+            pool.push(plan.add_step(is_inner, &bucket));
         }
         plan.add_step(|_| true, &pool);
         Some(plan)
@@ -189,10 +191,8 @@ impl Plan {
                     }
                 }
             }
-            product
-                .chunks_exact(step.group)
-                .zip(message)
-                .for_each(|(group, sum)| *sum = group[1..].iter().fold(group[0], |sum, &cell| sum.plus(cell)));
+            let groups = product.chunks_exact(step.group).zip(message);
+            groups.for_each(|(group, sum)| *sum = group[1..].iter().fold(group[0], |sum, &cell| sum.plus(cell)));
         }
         space[self.space - 1]
     }
@@ -247,31 +247,18 @@ impl Plan {
     }
 
     /// After a run, shares `copies` of a row among its completions by multinomial draws.
-    pub fn draw_many(
-        &self,
-        work: &Work,
-        random: &mut Random,
-        row: &mut [u16],
-        copies: u64,
-        visit: &mut impl FnMut(&[u16], u64),
-    ) {
-        fn split(
-            steps: &[Step],
-            work: &Work,
-            random: &mut Random,
-            row: &mut [u16],
-            copies: u64,
-            visit: &mut impl FnMut(&[u16], u64),
-        ) {
-            let Some((step, earlier)) = steps.split_last() else { return visit(row, copies) };
-            let mut shares: SmallVec<[u64; 18]> = smallvec::smallvec![0; step.group];
-            multinomial(random, copies, Plan::group(step, work, row).0, &mut shares);
-            for (cell, &share) in shares.iter().enumerate().filter(|share| *share.1 > 0) {
-                Plan::assign(step, cell, row);
-                split(earlier, work, random, row, share, visit);
-            }
+    pub fn draw_many(&self, work: &Work, random: &mut Random, row: &mut [u16], copies: u64, visit: &mut impl Visit) {
+        Self::split(&self.steps, work, random, row, copies, visit);
+    }
+
+    fn split(steps: &[Step], work: &Work, random: &mut Random, row: &mut [u16], copies: u64, visit: &mut impl Visit) {
+        let Some((step, earlier)) = steps.split_last() else { return visit(row, copies) };
+        let mut shares: SmallVec<[u64; 18]> = smallvec::smallvec![0; step.group];
+        multinomial(random, copies, Self::group(step, work, row).0, &mut shares);
+        for (cell, &share) in shares.iter().enumerate().filter(|&(_, &share)| share > 0) {
+            Self::assign(step, cell, row);
+            Self::split(earlier, work, random, row, share, visit);
         }
-        split(&self.steps, work, random, row, copies, visit);
     }
 
     /// After a run with a positive total, turns each step's product into a joint posterior.
@@ -310,10 +297,8 @@ impl Plan {
         for step in &self.steps {
             for &(source, first) in &step.inputs {
                 if let Operand::Table(factor) = source {
-                    work.0[step.start..][..step.cells]
-                        .iter()
-                        .zip(&self.indices[first..])
-                        .for_each(|(&share, &index)| visit(factor, index as usize, share));
+                    let cells = work.0[step.start..][..step.cells].iter().zip(&self.indices[first..]);
+                    cells.for_each(|(&share, &index)| visit(factor, index as usize, share));
                 }
             }
         }

@@ -79,10 +79,8 @@ impl<'a> Completion<'a> {
     pub(super) fn update_version(&mut self, node: usize) {
         let (column, weights) = (&self.rows.columns[node], &self.rows.weights);
         let cells = self.gaps.slots[node].iter().flat_map(|slot| slot.rows(self.rows.arities[node]));
-        let hash = |row: usize| {
-            mix((node as u64) << 50 | (row as u64) << 16 | u64::from(column[row])).wrapping_mul(weights[row])
-        };
-        self.versions[node] = cells.fold(0, |sum, row| sum.wrapping_add(hash(row)));
+        let hash = |row: usize| mix((node as u64) << 50 | (row as u64) << 16 | u64::from(column[row]));
+        self.versions[node] = cells.fold(0, |sum, row| sum.wrapping_add(hash(row).wrapping_mul(weights[row])));
     }
 
     /// Draws a family's table from its posterior, unless one is held.
@@ -170,9 +168,8 @@ impl Augmentation for Completion<'_> {
     }
 
     fn statistics(&mut self, graph: &[NodeSet]) -> Statistics {
-        self.anchored(graph, |this| {
-            (0..graph.len()).map(|child| Counts::clone(&this.counts(child, &graph[child]))).collect()
-        })
+        let counts = |this: &mut Self, child: usize| Counts::clone(&this.counts(child, &graph[child]));
+        self.anchored(graph, |this| (0..graph.len()).map(|child| counts(this, child)).collect())
     }
 
     fn filling(&mut self, graph: &[NodeSet]) -> Rows {
@@ -232,11 +229,9 @@ impl MissingData for Gaps<'_> {
             for (unit, from) in self.units.iter().zip(fillings.iter().cycle().skip(copy)) {
                 let span = unit.rows.clone();
                 blend.weights[span.clone()].copy_from_slice(&from.weights[span.clone()]);
-                blend
-                    .columns
-                    .iter_mut()
-                    .zip(&from.columns)
-                    .for_each(|(column, from)| column[span.clone()].copy_from_slice(&from[span.clone()]));
+                for (column, from) in blend.columns.iter_mut().zip(&from.columns) {
+                    column[span.clone()].copy_from_slice(&from[span.clone()]);
+                }
             }
             rows.append(&blend);
         }

@@ -6,7 +6,7 @@ use rand::RngExt;
 
 use super::labels::Reference;
 use super::slots::Slot;
-use crate::data::{Dataset, MISSING, Rows, display_order};
+use crate::data::{Dataset, MISSING, Rows, Variable, display_order};
 use crate::error::{Error, Result};
 use crate::family::{Counts, Likelihood, Memo};
 use crate::graph::{Family, NodeSet};
@@ -94,33 +94,26 @@ impl<'a> Gaps<'a> {
 
         let instalments = instalments(rows, &gapped)?;
         let size = instalments.iter().map(|instalment| instalment.length).sum();
-        let mut blank = Rows {
-            arities: rows.arities.clone(),
-            columns: vec![Vec::with_capacity(size); nodes],
-            weights: vec![0; size],
-        };
+        let columns = vec![Vec::with_capacity(size); nodes];
+        let mut blank = Rows { arities: rows.arities.clone(), columns, weights: vec![0; size] };
         let (mut units, mut slots) = (Vec::new(), vec![Vec::new(); nodes]);
         for Instalment { pattern, copies, length, .. } in instalments {
             let (first, mut stride) = (blank.columns[0].len(), 1);
             for (node, code) in rows.row(gapped[pattern]).enumerate() {
-                let arity = if code == MISSING && length > 1 { rows.arities[node] } else { 1 };
-                blank.columns[node]
-                    .extend((0..length).map(|way| if code == MISSING { (way / stride % arity) as u16 } else { code }));
-                if code == MISSING {
-                    let starts = (0..length).filter(|way| way / stride % arity == 0);
-                    slots[node].extend(starts.map(|way| Slot {
-                        row: (first + way) as u32,
-                        stride: if length > 1 { stride as u32 } else { 0 },
-                    }));
+                if code != MISSING {
+                    blank.columns[node].extend(std::iter::repeat_n(code, length));
+                    continue;
                 }
+                let (arity, step) = if length > 1 { (rows.arities[node], stride as u32) } else { (1, 0) };
+                blank.columns[node].extend((0..length).map(|way| (way / stride % arity) as u16));
+                let starts = (0..length).filter(|way| way / stride % arity == 0);
+                slots[node].extend(starts.map(|way| Slot { row: (first + way) as u32, stride: step }));
                 stride *= arity;
             }
             blank.weights[first] = copies;
             units.push(Unit { pattern, rows: first..first + length, copies });
         }
-        let shares = (0..nodes).map(|node| data.rows.missing_in(node) as f64 / rows.total() as f64).collect();
-        let patterns = gapped.iter().flat_map(|&row| rows.row(row)).collect();
-        let complete_counts = Memo::new(100, 2000);
+        let missing_in = |&row: &usize| (0..nodes).filter(|&node| rows.columns[node][row] == MISSING).collect();
         Ok(Self {
             most_entries: deadline.work_left() / (10 * units.len()) as f64,
             reference: OnceLock::new(),
@@ -129,17 +122,14 @@ impl<'a> Gaps<'a> {
             likelihood,
             surrogate: likelihood.surrogate(rows, (3000 / size).clamp(1, 24)),
             complete: rows.select(&complete),
-            complete_counts,
-            patterns,
-            missing: gapped
-                .iter()
-                .map(|&row| (0..nodes).filter(|&node| rows.columns[node][row] == MISSING).collect())
-                .collect(),
+            complete_counts: Memo::new(100, 2000),
+            patterns: gapped.iter().flat_map(|&row| rows.row(row)).collect(),
+            missing: gapped.iter().map(missing_in).collect(),
             units,
             blank,
             sharing: (0..nodes).filter(|&node| slots[node].iter().any(|slot| slot.stride > 0)).collect(),
             slots,
-            shares,
+            shares: (0..nodes).map(|node| rows.missing_in(node) as f64 / rows.total() as f64).collect(),
         })
     }
 
@@ -161,9 +151,8 @@ impl<'a> Gaps<'a> {
 
 /// The error for a row that has probability zero.
 pub(crate) fn impossible_row(data: &Dataset, row: &[u16]) -> Error {
-    let cells = display_order(&data.variables).into_iter().filter(|&node| row[node] != MISSING);
-    let cells: Vec<String> = cells
-        .map(|node| format!("{}={}", data.variables[node].name, data.variables[node].states[usize::from(row[node])]))
-        .collect();
+    let shown = display_order(&data.variables).into_iter().filter(|&node| row[node] != MISSING);
+    let cell = |variable: &Variable, code: u16| format!("{}={}", variable.name, variable.states[usize::from(code)]);
+    let cells: Vec<String> = shown.map(|node| cell(&data.variables[node], row[node])).collect();
     Error::Impossible { cells: cells.join(", "), states: row.to_vec() }
 }

@@ -20,7 +20,8 @@ impl Completion<'_> {
         let units = gaps.units.iter().skip(random.random_range(0..wait)).step_by(wait);
         if !self.draw_rows(units, wait > 1, &factors, random)? || wait > 1 {
             for (node, slots) in gaps.slots.iter().enumerate().filter(|(_, slots)| !slots.is_empty()) {
-                self.draw_column(node, slots, graph, &factors, random);
+                let weights = self.likelihoods(node, slots, graph, factors.children[node].iter().chain([node]));
+                self.draw_column(node, slots, &weights, random);
             }
         }
         (0..graph.len()).for_each(|node| self.update_version(node));
@@ -28,15 +29,7 @@ impl Completion<'_> {
         Ok(())
     }
 
-    fn draw_column(
-        &mut self,
-        node: usize,
-        slots: &[Slot],
-        graph: &[NodeSet],
-        factors: &FactorGraph,
-        random: &mut Random,
-    ) {
-        let weights = self.likelihoods(node, slots, graph, factors.children[node].iter().chain([node]));
+    fn draw_column(&mut self, node: usize, slots: &[Slot], weights: &[f64], random: &mut Random) {
         for (slot, weights) in slots.iter().zip(weights.chunks_exact(self.rows.arities[node])) {
             let total: f64 = weights.iter().sum();
             if total > 0.0 {
@@ -70,9 +63,8 @@ impl Completion<'_> {
                 }
                 self.splitter.compile(factors, pattern, &mut piece);
                 piece.plan.take_if(|plan| plan.entries() as f64 > gaps.most_entries);
-                let Some(solution) =
-                    piece.solve_exactly(&piece.offsets(factors, pattern), |child| &self.tables[child], &mut work)
-                else {
+                let offsets = piece.offsets(factors, pattern);
+                let Some(solution) = piece.solve_exactly(&offsets, |child| &self.tables[child], &mut work) else {
                     drew_all = false;
                     continue;
                 };
@@ -95,11 +87,8 @@ impl Completion<'_> {
         let mut weights = vec![0.0; unit.rows.len()];
         for child in (0..pattern.len()).filter(|&child| !factors.is_observed(child, pattern)) {
             for (weight, row) in weights.iter_mut().zip(unit.rows.clone()) {
-                let cell: usize = factors
-                    .axes(child)
-                    .iter()
-                    .map(|axis| usize::from(self.rows.columns[usize::from(axis.node)][row]) * axis.stride as usize)
-                    .sum();
+                let code = |node: u16| usize::from(self.rows.columns[usize::from(node)][row]);
+                let cell: usize = factors.axes(child).iter().map(|axis| code(axis.node) * axis.stride as usize).sum();
                 *weight += self.tables[child][cell].ln();
             }
             self.work += 30 * weights.len() as u64;

@@ -37,34 +37,24 @@ impl Labels {
         variables: &[Variable],
         latent: usize,
     ) -> Self {
-        let (states, mut columns, mut is_plain) =
-            (variables[latent].states.len(), Vec::<Vec<usize>>::new(), Vec::new());
+        let states = variables[latent].states.len();
+        let (mut columns, mut is_plain) = (Vec::<Vec<usize>>::new(), Vec::new());
         for (child, span) in spans.iter().enumerate() {
             let axes = factors.axes(child);
-            let Some(stride) =
-                axes.iter().find(|axis| usize::from(axis.node) == latent).map(|axis| axis.stride as usize)
-            else {
-                continue;
-            };
-            let firsts = span.clone().filter(|cell| (cell - span.start) / stride % states == 0);
+            let Some(own) = axes.iter().find(|axis| usize::from(axis.node) == latent) else { continue };
+            let stride = own.stride as usize;
+            let firsts = span.clone().filter(|cell| ((cell - span.start) / stride).is_multiple_of(states));
             columns.extend(firsts.map(|first| (0..states).map(|state| first + state * stride).collect()));
-            is_plain.resize(
-                columns.len(),
-                axes.iter().filter(|axis| variables[usize::from(axis.node)].latent).count() == 1,
-            );
+            let latent_axes = axes.iter().filter(|axis| variables[usize::from(axis.node)].latent).count();
+            is_plain.resize(columns.len(), latent_axes == 1);
         }
         let alike =
             |a: usize, b: usize| columns.iter().all(|cells| (prior[cells[a]] == 0.0) == (prior[cells[b]] == 0.0));
         // A state that can never occur has no other labelling to count.
         let own = spans[latent].clone();
         let can_occur = |state: usize| own.clone().skip(state).step_by(states).any(|cell| prior[cell] > 0.0);
-        let allowed = (0..states)
-            .map(|a| {
-                (0..states)
-                    .map(|b| if a == b || (can_occur(a) && alike(a, b)) { 0.0 } else { f64::NEG_INFINITY })
-                    .collect()
-            })
-            .collect();
+        let entry = |a: usize, b: usize| if a == b || (can_occur(a) && alike(a, b)) { 0.0 } else { f64::NEG_INFINITY };
+        let allowed = (0..states).map(|a| (0..states).map(|b| entry(a, b)).collect()).collect();
         Self { latent, columns, is_plain, allowed }
     }
 
@@ -121,8 +111,8 @@ impl Labels {
 
     pub fn relabel(&self, cells: &mut Cells, labels: &[usize]) {
         let old = cells.clone();
-        self.columns
-            .iter()
-            .for_each(|column| column.iter().zip(labels).for_each(|(&cell, &label)| cells[column[label]] = old[cell]));
+        for column in &self.columns {
+            column.iter().zip(labels).for_each(|(&cell, &label)| cells[column[label]] = old[cell]);
+        }
     }
 }

@@ -19,9 +19,9 @@ impl Completion<'_> {
     fn memberships(&self, latent: usize) -> Memberships {
         let of_unit = |unit: &Unit| {
             let (mut shares, root) = (vec![0.0; self.rows.arities[latent]], (unit.copies as f64).sqrt());
-            unit.rows.clone().for_each(|row| {
-                shares[usize::from(self.rows.columns[latent][row])] += self.rows.weights[row] as f64 / root
-            });
+            for row in unit.rows.clone() {
+                shares[usize::from(self.rows.columns[latent][row])] += self.rows.weights[row] as f64 / root;
+            }
             shares
         };
         self.gaps.units.iter().map(of_unit).collect()
@@ -81,9 +81,7 @@ impl Completion<'_> {
         if labels.is_sorted() {
             return;
         }
-        let score = |this: &mut Self| {
-            graph.iter().enumerate().map(|(child, parents)| this.log_weight(child, parents)).sum::<f64>()
-        };
+        let score = |this: &mut Self| (0..graph.len()).map(|child| this.log_weight(child, &graph[child])).sum::<f64>();
         let (before, column) = (score(self), self.rows.columns[latent].clone());
         self.rows.columns[latent].iter_mut().for_each(|code| *code = labels[usize::from(*code)] as u16);
         self.update_version(latent);

@@ -50,13 +50,10 @@ impl Completion<'_> {
             families.iter().map(|(child, parents)| this.log_weight(*child, parents)).sum::<f64>()
         };
         let before = score(self, &current) + self.pass(&columns, old, None);
-        let rows = |column: &Column, arity| column.slots.clone().into_iter().flat_map(move |slot| slot.rows(arity));
         let mut saved = Vec::new();
-        for column in &columns {
-            let (node, codes) = (column.node, &self.rows.columns[column.node]);
-            saved.extend(
-                rows(column, self.rows.arities[node]).map(|row| (node, row, codes[row], self.rows.weights[row])),
-            );
+        for &Column { node, ref slots, .. } in &columns {
+            let rows = slots.iter().flat_map(|slot| slot.rows(self.rows.arities[node]));
+            saved.extend(rows.map(|row| (node, row, self.rows.columns[node][row], self.rows.weights[row])));
         }
         let (versions, drawn) = (self.versions.clone(), self.pass(&columns, new, Some(random)));
         // Sharing a unit's copies anew changes the weights under its other gaps too.
@@ -84,8 +81,7 @@ impl Completion<'_> {
     ) -> Result<Vec<Column>> {
         let mut taken = FixedBitSet::with_capacity(self.rows.len());
         let mut column = |&node: &usize| {
-            let slots: Vec<Slot> =
-                self.gaps.slots[node].iter().copied().filter(|slot| !taken[slot.row as usize]).collect();
+            let slots = Vec::from_iter(self.gaps.slots[node].iter().copied().filter(|slot| !taken[slot.row as usize]));
             slots.iter().flat_map(|slot| slot.rows(self.rows.arities[node])).for_each(|row| taken.insert(row));
             let unchanged: Vec<usize> = (0..graph.len())
                 .filter(|&child| child == node || graph[child].contains(node))
@@ -100,8 +96,8 @@ impl Completion<'_> {
     /// The families' posteriors without the rows of the `columns`.
     fn predictives(&mut self, families: &[Family], columns: &[Column]) -> Result<Vec<Predictive>> {
         let mut predictive = |(child, parents): &Family| {
-            let (mut counts, states) =
-                (self.posterior(*child, parents, &Counts::default())?.counts, self.rows.arities[*child]);
+            let mut counts = self.posterior(*child, parents, &Counts::default())?.counts;
+            let states = self.rows.arities[*child];
             // Whole numbers first, so that subtracting cannot wear away a small prior count.
             let mut observed = vec![0; counts.len()];
             self.counts(*child, parents).cells.iter().for_each(|cell| observed[cell.number as usize] = cell.count);

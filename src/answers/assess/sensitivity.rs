@@ -39,52 +39,42 @@ pub struct Sensitivity {
     pub quantities: Vec<Shift>,
 }
 
+/// Figures by name, under each size.
+type Figures = BTreeMap<String, [f64; 3]>;
+
 pub(super) fn vary_ess(data: &Dataset, base: &Posterior, clock: Clock) -> Result<Option<Sensitivity>> {
-    if base.settings.score != Score::Bdeu {
+    let (settings, monitor) = (&base.settings, clock.monitor);
+    if settings.score != Score::Bdeu {
         return Ok(None);
     }
-    let (mut arcs, mut quantities, mut converged) =
-        (BTreeMap::<String, [f64; 3]>::new(), BTreeMap::<String, [f64; 3]>::new(), [true; 3]);
+    let (mut arcs, mut quantities, mut converged) = (Figures::new(), Figures::new(), [true; 3]);
     for (column, ess) in SIZES.into_iter().enumerate() {
-        let runs_left = SIZES[column..].iter().filter(|&&ess| ess != base.settings.ess).count() as f64;
-        let (monitor, deadline) =
-            (clock.monitor, clock.deadline.share(if ess == base.settings.ess { 0.1 } else { 1.0 / runs_left }));
-        let seconds =
-            deadline.limit(if base.settings.quantities.is_empty() { 1.0 } else { 0.7 }, base.settings.seconds);
-        let other = (ess != base.settings.ess)
-            .then(|| learn_from(data, &Settings { ess, seconds, ..base.settings.clone() }, &[], monitor))
-            .transpose()?;
+        let runs_left = SIZES[column..].iter().filter(|&&ess| ess != settings.ess).count() as f64;
+        let deadline = clock.deadline.share(if ess == settings.ess { 0.1 } else { 1.0 / runs_left });
+        let seconds = deadline.limit(if settings.quantities.is_empty() { 1.0 } else { 0.7 }, settings.seconds);
+        let learn = || learn_from(data, &Settings { ess, seconds, ..settings.clone() }, &[], monitor);
+        let other = (ess != settings.ess).then(learn).transpose()?;
         if monitor.interrupted() {
             return Err(Error::Interrupted);
         }
         let posterior = other.as_ref().unwrap_or(base);
         converged[column] = posterior.convergence.converged;
         let window = posterior.window(&Selection::default())?;
-        let best = window.models[0]
-            .arcs()
-            .into_iter()
-            .filter(|_| posterior.method == Method::Best)
-            .map(|(from, to)| (from, to, 1.0));
-        for (from, to, probability) in
-            posterior.arcs().into_iter().map(|arc| (arc.from, arc.to, arc.probability)).chain(best)
-        {
+        let best = window.models[0].arcs().into_iter().filter(|_| posterior.method == Method::Best);
+        let averaged = posterior.arcs().into_iter().map(|arc| (arc.from, arc.to, arc.probability));
+        for (from, to, probability) in averaged.chain(best.map(|(from, to)| (from, to, 1.0))) {
             arcs.entry(format!("{from} -> {to}")).or_default()[column] = probability;
         }
-        for quantity in &base.settings.quantities {
-            let answers = posterior
-                .ensemble(&Selection::default())?
-                .until(deadline.share(1.0 / base.settings.quantities.len() as f64))
-                .named(quantity, QueryOptions::default().draws)?;
+        for quantity in &settings.quantities {
+            let share = 1.0 / settings.quantities.len() as f64;
+            let ensemble = posterior.ensemble(&Selection::default())?.until(deadline.share(share));
+            let answers = ensemble.named(quantity, QueryOptions::default().draws)?;
             answers.into_iter().for_each(|answer| quantities.entry(answer.name).or_default()[column] = answer.median);
         }
     }
     let arc_count = std::array::from_fn(|column| arcs.values().map(|values| values[column]).sum());
-    let shifts = |figures: BTreeMap<String, [f64; 3]>| {
-        figures.into_iter().map(|(name, values)| Shift { name, values }).collect::<Vec<_>>()
-    };
-    let range = |shift: &Shift| {
-        shift.values.into_iter().fold(f64::MIN, f64::max) - shift.values.into_iter().fold(f64::MAX, f64::min)
-    };
+    let shifts = |figures: Figures| Vec::from_iter(figures.into_iter().map(|(name, values)| Shift { name, values }));
+    let range = |&Shift { values: [a, b, c], .. }: &Shift| a.max(b).max(c) - a.min(b).min(c);
     let mut arcs = shifts(arcs);
     arcs.retain(|arc| range(arc) >= LEAST_SHIFT);
     arcs.sort_by(|a, b| range(b).total_cmp(&range(a)));

@@ -37,13 +37,13 @@ fn mode([failures, successes]: Row, (mean, precision): (f64, f64)) -> (f64, f64)
 }
 
 /// A row's logits on a grid with their log weights, which add up to its likelihood; and the grid's step.
-fn row_grid(row: Row, hyper: (f64, f64)) -> (impl Iterator<Item = (f64, f64)> + Clone, f64) {
-    let (centre, curvature) = mode(row, hyper);
+fn row_grid(row: Row, (mean, precision): (f64, f64)) -> (impl Iterator<Item = (f64, f64)> + Clone, f64) {
+    let (centre, curvature) = mode(row, (mean, precision));
     let step = STEP / curvature.sqrt();
-    let constant = step.ln() + log_normal(0.0, 0.0, hyper.1);
+    let constant = step.ln() + log_normal(0.0, 0.0, precision);
     let weigh = move |logit: f64| {
         let softplus = logit.max(0.0) + (-logit.abs()).exp().ln_1p();
-        (logit, row[1] * logit - (row[0] + row[1]) * softplus + constant - 0.5 * hyper.1 * (logit - hyper.0).powi(2))
+        (logit, row[1] * logit - (row[0] + row[1]) * softplus + constant - 0.5 * precision * (logit - mean).powi(2))
     };
     ((-REACH..=REACH).map(move |point| weigh(centre + f64::from(point) * step)), step)
 }
@@ -86,15 +86,11 @@ impl Hierarchy {
     /// `rows` need hold only the rows that have counts.
     pub fn new(rows: &[Row]) -> Self {
         // A coarse scan finds where ln τ has its mass.
-        let scan: Vec<(f64, f64)> = (-6..=5)
-            .map(|point| 2.0 * f64::from(point))
-            .map(|at| (at, log_sum_exp(slice(rows, at).iter().map(|point| point.1))))
-            .collect();
-        let peak = scan.iter().map(|point| point.1).fold(f64::MIN, f64::max);
-        let (low, high) = scan
-            .iter()
-            .filter(|point| point.1 > peak - 14.0)
-            .fold((f64::MAX, f64::MIN), |(low, high), point| (low.min(point.0 - 2.0), high.max(point.0 + 2.0)));
+        let mass_at = |at: f64| (at, log_sum_exp(slice(rows, at).iter().map(|&(_, log_weight)| log_weight)));
+        let scan: Vec<(f64, f64)> = (-6..=5).map(|point| mass_at(2.0 * f64::from(point))).collect();
+        let peak = scan.iter().map(|&(_, mass)| mass).fold(f64::MIN, f64::max);
+        let heavy = scan.iter().filter(|&&(_, mass)| mass > peak - 14.0).map(|&(at, _)| at);
+        let (low, high) = heavy.fold((f64::MAX, f64::MIN), |(low, high), at| (low.min(at - 2.0), high.max(at + 2.0)));
         let step = (high - low) / PRECISIONS as f64;
         let (points, mut shares): (Vec<_>, Vec<_>) =
             (0..PRECISIONS).flat_map(|point| slice(rows, low + (point as f64 + 0.5) * step)).unzip();

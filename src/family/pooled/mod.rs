@@ -32,13 +32,8 @@ impl PooledStrata {
     }
 
     pub fn mean(&self) -> Vec<f64> {
-        self.counts
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&row| self.hierarchy.mean(row))
-            .flat_map(|rate| [1.0 - rate, rate])
-            .collect()
+        let (rows, _) = self.counts.as_chunks();
+        rows.iter().map(|&row| self.hierarchy.mean(row)).flat_map(|rate| [1.0 - rate, rate]).collect()
     }
 
     pub fn draw_rows(&self, firsts: impl Iterator<Item = usize>, random: &mut Random, table: &mut [f64]) {

@@ -82,31 +82,24 @@ impl TableScorer<'_> {
             self.rows.arities.iter().chain([&1]).map(|&arity| self.likelihood.kind_of_sum(arity)).collect();
         kinds.sort_unstable();
         kinds.dedup();
-        let empty = NodeSet::default();
         let most_parents = most_parents.min(self.structure.most_parents);
-        let root = self.grow(&empty, None, most_parents, &kinds, clock);
+        let root = self.grow(&NodeSet::default(), None, most_parents, &kinds, clock);
         let of_child = |(child, mut visit): (usize, Visitor)| {
             let kind = kinds.partition_point(|&kind| kind < self.likelihood.kind_of_sum(self.rows.arities[child]));
 
-            let required = &self.structure.required[child];
+            let (required, parents) = (&self.structure.required[child], NodeSet::default());
             visit(required, self.log_weight(child, required));
             if most_parents > 0 {
-                Walk { scorer: self, child, kind, kinds: kinds.len(), most_parents, parents: empty.clone(), visit }
-                    .descend(&root, root.with(child));
+                let mut walk = Walk { scorer: self, child, kind, kinds: kinds.len(), most_parents, parents, visit };
+                walk.descend(&root, root.with(child));
             }
         };
         (!clock.expired()).then(|| visitors.into_par_iter().enumerate().for_each(of_child))
     }
 
-    /// `shorter` holds the groups of the set without its last variable, if they were needed.
-    fn grow(
-        &self,
-        set: &NodeSet,
-        shorter: Option<&Groups>,
-        most_parents: usize,
-        kinds: &[usize],
-        clock: Clock,
-    ) -> Branch {
+    /// `shorter` holds the groups of the set without its last variable, if they were needed. Sets of `depth`
+    /// variables are the largest that get a branch.
+    fn grow(&self, set: &NodeSet, shorter: Option<&Groups>, depth: usize, kinds: &[usize], clock: Clock) -> Branch {
         let (first, cells) = (after_last(set), self.structure.cells(set));
         let later = || first..self.nodes();
         let fits = |node: usize| self.structure.fits(set.len(), cells * self.rows.arities[node] as f64);
@@ -128,16 +121,16 @@ impl TableScorer<'_> {
             }
         } else {
             for (node, sums) in later().zip(sums.chunks_exact_mut(kinds.len())).filter(|(node, _)| fits(*node)) {
-                let (totals, cells) =
-                    (cell_totals(&self.rows, set.iter().chain([node])), cells * self.rows.arities[node] as f64);
-                sums.iter_mut()
-                    .zip(kinds)
-                    .for_each(|(sum, &states)| *sum = self.likelihood.cell_sum(&totals, cells, states));
+                let totals = cell_totals(&self.rows, set.iter().chain([node]));
+                let cells = cells * self.rows.arities[node] as f64;
+                for (sum, &states) in sums.iter_mut().zip(kinds) {
+                    *sum = self.likelihood.cell_sum(&totals, cells, states);
+                }
             }
         }
-        let branch = |node: usize| self.grow(&set.toggled(node), groups.as_ref(), most_parents, kinds, clock);
+        let branch = |node: usize| self.grow(&set.toggled(node), groups.as_ref(), depth, kinds, clock);
         let longer = match set.len() {
-            size if size >= most_parents => Vec::new(),
+            size if size >= depth => Vec::new(),
             0..3 => later().into_par_iter().map(branch).collect(),
             _ => later().map(branch).collect(),
         };

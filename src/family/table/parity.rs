@@ -81,6 +81,9 @@ struct Buckets {
     ends: Vec<u32>,
 }
 
+/// The first or the second halves of the sets, sorted into buckets.
+type Side<'a> = (&'a Halves, &'a Buckets);
+
 fn bit(sample: &Rows, node: usize) -> Bit {
     let mut states: Vec<(u64, usize)> = cell_totals(sample, [node].into_iter()).into_iter().zip(0..).collect();
     states.sort_unstable_by(|a, b| b.cmp(a));
@@ -175,11 +178,7 @@ fn excess(screen: &Screen, set: &[usize]) -> f64 {
 }
 
 #[multiversion(targets = "simd")]
-fn test_buckets(
-    screen: &Screen,
-    sides: [(&Halves, &Buckets); 2],
-    (part, parts): (usize, usize),
-) -> Vec<(f64, NodeSet)> {
+fn test_buckets(screen: &Screen, sides: [Side; 2], (part, parts): (usize, usize)) -> Vec<(f64, NodeSet)> {
     let quick_rows = screen.rows.min(64 * QUICK_WORDS) as f32;
     // Chance passes the first test once in 2,000 sets, and the second once in 30 million.
     let (suspicious, convincing) = (3.5 * quick_rows.sqrt(), 5.5 / (screen.rows as f64).sqrt());
@@ -193,8 +192,8 @@ fn test_buckets(
             for &place in places[start..ends[bucket] as usize].iter().take(room) {
                 let half = halves.members[place as usize];
                 let quick = |bit: u16| screen.quick[usize::from(bit)];
-                matched
-                    .push((half[1..halves.size].iter().fold(quick(half[0]), |all, &bit| all.times(quick(bit))), half));
+                let product = half[1..halves.size].iter().fold(quick(half[0]), |all, &bit| all.times(quick(bit)));
+                matched.push((product, half));
             }
         }
         for (product, first) in matched[0].iter().skip(part).step_by(parts) {
@@ -242,10 +241,8 @@ pub(super) fn parities(table: &Rows, sizes: RangeInclusive<usize>, work: f64, cl
     let mut chosen = table.spread(64 * MOST_WORDS);
     chosen.shuffle(&mut stream(0, "parity", 0));
     let sample = Rows { weights: vec![1; chosen.len()], ..table.select(&chosen) };
-    let bits: Vec<Bit> = (0..table.arities.len())
-        .map(|node| bit(&sample, node))
-        .filter(|bit| bit.mean.abs() <= MOST_IMBALANCE)
-        .collect();
+    let bits = (0..table.arities.len()).map(|node| bit(&sample, node));
+    let bits: Vec<Bit> = bits.filter(|bit| bit.mean.abs() <= MOST_IMBALANCE).collect();
     let designs: Vec<_> =
         sizes.map_while(|size| (size <= bits.len()).then_some(size).zip(design(bits.len(), size, work))).collect();
     if designs.is_empty() {

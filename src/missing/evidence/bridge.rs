@@ -8,11 +8,8 @@ pub(super) fn bridge(chains: &[Vec<f64>], proposed: &[f64]) -> (f64, f64) {
     let mut sorted = chains.concat();
     let middle = sorted.len() / 2;
     let mut log_constant = *sorted.select_nth_unstable_by(middle, f64::total_cmp).1;
-    let from_proposal =
-        |log_constant: f64| mean_and_variance(proposed.iter().map(move |ratio| logistic(ratio - log_constant)));
-    let from_posterior = |log_constant: f64| {
-        sorted.iter().map(|ratio| logistic(log_constant - ratio)).sum::<f64>() / sorted.len() as f64
-    };
+    let from_proposal = |at: f64| mean_and_variance(proposed.iter().map(move |ratio| logistic(ratio - at)));
+    let from_posterior = |at: f64| sorted.iter().map(|ratio| logistic(at - ratio)).sum::<f64>() / sorted.len() as f64;
     for _ in 0..100 {
         let step = (from_proposal(log_constant).0.max(1e-12) / from_posterior(log_constant)).ln();
         log_constant += step;

@@ -4,7 +4,6 @@
 //! during warm-up. The same draws and proposals then give a bridge estimate.
 
 mod bridge;
-
 mod logit_beta;
 mod observed;
 mod proposal;
@@ -58,13 +57,8 @@ struct Trace {
 
 fn positions(traces: &[Trace]) -> Vec<Vec<f64>> {
     let length = traces.iter().map(|trace| trace.positions.len()).min().unwrap_or(0);
-    let thinned = |trace: &Trace| {
-        trace.positions[..length]
-            .iter()
-            .step_by(length.div_ceil(250))
-            .map(|position| (position * 1e4).round() / 1e4)
-            .collect()
-    };
+    let rounded = |position: &f64| (position * 1e4).round() / 1e4;
+    let thinned = |trace: &Trace| trace.positions[..length].iter().step_by(length.div_ceil(250)).map(rounded).collect();
     traces.iter().map(thinned).collect()
 }
 
@@ -102,31 +96,21 @@ impl<'a> Evidence<'a> {
             .filter(|&node| data.variables[node].latent)
             .map(|latent| Labels::new(&observed.factors, &observed.spans, &observed.prior, &data.variables, latent))
             .collect();
-        let start = |chain| {
-            let mut walker = Walker {
-                random: stream(seed, "evidence", (index * CHAINS + chain) as u64),
-                logits: Vec::new(),
-                scratch: Scratch::default(),
-            };
-            walker.anneal(&observed, data.row_count(), clock);
-            walker
-        };
-        let walkers = (0..CHAINS).into_par_iter().map(start).collect();
-        let (pivot, traces, imputed) = Default::default();
-        let (log_marginal_likelihood, error, steps, work) = Default::default();
+        let stream_of = |chain| stream(seed, "evidence", (index * CHAINS + chain) as u64);
+        let start = |chain| Walker::annealed(&observed, data.row_count(), stream_of(chain), clock);
         Ok(Self {
+            walkers: (0..CHAINS).into_par_iter().map(start).collect(),
             observed,
             labels,
-            pivot,
-            walkers,
+            pivot: Cells::new(),
             proposal: None,
-            traces,
-            imputed,
-            log_marginal_likelihood,
-            error,
+            traces: Vec::new(),
+            imputed: Vec::new(),
+            log_marginal_likelihood: 0.0,
+            error: 0.0,
             r_hat: 1.0,
-            steps,
-            work,
+            steps: 0,
+            work: 0.0,
         })
     }
 
@@ -181,18 +165,16 @@ impl<'a> Evidence<'a> {
     pub fn warm_up(&mut self, log_hopeless: f64, clock: Clock) {
         let dimension = self.observed.dimension();
         let length = ((2e8 / self.step_cost()) as usize).clamp(40, 100 + 6 * dimension);
-        let (mut traces, mut rate_before) = (self.stage(if self.is_closed() { 4 } else { length }, true, clock), 0.0);
+        let (mut traces, mut rate_before) = (self.stage(length, true, clock), 0.0);
         for refit in 0..MOST_REFITS {
-            let points: Vec<Point> = traces
-                .iter_mut()
-                .flat_map(|trace| trace.points.split_off(trace.points.len() / if refit == 0 { 3 } else { 8 }))
-                .collect();
-            self.proposal = Some(Proposal::fit(&points));
+            let per_dropped = if refit == 0 { 3 } else { 8 };
+            let later = |trace: &mut Trace| trace.points.split_off(trace.points.len() / per_dropped);
+            self.proposal = Some(Proposal::fit(&Vec::from_iter(traces.iter_mut().flat_map(later))));
             if clock.expired() {
                 return;
             }
             let before = self.log_marginal_likelihood;
-            traces = self.stage(if self.is_closed() { 4 } else { length + refit * length / 4 }, true, clock);
+            traces = self.stage(length + refit * length / 4, true, clock);
             self.estimate(&traces);
             let rate = traces.iter().map(|trace| trace.accepted as f64 / trace.visited.len() as f64).sum::<f64>()
                 / traces.len() as f64;
@@ -209,7 +191,7 @@ impl<'a> Evidence<'a> {
 
     /// Runs each chain for this many more steps, and updates the estimate.
     pub fn extend(&mut self, steps: usize, clock: Clock) {
-        let mut fresh = self.stage(if self.is_closed() { 4 } else { steps }, false, clock);
+        let mut fresh = self.stage(steps, false, clock);
         // Thinning in order along the main axis keeps most of the precision of the full sample.
         let mut draws = Vec::new();
         for (chain, trace) in fresh.iter_mut().enumerate() {
@@ -234,10 +216,8 @@ impl<'a> Evidence<'a> {
 
     /// At most `most` draws of every family's completed counts, each with the number of its batch.
     pub fn draws(&self, most: usize) -> impl Iterator<Item = (usize, Vec<Counts>)> {
-        self.imputed
-            .iter()
-            .step_by(self.imputed.len().div_ceil(most))
-            .map(|(batch, imputed)| (*batch, self.observed.completed(imputed)))
+        let spaced = self.imputed.iter().step_by(self.imputed.len().div_ceil(most));
+        spaced.map(|(batch, imputed)| (*batch, self.observed.completed(imputed)))
     }
 
     /// Each chain's path along the direction in which the posterior varies most.
@@ -248,18 +228,16 @@ impl<'a> Evidence<'a> {
     fn estimate(&mut self, traces: &[Trace]) {
         let length = traces.iter().map(|trace| trace.visited.len()).min().unwrap_or(0);
         let visited: Vec<Vec<f64>> = traces.iter().map(|trace| trace.visited[..length].to_vec()).collect();
-        let (log_constant, error) = bridge::bridge(
-            &visited,
-            &traces.iter().flat_map(|trace| trace.proposed.iter().copied()).collect::<Vec<_>>(),
-        );
+        let proposed: Vec<f64> = traces.iter().flat_map(|trace| trace.proposed.iter().copied()).collect();
+        let (log_constant, error) = bridge::bridge(&visited, &proposed);
         let multiplicities = traces.iter().flat_map(|trace| trace.log_multiplicities.iter().copied());
         let log_multiplicity = log_sum_exp(multiplicities.clone()) - (multiplicities.count() as f64).ln();
-        (self.log_marginal_likelihood, self.error) =
-            (self.observed.log_closed + log_constant + log_multiplicity, error);
-        self.r_hat = r_hat(&positions(traces));
+        self.log_marginal_likelihood = self.observed.log_closed + log_constant + log_multiplicity;
+        (self.error, self.r_hat) = (error, r_hat(&positions(traces)));
     }
 
     fn stage(&mut self, steps: usize, is_warm_up: bool, clock: Clock) -> Vec<Trace> {
+        let steps = if self.is_closed() { 4 } else { steps };
         self.work += steps as f64 * self.step_cost();
         let mut walkers = std::mem::take(&mut self.walkers);
         let Self { observed, labels, pivot, proposal, .. } = &*self;
@@ -285,9 +263,8 @@ impl<'a> Evidence<'a> {
                 }
                 let Some(proposal) = proposal else { continue };
                 trace.positions.push(proposal.position(logits));
-                trace
-                    .log_multiplicities
-                    .push(labels.iter().map(|labels| labels.log_multiplicity(&scratch.tables, &observed.prior)).sum());
+                let multiplicity = |labels: &Labels| labels.log_multiplicity(&scratch.tables, &observed.prior);
+                trace.log_multiplicities.push(labels.iter().map(multiplicity).sum());
                 let here = log_density + observed.log_likelihood(scratch) - proposal.log_density(logits);
                 let offered = proposal.draw(random);
                 let log_density = observed.set_tables(&offered, scratch);
@@ -313,21 +290,20 @@ impl<'a> Evidence<'a> {
 impl Walker {
     /// Stochastic EM on a growing fraction of the counts. The prior steers the early steps, and
     /// their noise spreads the chains along whatever the data leave open.
-    fn anneal(&mut self, observed: &Observed, rows: u64, clock: Clock) {
+    fn annealed(observed: &Observed, rows: u64, mut random: Random, clock: Clock) -> Self {
         const STEPS_AT_FULL_SIZE: usize = 40;
-        let (mut counts, mut fraction, mut steps_left) =
-            (vec![0.0; observed.base.len()], 5.0 / rows.max(5) as f64, STEPS_AT_FULL_SIZE);
+        let (mut counts, mut scratch) = (vec![0.0; observed.base.len()], Scratch::default());
+        let (mut fraction, mut steps_left) = (5.0 / rows.max(5) as f64, STEPS_AT_FULL_SIZE);
+        let Observed { prior, base, .. } = observed;
         loop {
             // The extra half keeps a rare state from dying before the data can speak for it.
-            let count = |cell: usize| {
-                observed.prior[cell] + 0.5 + fraction * (observed.base[cell] - observed.prior[cell] + counts[cell])
-            };
-            self.logits = observed.shapes(count).map(|shapes| draw_logit(&mut self.random, shapes)).collect();
-            if steps_left == 0 || self.logits.is_empty() || clock.expired() {
-                return;
+            let count = |cell: usize| prior[cell] + 0.5 + fraction * (base[cell] - prior[cell] + counts[cell]);
+            let logits: Vec<f64> = observed.shapes(count).map(|shapes| draw_logit(&mut random, shapes)).collect();
+            if steps_left == 0 || logits.is_empty() || clock.expired() {
+                return Self { random, logits, scratch };
             }
-            observed.set_tables(&self.logits, &mut self.scratch);
-            counts = observed.expected_counts(&mut self.scratch).1;
+            observed.set_tables(&logits, &mut scratch);
+            (_, counts) = observed.expected_counts(&mut scratch);
             fraction = (fraction * 1.07).min(1.0);
             steps_left -= usize::from(fraction == 1.0);
         }

@@ -4,6 +4,8 @@
 //! over pieces of rows, and only the table rows that those pieces can reach are parameters.
 //! Each is a chain of Beta fractions (stick breaking), held as logits.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -37,7 +39,7 @@ pub(super) struct Observed<'a> {
     pub log_closed: f64,
     terms: Vec<Term>,
     /// Where each family's table lies in [`Cells`]; empty if no piece touches it.
-    pub spans: Vec<std::ops::Range<usize>>,
+    pub spans: Vec<Range<usize>>,
     pub prior: Cells,
     /// Prior counts plus seen counts.
     pub base: Cells,
@@ -61,10 +63,8 @@ fn terms(rows: &Rows, factors: &FactorGraph) -> Result<Vec<Term>> {
         let row: Vec<u16> = rows.row(index).collect();
         for piece in splitter.pieces(factors, &row, |_| false) {
             if piece.plan.is_none() {
-                bail!(
-                    TooLarge,
-                    "a row's missing cells are too entangled to sum out exactly; search over graphs instead of listing them"
-                );
+                let advice = "search over graphs instead of listing them";
+                bail!(TooLarge, "a row's missing cells are too entangled to sum out exactly; {advice}");
             }
             let offsets = piece.offsets(factors, &row);
             let place = *known.entry((piece.key, offsets.clone())).or_insert(terms.len());
@@ -75,86 +75,64 @@ fn terms(rows: &Rows, factors: &FactorGraph) -> Result<Vec<Term>> {
     Ok(terms)
 }
 
+/// A family's counts from the rows that show all of it, and their log marginal likelihood.
+fn closed_part(data: &Dataset, likelihood: &Likelihood, child: usize, parents: &NodeSet) -> Result<(Counts, f64)> {
+    let (rows, family) = (&data.rows, || parents.iter().chain([child]));
+    let whole = Vec::from_iter((0..rows.len()).filter(|&row| family().all(|node| rows.columns[node][row] != MISSING)));
+    let seen = Counts::over(&rows.project(&whole, family()), 0..=parents.len());
+    let log_likelihood = likelihood.of(child, parents, &seen);
+    if log_likelihood.is_finite() {
+        return Ok((seen, log_likelihood));
+    }
+    let ruled_out =
+        |&row: &usize| likelihood.prior.always_rules_out(child, parents, |node| rows.columns[node][row].into());
+    Err(impossible_row(data, &Vec::from_iter(rows.row(whole.into_iter().find(ruled_out).unwrap_or(0)))))
+}
+
 impl<'a> Observed<'a> {
     pub fn new(data: &'a Dataset, dag: &[NodeSet], likelihood: &Likelihood) -> Result<Self> {
-        let (rows, factors) = (&data.rows, FactorGraph::new(dag, &data.rows.arities));
-
-        let (terms, mut is_touched) = (terms(rows, &factors)?, vec![false; dag.len()]);
-        let impossible = |row: usize| Err(impossible_row(data, &Vec::from_iter(rows.row(row))));
+        let (variables, factors) = (&data.variables, FactorGraph::new(dag, &data.rows.arities));
+        let (terms, mut is_touched) = (terms(&data.rows, &factors)?, vec![false; dag.len()]);
         terms.iter().flat_map(|term| &term.piece.families).for_each(|&child| is_touched[usize::from(child)] = true);
-        let (spans, prior, base, sticks, base_density, template) = Default::default();
-        let mut this = Self {
-            data,
-            factors,
-            seen: Vec::new(),
-            log_closed: 0.0,
-            terms,
-            spans,
-            prior,
-            base,
-            sticks,
-            base_density,
-            template,
-        };
+        let (seen, log_closed, spans, prior, base, sticks, base_density, template) = Default::default();
+        let mut this =
+            Self { data, factors, seen, log_closed, terms, spans, prior, base, sticks, base_density, template };
         for (child, parents) in dag.iter().enumerate() {
-            let whole: Vec<usize> = (0..rows.len())
-                .filter(|&row| parents.iter().chain([child]).all(|node| rows.columns[node][row] != MISSING))
-                .collect();
-            let seen = Counts::of(
-                &rows.project(&whole, parents.iter().chain([child])),
-                parents.len(),
-                &(0..parents.len()).collect(),
-            );
-            this.log_closed += likelihood.of(child, parents, &seen);
-            if !this.log_closed.is_finite() {
-                let ruled_out = |&row: &usize| {
-                    likelihood.prior.always_rules_out(child, parents, |node| rows.columns[node][row].into())
-                };
-                return impossible(whole.into_iter().find(ruled_out).unwrap_or(0));
-            }
-            let (start, cells) =
-                (this.base.len(), if is_touched[child] { table_cells(&data.variables, child, parents)? } else { 0 });
+            let (seen, log_closed) = closed_part(data, likelihood, child, parents)?;
+            let start = this.base.len();
+            let cells = if is_touched[child] { table_cells(variables, child, parents)? } else { 0 };
             if start + cells > MOST_CELLS {
-                bail!(
-                    TooLarge,
-                    "with '{}', the tables that gaps touch have more than the limit of {MOST_CELLS} cells for one graph; give it fewer parents or states",
-                    data.variables[child].name
-                );
+                let (name, advice) = (&variables[child].name, "give it fewer parents or states");
+                let limit = format!("the limit of {MOST_CELLS} cells for one graph");
+                bail!(TooLarge, "with '{name}', the tables that gaps touch have more than {limit}; {advice}");
             }
             this.spans.push(start..start + cells);
             if is_touched[child] {
-                let mut posterior =
-                    Dirichlets::new(&likelihood.prior, &data.variables, child, parents, &Counts::default())?;
+                let mut posterior = Dirichlets::new(&likelihood.prior, variables, child, parents, &Counts::default())?;
                 this.prior.extend(&posterior.counts);
                 seen.add_to(&mut posterior.counts);
                 this.base.extend(&posterior.counts);
                 this.template.extend(posterior.mean());
             }
             this.seen.push(seen);
+            this.log_closed += log_closed;
         }
-        let mut scratch = Scratch {
-            tables: this.template.iter().map(|&mean| if mean > 0.0 { 0.5 } else { 0.0 }).collect(),
-            ..Scratch::default()
-        };
+        let tables = this.template.iter().map(|&mean| if mean > 0.0 { 0.5 } else { 0.0 }).collect();
+        let mut scratch = Scratch { tables, work: Work::default() };
         if let Some(term) = this.terms.iter().find(|term| this.solve(term, &mut scratch).total.is_zero()) {
-            return impossible(term.row);
+            return Err(impossible_row(data, &Vec::from_iter(data.rows.row(term.row))));
         }
-        let reachable = this.expected_counts(&mut scratch).1;
-        let possible = |row: std::ops::Range<usize>| {
-            row.clone()
-                .any(|cell| reachable[cell] > 0.0)
-                .then(|| row.filter(|&cell| this.base[cell] > 0.0).collect::<Vec<_>>())
-        };
-        this.sticks = this.table_rows().filter_map(possible).filter(|cells| cells.len() > 1).collect();
+        let (_, reachable) = this.expected_counts(&mut scratch);
+        let reached = this.table_rows().filter(|row| row.clone().any(|cell| reachable[cell] > 0.0));
+        let possible = reached.map(|row| Vec::from_iter(row.filter(|&cell| this.base[cell] > 0.0)));
+        this.sticks = possible.filter(|cells| cells.len() > 1).collect();
         this.base_density = this.shapes(|cell| this.base[cell]).map(|(a, b)| LogitBeta::new(a, b)).collect();
         Ok(this)
     }
 
-    pub fn table_rows(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
-        self.spans
-            .iter()
-            .zip(&self.data.rows.arities)
-            .flat_map(|(span, &states)| span.clone().step_by(states).map(move |start| start..start + states))
+    pub fn table_rows(&self) -> impl Iterator<Item = Range<usize>> {
+        let tables = self.spans.iter().zip(&self.data.rows.arities);
+        tables.flat_map(|(span, &states)| span.clone().step_by(states).map(move |start| start..start + states))
     }
 
     pub fn dimension(&self) -> usize {
@@ -194,9 +172,8 @@ impl<'a> Observed<'a> {
     }
 
     fn solve<'s>(&self, term: &'s Term, Scratch { tables, work }: &'s mut Scratch) -> Solution<'s> {
-        term.piece
-            .solve_exactly(&term.offsets, |child| &tables[self.spans[child].clone()], work)
-            .expect("every term has a plan")
+        let table = |child: usize| &tables[self.spans[child].clone()];
+        term.piece.solve_exactly(&term.offsets, table, work).expect("every term has a plan")
     }
 
     pub fn log_likelihood(&self, scratch: &mut Scratch) -> f64 {
@@ -209,9 +186,8 @@ impl<'a> Observed<'a> {
         for term in &self.terms {
             let (solution, copies) = (self.solve(term, scratch), term.copies as f64);
             log_likelihood += copies * solution.total.log();
-            solution.for_each_cell(&term.offsets, |child, cell, share| {
-                counts[self.spans[child].start + cell] += share * copies
-            });
+            let add = |child: usize, cell: usize, share: f64| counts[self.spans[child].start + cell] += share * copies;
+            solution.for_each_cell(&term.offsets, add);
         }
         (log_likelihood, counts)
     }
@@ -236,13 +212,8 @@ impl<'a> Observed<'a> {
         let tables = |child: usize| &tables[self.spans[child].clone()];
         let of_row = |index: usize| {
             let (row, mut shares): (Vec<u16>, _) = (rows.row(index).collect(), vec![0.0; rows.arities[latent]]);
-            eliminator.solve_pieces(
-                (&self.factors, &row),
-                |_| false,
-                tables,
-                &mut random,
-                |solution, _| solution.add_marginals([(latent, 0)], &mut shares),
-            );
+            let read = |solution: Solution, _: &mut Random| solution.add_marginals([(latent, 0)], &mut shares);
+            eliminator.solve_pieces((&self.factors, &row), |_| false, tables, &mut random, read);
             shares.iter().map(|share| share * (rows.weights[index] as f64).sqrt()).collect()
         };
         (0..rows.len()).map(of_row).collect()
@@ -250,9 +221,8 @@ impl<'a> Observed<'a> {
 
     /// Every family's counts, with these imputed counts added.
     pub fn completed(&self, imputed: &[f64]) -> Vec<Counts> {
-        let added = |span: &std::ops::Range<usize>| {
-            Counts::from_dense(&imputed[span.clone()].iter().map(|&count| count as u64).collect::<Vec<_>>())
-        };
-        self.seen.iter().zip(&self.spans).map(|(seen, span)| seen.plus(&added(span))).collect()
+        let added = |span: Range<usize>| Vec::from_iter(imputed[span].iter().map(|&count| count as u64));
+        let families = self.seen.iter().zip(self.spans.iter().cloned());
+        families.map(|(seen, span)| seen.plus(&Counts::from_dense(&added(span)))).collect()
     }
 }

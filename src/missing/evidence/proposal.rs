@@ -28,8 +28,9 @@ struct Component {
 #[derive(Clone)]
 struct Link {
     coordinate: usize,
-    /// The mean and sd of the noise, and the mean of the coordinate.
-    noise: (f64, f64),
+    noise_mean: f64,
+    noise_sd: f64,
+    /// The mean of the coordinate.
     mean: f64,
     /// Its row of the Cholesky factor, ending on the diagonal.
     factor: Vec<f64>,
@@ -52,12 +53,11 @@ fn marginal(points: &[&Point], coordinate: usize) -> LogitBeta {
 impl Component {
     fn fit(points: &[&Point], log_weight: f64) -> Self {
         let count = points.len() as f64;
-        let noise: Vec<LogitBeta> =
-            (0..points[0].logits.len()).map(|coordinate| marginal(points, coordinate)).collect();
-        let informed = (0..noise.len())
-            .filter(|&coordinate| noise[coordinate].shapes.0.min(noise[coordinate].shapes.1) >= WELL_INFORMED);
+        let noise = Vec::from_iter((0..points[0].logits.len()).map(|coordinate| marginal(points, coordinate)));
+        let shapes = noise.iter().map(|density| density.shapes);
+        let informed = shapes.enumerate().filter(|&(_, (a, b))| a.min(b) >= WELL_INFORMED);
         let (mut linked, mut residuals) = (Vec::new(), Vec::<Vec<f64>>::new());
-        for coordinate in informed.take(MOST_CORRELATED.min(points.len() / 5)) {
+        for (coordinate, (a, b)) in informed.take(MOST_CORRELATED.min(points.len() / 5)) {
             // Gram–Schmidt on the draws gives the Cholesky factor. Terms that could be noise are dropped.
             let mean = points.iter().map(|point| point.logits[coordinate]).sum::<f64>() / count;
             let mut residual: Vec<f64> = points.iter().map(|point| point.logits[coordinate] - mean).collect();
@@ -72,8 +72,9 @@ impl Component {
             residual.iter_mut().for_each(|value| *value /= spread);
             residuals.push(residual);
             factor.push(spread * (1.0 + 2.0 * factor.len() as f64 / count).sqrt());
-            let (a, b) = (noise[coordinate].shapes.0 - 0.5, noise[coordinate].shapes.1 - 0.5);
-            linked.push(Link { coordinate, noise: ((a / b).ln(), (1.0 / a + 1.0 / b).sqrt()), mean, factor });
+            let (a, b) = (a - 0.5, b - 0.5);
+            let noise_sd = (1.0 / a + 1.0 / b).sqrt();
+            linked.push(Link { coordinate, noise_mean: (a / b).ln(), noise_sd, mean, factor });
         }
         Self { log_weight, noise, linked, log_jacobian: 0.0 }.widened(1.0)
     }
@@ -81,7 +82,7 @@ impl Component {
     fn widened(mut self, by: f64) -> Self {
         self.linked.iter_mut().flat_map(|link| &mut link.factor).for_each(|entry| *entry *= by);
         self.log_jacobian =
-            self.linked.iter().map(|link| (link.noise.1 / link.factor[link.factor.len() - 1]).ln()).sum();
+            self.linked.iter().map(|link| (link.noise_sd / link.factor[link.factor.len() - 1]).ln()).sum();
         self
     }
 
@@ -93,17 +94,16 @@ impl Component {
             let value =
                 (logits[link.coordinate] - link.mean - dot(&link.factor, standard)) / link.factor[standard.len()];
             standard.push(value);
-            noise[link.coordinate] = link.noise.0 + link.noise.1 * value;
+            noise[link.coordinate] = link.noise_mean + link.noise_sd * value;
         }
-        self.log_weight
-            + self.log_jacobian
-            + self.noise.iter().zip(noise).map(|(density, value)| density.log_density(*value)).sum::<f64>()
+        let log_noise: f64 = self.noise.iter().zip(noise).map(|(density, value)| density.log_density(*value)).sum();
+        self.log_weight + self.log_jacobian + log_noise
     }
 
     fn draw(&self, random: &mut Random) -> Vec<f64> {
         let mut logits: Vec<f64> = self.noise.iter().map(|density| draw_logit(random, density.shapes)).collect();
         let standard: Vec<f64> =
-            self.linked.iter().map(|link| (logits[link.coordinate] - link.noise.0) / link.noise.1).collect();
+            self.linked.iter().map(|link| (logits[link.coordinate] - link.noise_mean) / link.noise_sd).collect();
         self.linked.iter().for_each(|link| logits[link.coordinate] = link.mean + dot(&link.factor, &standard));
         logits
     }
@@ -118,12 +118,8 @@ impl Component {
                 inner.iter_mut().zip(&link.factor).for_each(|(sum, entry)| *sum += entry * weight / spread);
             }
             let length = dot(&inner, &inner).sqrt();
-            axis = self
-                .linked
-                .iter()
-                .zip(&spreads)
-                .map(|(link, spread)| dot(&link.factor, &inner) / spread / length)
-                .collect();
+            let links = self.linked.iter().zip(&spreads);
+            axis = links.map(|(link, spread)| dot(&link.factor, &inner) / spread / length).collect();
         }
         axis.iter().zip(spreads).map(|(weight, spread)| weight / spread).collect()
     }
@@ -173,8 +169,8 @@ impl Proposal {
     }
 
     pub fn draw(&self, random: &mut Random) -> Vec<f64> {
-        self.components[pick(random, 1.0, self.components.iter().map(|component| component.log_weight.exp()))]
-            .draw(random)
+        let weights = self.components.iter().map(|component| component.log_weight.exp());
+        self.components[pick(random, 1.0, weights)].draw(random)
     }
 
     pub fn log_density(&self, logits: &[f64]) -> f64 {
@@ -191,9 +187,7 @@ impl Proposal {
 
     /// Roughly the nanoseconds that a density takes.
     pub fn cost(&self) -> f64 {
-        self.components
-            .iter()
-            .map(|component| 25 * component.noise.len() + component.linked.len().pow(2) / 2)
-            .sum::<usize>() as f64
+        let cost = |component: &Component| 25 * component.noise.len() + component.linked.len().pow(2) / 2;
+        self.components.iter().map(cost).sum::<usize>() as f64
     }
 }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::recurrence::{Completions, Terms};
 use super::subsets::Tables;
-use super::{Choice, Choices, graph_of};
+use super::{Choices, graph_of};
 use crate::graph::NodeSet;
 use crate::math::{Random, Wide, bits, stream};
 
@@ -16,11 +16,13 @@ use crate::math::{Random, Wide, bits, stream};
 pub(super) fn drop_negligible(choices: &mut [Choices], sums: &Tables<Wide>, log_best: f64, window: f64) {
     let margin = 32.0 + window.ln();
     choices.par_iter_mut().enumerate().for_each(|(node, choices)| {
-        choices.retain(|&Choice { mask, log_weight }| {
-            log_weight > log_best.max(sums.within(node, mask as usize).log()) - margin
-        });
+        let floor = |mask: u32| log_best.max(sums.within(node, mask as usize).log()) - margin;
+        choices.retain(|choice| choice.log_weight > floor(choice.mask));
     });
 }
+
+/// A graph after its share of the draws.
+type Weighted = (f64, Vec<NodeSet>);
 
 /// A draw under way: its last layer, and the parents chosen so far.
 #[derive(Clone)]
@@ -29,12 +31,7 @@ struct Partial {
     parents: Vec<u32>,
 }
 
-pub(super) fn draw(
-    completions: &Completions,
-    choices: &[Choices],
-    count: usize,
-    seed: u64,
-) -> Vec<(f64, Vec<NodeSet>)> {
+pub(super) fn draw(completions: &Completions, choices: &[Choices], count: usize, seed: u64) -> Vec<Weighted> {
     let nodes = choices.len();
     // Indexed by the number of nodes placed, and then by which.
     let mut waiting: Vec<BTreeMap<usize, Vec<Partial>>> = vec![BTreeMap::new(); nodes + 1];
@@ -54,10 +51,8 @@ pub(super) fn draw(
     let mut graphs: Vec<Vec<u32>> =
         std::mem::take(&mut waiting[nodes]).into_values().flatten().map(|partial| partial.parents).collect();
     graphs.par_sort_unstable();
-    graphs
-        .par_chunk_by(|a, b| a == b)
-        .map(|same| (same.len() as f64 / graphs.len() as f64, graph_of(&same[0])))
-        .collect()
+    let distinct = graphs.par_chunk_by(|a, b| a == b);
+    distinct.map(|same| (same.len() as f64 / graphs.len() as f64, graph_of(&same[0]))).collect()
 }
 
 fn add_layer(
@@ -88,36 +83,22 @@ fn add_layer(
             if placed == 0 { 1.0 } else { 1.0 - completions.sums.within(node, placed ^ last).ratio(weight) }
         };
         let shares: Vec<f64> = terms.roots.iter().map(share).collect();
-        let chosen = draw_many(
-            random,
-            group.len(),
-            layers
-                .iter()
-                .map(|&(layer, chance)| (layer, bits(layer).fold(chance, |chance, root| chance * shares[root]))),
-            None,
-        );
+        let scaled = |layer: usize, chance: f64| bits(layer).fold(chance, |chance, root| chance * shares[root]);
+        let chances = layers.iter().map(|&(layer, chance)| (layer, scaled(layer, chance)));
+        let chosen = draw_many(random, group.len(), chances, None);
+        let is_open = |mask: usize| mask & !placed == 0 && (placed == 0 || mask & last != 0);
         for (root, &(node, weight)) in terms.roots.iter().enumerate() {
-            let takers = chosen.iter().filter(|&layer| layer >> root & 1 == 1).count();
-            let open = choices[node].iter().filter(|choice| {
-                choice.mask as usize & !placed == 0 && (placed == 0 || choice.mask as usize & last != 0)
-            });
-            let log_total = weight.log();
-            let parents = draw_many(
-                random,
-                takers,
-                open.map(|&Choice { mask, log_weight }| (mask as usize, (log_weight - log_total).exp())),
-                Some(shares[root]),
-            );
-            group
-                .iter_mut()
-                .zip(&chosen)
-                .filter(|(_, layer)| *layer >> root & 1 == 1)
-                .zip(parents)
-                .for_each(|((partial, _), mask)| partial.parents[node] = mask as u32);
+            let (has_root, log_total) = (|layer: usize| layer >> root & 1 == 1, weight.log());
+            let open = choices[node].iter().filter(|choice| is_open(choice.mask as usize));
+            let open = open.map(|choice| (choice.mask as usize, (choice.log_weight - log_total).exp()));
+            let count = chosen.iter().filter(|&&layer| has_root(layer)).count();
+            let parents = draw_many(random, count, open, Some(shares[root]));
+            let takers = group.iter_mut().zip(&chosen).filter(|&(_, &layer)| has_root(layer));
+            takers.zip(parents).for_each(|((partial, _), mask)| partial.parents[node] = mask as u32);
         }
-        group.iter_mut().zip(chosen).for_each(|(partial, layer)| {
-            partial.layer = bits(layer).fold(0, |mask, root| mask | 1 << terms.roots[root].0)
-        });
+        for (partial, layer) in group.iter_mut().zip(chosen) {
+            partial.layer = bits(layer).fold(0, |mask, root| mask | 1 << terms.roots[root].0);
+        }
     }
     // Rounding can leave a draw of negligible probability with nowhere to go.
     partials.retain(|partial| partial.layer != 0);
@@ -143,8 +124,6 @@ fn draw_many(
         sum += weight;
         ends.push((item, sum));
     }
-    points
-        .iter()
-        .map(|&point| ends.get(ends.partition_point(|end| end.1 <= point)).or(ends.first()).map_or(0, |end| end.0))
-        .collect()
+    let reached = |point: f64| ends.get(ends.partition_point(|&(_, end)| end <= point)).or(ends.first());
+    points.into_iter().map(|point| reached(point).map_or(0, |&(item, _)| item)).collect()
 }

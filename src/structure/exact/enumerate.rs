@@ -61,10 +61,8 @@ impl Walk<'_> {
         let (mut demoted, mut their_best) = (0, 0.0);
         for node in bits(left).filter(|&node| !pays(node, choices[node][0].mask)) {
             demoted |= 1 << node;
-            their_best += choices[node]
-                .iter()
-                .find(|choice| pays(node, choice.mask))
-                .map_or(f64::NEG_INFINITY, |choice| choice.log_weight);
+            let paying = choices[node].iter().find(|choice| pays(node, choice.mask));
+            their_best += paying.map_or(f64::NEG_INFINITY, |choice| choice.log_weight);
         }
         if log_weight + their_best + best[placed | demoted] < self.floor {
             return true;
@@ -73,9 +71,8 @@ impl Walk<'_> {
         for node in bits(left) {
             let least = self.floor - log_weight - best[placed | 1 << node];
             self.steps_left -= 10;
-            for &Choice { mask, log_weight: own } in
-                choices[node].iter().take_while(|choice| choice.log_weight >= least)
-            {
+            let heavy = choices[node].iter().take_while(|choice| choice.log_weight >= least);
+            for &Choice { mask, log_weight: own } in heavy {
                 self.steps_left -= 1;
                 if mask as usize & left == 0 && pays(node, mask) {
                     self.parents[node] = mask;

@@ -43,8 +43,8 @@ impl Terms {
         mut visit: impl FnMut(usize, &[(usize, Wide)], &[f64]),
     ) {
         let (low, high) = self.roots.split_at(self.roots.len().min(7));
-        for (products, roots, start) in [(&mut self.low, low, (0, Wide::ONE)), (&mut self.high, high, (placed, scale))]
-        {
+        let sides = [(&mut self.low, low, (0, Wide::ONE)), (&mut self.high, high, (placed, scale))];
+        for (products, roots, start) in sides {
             products.clear();
             products.push(start);
             for &(node, weight) in roots {
@@ -56,10 +56,9 @@ impl Terms {
             }
         }
         for &(base, factor) in &self.high {
+            let term = |&(mask, product): &(usize, Wide)| (completions.get(base | mask) * product * factor).to_f64();
             self.row.clear();
-            self.row.extend(
-                self.low.iter().map(|&(mask, product)| (completions.get(base | mask) * product * factor).to_f64()),
-            );
+            self.row.extend(self.low.iter().map(term));
             if base == placed {
                 self.row[0] = 0.0;
             }
@@ -98,15 +97,10 @@ impl<'a> Completions<'a> {
         for (done, layer) in layers.iter().rev().enumerate() {
             clock.monitor.progress("Summing over graphs", 0.5 * done as f64 / layers.len() as f64);
             layer.par_iter().with_max_len(1).for_each_init(Terms::default, |terms, &block| {
-                for placed in this
-                    .sets(block)
-                    .rev()
-                    .filter(|&placed| placed != everything)
-                    .take_while(|placed| placed % 64 != 0 || !clock.expired())
-                {
-                    let bound = this
-                        .find_roots(placed, |term| (term * starts[placed]).to_f64() > this.least, terms)
-                        .normalised();
+                let sets = this.sets(block).rev().filter(|&placed| placed != everything);
+                for placed in sets.take_while(|placed| placed % 64 != 0 || !clock.expired()) {
+                    let matters = |term: Wide| (term * starts[placed]).to_f64() > this.least;
+                    let bound = this.find_roots(placed, matters, terms).normalised();
                     let mut share = 0.0;
                     if terms.roots.len() > 1 {
                         terms.rows(&this, placed, bound.reciprocal(), -1.0, |_, _, row| share -= sum(row));
@@ -164,12 +158,10 @@ impl<'a> Completions<'a> {
             let inherited: Vec<Vec<i64>> =
                 layer.iter().map(|&block| self.sets(block).map(&mut gather).collect()).collect();
             let next = AtomicUsize::new(0);
+            let take_next = || Some(next.fetch_add(1, Relaxed)).filter(|&index| index < layer.len());
             let work = |pushed: &mut Vec<i64>| {
-                let indices =
-                    std::iter::from_fn(|| Some(next.fetch_add(1, Relaxed)).filter(|&index| index < layer.len()));
-                indices
-                    .map(|index| (index, self.push_block(layer[index], &inherited[index], pushed, clock)))
-                    .collect::<Vec<_>>()
+                let push = |index: usize| (index, self.push_block(layer[index], &inherited[index], pushed, clock));
+                Vec::from_iter(std::iter::from_fn(take_next).map(push))
             };
             let mut parts: Vec<(usize, Array2<f64>)> = workers.par_iter_mut().flat_map_iter(work).collect();
             parts.sort_by_key(|part| part.0);
@@ -189,9 +181,8 @@ impl<'a> Completions<'a> {
     fn push_block(&self, block: usize, inherited: &[i64], pushed: &mut [i64], clock: Clock) -> Array2<f64> {
         let mut arcs = Array2::zeros((self.sums.nodes(), self.sums.nodes()));
         let (mut terms, mut by_column, mut by_row) = (Terms::default(), Vec::new(), Vec::new());
-        for (placed, inherited) in
-            self.sets(block).zip(inherited).take_while(|(placed, _)| placed % 64 != 0 || !clock.expired())
-        {
+        let sets = self.sets(block).take_while(|placed| placed % 64 != 0 || !clock.expired());
+        for (placed, inherited) in sets.zip(inherited) {
             let closed = inherited.wrapping_add(pushed[placed]) as f64 / FIXED_ONE;
             if closed.abs() <= self.least || self.get(placed).is_zero() {
                 continue;
@@ -212,10 +203,8 @@ impl<'a> Completions<'a> {
                 // The probability that the child's non-descendants are exactly the placed nodes.
                 let probability = take_upper_half(if by_row.len() > 1 { &mut by_row } else { &mut by_column });
                 arcs[(child, child)] += probability;
-                bits(placed).for_each(|parent| {
-                    arcs[(parent, child)] +=
-                        probability * (1.0 - self.sums.within(child, placed ^ 1 << parent).ratio(weight))
-                });
+                let share_without = |parent: usize| self.sums.within(child, placed ^ 1 << parent).ratio(weight);
+                bits(placed).for_each(|parent| arcs[(parent, child)] += probability * (1.0 - share_without(parent)));
             }
         }
         arcs

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Choice, Choices};
+use super::Choices;
 use crate::math::bits;
 
 pub(super) struct Tables<T>(Vec<Vec<T>>);
@@ -37,9 +37,8 @@ pub(super) fn block_bits(nodes: usize) -> usize {
 /// The blocks by their number of set bits. No block holds a subset of a set in another of its layer.
 pub(super) fn layers(nodes: usize) -> Vec<Vec<usize>> {
     let high_bits = nodes - block_bits(nodes);
-    (0..=high_bits as u32)
-        .map(|size| (0..1usize << high_bits).filter(|block| block.count_ones() == size).collect())
-        .collect()
+    let layer = |size: u32| (0..1usize << high_bits).filter(|block| block.count_ones() == size).collect();
+    (0..=high_bits as u32).map(layer).collect()
 }
 
 /// A value for every set, gathered over the set's possible last members by
@@ -58,10 +57,9 @@ pub(super) fn over_orders<T: Copy + Send + Sync>(
             values[0] = if block == 0 { of_empty } else { nothing };
             for bit in bits(block) {
                 let rests = blocks[block ^ 1 << bit].iter().zip((block ^ 1 << bit) << low_bits..);
-                values
-                    .iter_mut()
-                    .zip(rests)
-                    .for_each(|(value, (&known, rest))| *value = gather(*value, known, rest, low_bits + bit));
+                for (value, (&known, rest)) in values.iter_mut().zip(rests) {
+                    *value = gather(*value, known, rest, low_bits + bit);
+                }
             }
             for low in 1..values.len() {
                 let add =
@@ -85,8 +83,7 @@ impl<T: Copy + Send + Sync> Tables<T> {
     ) -> Self {
         let table = |(node, own): (usize, &Choices)| {
             let mut values = vec![nothing; 1 << (choices.len() - 1)];
-            own.iter()
-                .for_each(|&Choice { mask, log_weight }| values[without(node, mask as usize)] = from_log(log_weight));
+            own.iter().for_each(|choice| values[without(node, choice.mask as usize)] = from_log(choice.log_weight));
             transform(&mut values, &combine);
             values
         };

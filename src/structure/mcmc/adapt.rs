@@ -95,21 +95,15 @@ impl Adaptation {
         let finds = self.restarts.finds();
         let found_families = finds.iter().flat_map(|graph| graph.iter().cloned().enumerate());
         found_families.for_each(|family| *self.visits.entry(family).or_default() += 0.1);
-        let mut proposals = Proposals::new(
-            scorer,
-            &self.visits,
-            &finds,
-            &need(scorer.nodes(), arcs),
-            passes(work / 4.0, scorer),
-            clock,
-        );
+        let (need, passes) = (need(scorer.nodes(), arcs), passes(work / 4.0, scorer));
+        let mut proposals = Proposals::new(scorer, &self.visits, &finds, &need, passes, clock);
         if !self.is_sticky {
             return proposals;
         }
-        let sampled: Vec<_> =
-            runners.iter().flat_map(|runner| runner.recent_graphs(ARCHIVED.div_ceil(runners.len()))).collect();
-        let graphs: Vec<_> =
-            sampled.iter().map(Vec::as_slice).chain(finds.into_iter().cycle().take(ARCHIVED / 3)).collect();
+        let each = ARCHIVED.div_ceil(runners.len());
+        let sampled: Vec<_> = runners.iter().flat_map(|runner| runner.recent_graphs(each)).collect();
+        let found = finds.into_iter().cycle().take(ARCHIVED / 3);
+        let graphs: Vec<_> = sampled.iter().map(Vec::as_slice).chain(found).collect();
         proposals.archive = Archive::new(&graphs, &mut stream(self.seed, "archive", sweeps));
         proposals
     }

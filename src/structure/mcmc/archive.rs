@@ -40,10 +40,8 @@ impl Archive {
     /// For each member of the block, the members that come before it in one order.
     pub fn predecessors(&self, order: usize, block: &[usize]) -> Vec<Label> {
         let places: Vec<u16> = block.iter().map(|&node| self.places[node][order]).collect();
-        places
-            .iter()
-            .map(|own| places.iter().rfold(0, |before, place| before << 1 | Label::from(place < own)))
-            .collect()
+        let label = |own: &u16| places.iter().rfold(0, |before, place| before << 1 | Label::from(place < own));
+        places.iter().map(label).collect()
     }
 }
 

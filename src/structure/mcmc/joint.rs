@@ -45,7 +45,6 @@ impl Chain<'_> {
             }
         }
         let Some(completion) = &mut self.completion else { return Ok(()) };
-
         completion.values.redraw(&self.graph, &mut self.random)
     }
 
@@ -62,8 +61,8 @@ impl Chain<'_> {
         // One random number serves until the chance of having tried nothing falls below it.
         let (mut untried, mut limit) = (1.0, self.random.random::<f64>());
         for parent in 0..self.graph.len() {
-            let (gain, parents) =
-                (self.registry.neighbourhood(scorer, self.families[child]).gains[parent], &self.graph[child]);
+            let gain = self.registry.neighbourhood(scorer, self.families[child]).gains[parent];
+            let parents = &self.graph[child];
             let prior = scorer.structure().arc_cost() * if parents.contains(parent) { 1.0 } else { -1.0 };
             let log_odds = prior + trust(shares[child].max(shares[parent])) * (gain - prior);
             if log_odds.abs() > HOPELESS {

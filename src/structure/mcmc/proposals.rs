@@ -77,10 +77,8 @@ impl Proposals {
             for parent in parents.iter() {
                 *affinity[*child].entry(parent).or_default() += share;
                 *affinity[parent].entry(*child).or_default() += share;
-                parents
-                    .iter()
-                    .filter(|&other| other != parent)
-                    .for_each(|other| *affinity[parent].entry(other).or_default() += 0.1 * share);
+                let others = parents.iter().filter(|&other| other != parent);
+                others.for_each(|other| *affinity[parent].entry(other).or_default() += 0.1 * share);
             }
         }
         let ranked = |affinity: FxHashMap<usize, f64>| {
@@ -96,16 +94,10 @@ impl Proposals {
         };
         let repeated = |node: usize, times: f64| std::iter::repeat_n(node as u16, times.round() as usize);
         let attention: Vec<f64> = need.iter().map(|need| (1.0 + 40.0 * need).round()).collect();
-        let neighbours = |links: &Vec<(usize, f64)>| {
-            links
-                .iter()
-                .flat_map(|&(other, affinity)| repeated(other, (6.0 + attention[other]) * affinity.min(1.0).sqrt()))
-                .collect()
-        };
+        let link = |&(node, share): &(usize, f64)| repeated(node, (6.0 + attention[node]) * share.min(1.0).sqrt());
         let lists: Vec<List> = seeds.into_par_iter().enumerate().map(list).collect();
         let short_list = |(child, usual): (usize, Vec<NodeSet>)| {
-            let sets: FxHashSet<NodeSet> =
-                usual.into_iter().chain(finds.iter().map(|graph| graph[child].clone())).collect();
+            let sets = FxHashSet::from_iter(usual.into_iter().chain(finds.iter().map(|graph| graph[child].clone())));
             let weigh = |set: NodeSet| {
                 let listed = lists[child].find(&set).map(|place| lists[child].entries[place].log_weight);
                 let log_weight = listed.unwrap_or_else(|| scorer.log_weight(child, &set));
@@ -116,7 +108,7 @@ impl Proposals {
         Self {
             short_lists: usual.into_par_iter().enumerate().map(short_list).collect(),
             lists,
-            neighbours: affinity.iter().map(neighbours).collect(),
+            neighbours: affinity.iter().map(|links| links.iter().flat_map(link).collect()).collect(),
             nodes: attention.iter().enumerate().flat_map(|(node, &times)| repeated(node, times)).collect(),
             attention,
             archive: Archive::default(),

@@ -64,8 +64,8 @@ impl Batches {
     pub fn push(&mut self, reports: Vec<ArcMeans>) {
         for (chain, report) in reports.into_iter().enumerate() {
             for (arc, mean) in report {
-                self.means.entry(arc).or_insert_with(|| vec![0.0; self.chains * MOST_BATCHES])
-                    [chain * MOST_BATCHES + self.count] = mean as f32;
+                let means = self.means.entry(arc).or_insert_with(|| vec![0.0; self.chains * MOST_BATCHES]);
+                means[chain * MOST_BATCHES + self.count] = mean as f32;
             }
         }
         self.count += 1;
@@ -91,23 +91,19 @@ impl Batches {
     }
 
     pub fn of_chain(&self, chain: usize, arcs: &[ArcEstimate]) -> Vec<f32> {
-        let kept = |arc: &ArcEstimate| {
-            &self.means[&(arc.from as u16, arc.to as u16)][chain * MOST_BATCHES..][self.warm_up()..self.count]
+        let mean = |arc: &ArcEstimate| {
+            let means = &self.means[&(arc.from as u16, arc.to as u16)];
+            let kept = &means[chain * MOST_BATCHES..][self.warm_up()..self.count];
+            (1e4 * kept.iter().sum::<f32>() / kept.len() as f32).round() / 1e4
         };
-        arcs.iter()
-            .map(kept)
-            .map(|means| (1e4 * means.iter().sum::<f32>() / means.len() as f32).round() / 1e4)
-            .collect()
+        arcs.iter().map(mean).collect()
     }
 
     /// The arcs that have been seen, in order. Those below `least` are left out.
     pub fn estimates(&self, least: f64) -> Vec<ArcEstimate> {
         let estimate = |(&(from, to), means): (&(u16, u16), &Vec<f32>)| {
-            let kept = || {
-                means
-                    .chunks_exact(MOST_BATCHES)
-                    .map(|means| means[self.warm_up()..self.count].iter().map(|&mean| f64::from(mean)))
-            };
+            let chains = || means.chunks_exact(MOST_BATCHES).map(|means| &means[self.warm_up()..self.count]);
+            let kept = || chains().map(|means| means.iter().map(|&mean| f64::from(mean)));
             let probability = kept().flatten().sum::<f64>() / (self.chains * (self.count - self.warm_up())) as f64;
             let error = || standard_error(&kept().map(Iterator::collect).collect::<Vec<_>>());
             (probability > least).then(|| ArcEstimate { from: from.into(), to: to.into(), probability, error: error() })
@@ -123,10 +119,8 @@ pub(super) fn score_traces(chains: &[&[Snapshot]]) -> Vec<Vec<f64>> {
     let length = chains.iter().map(|chain| chain.len()).min().unwrap_or(0);
     // Rounding makes equivalent graphs tie, as they would in exact arithmetic.
     let rounded = |snapshot: &Snapshot| (snapshot.log_weight.max(RULED_OUT) * 10.0).round() / 10.0;
-    chains
-        .iter()
-        .map(|chain| chain[..length].iter().step_by(length.div_ceil(500).max(1)).map(rounded).collect())
-        .collect()
+    let stride = length.div_ceil(500).max(1);
+    chains.iter().map(|chain| chain[..length].iter().step_by(stride).map(rounded).collect()).collect()
 }
 
 pub(crate) fn largest_error(arcs: &[ArcEstimate]) -> f64 {

@@ -33,14 +33,9 @@ impl Restarts {
     /// Spends `work` on searches, first from the chains' `current` graphs and then from scratch.
     pub fn search(&mut self, scorer: &dyn Scorer, current: &[&[NodeSet]], work: f64, clock: Clock) {
         let (end, mut starts) = (self.work + work, current);
-        let effort = Effort {
-            patience: 20.0,
-            work: work / current.len() as f64 / 2.0,
-            stall: f64::INFINITY,
-            interactions: 0.0,
-            parities: 0.0,
-            wander: 3.0,
-        };
+        let work = work / current.len() as f64 / 2.0;
+        let effort =
+            Effort { patience: 20.0, work, stall: f64::INFINITY, interactions: 0.0, parities: 0.0, wander: 3.0 };
         // On a table with gaps the scorer changes between outings, so earlier finds are ranked again.
         let ranked = |graph: Vec<NodeSet>| (rank_key(scorer.graph_weight(&graph)), graph);
         let mut finds: BTreeMap<_, _> = self.finds.drain(..).map(ranked).collect();

@@ -93,8 +93,9 @@ impl<'a> Runner<'a> {
     /// The first `count` snapshots after warm-up.
     pub fn into_samples(self, warm_up: u64, count: usize) -> Vec<Sample> {
         let first = self.snapshots.len() - self.kept(warm_up).len();
+        let graph = |families: Vec<u32>| self.chain.registry.graph(&families);
         let sample = |Snapshot { families, log_weight, statistics, .. }| Sample {
-            graph: self.chain.registry.graph(&families),
+            graph: graph(families),
             log_weight,
             statistics,
         };
@@ -102,8 +103,8 @@ impl<'a> Runner<'a> {
     }
 
     pub fn kept(&self, warm_up: u64) -> &[Snapshot] {
-        &self.snapshots
-            [self.snapshots.partition_point(|snapshot| snapshot.sweep <= warm_up).min(self.snapshots.len() - 1)..]
+        let first = self.snapshots.partition_point(|snapshot| snapshot.sweep <= warm_up);
+        &self.snapshots[first.min(self.snapshots.len() - 1)..]
     }
 
     pub fn work(&self, scorer: &dyn Scorer) -> f64 {

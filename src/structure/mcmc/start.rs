@@ -48,13 +48,10 @@ pub(crate) fn starts<'a>(
         Target::Complete(scorer) => {
             let (hints, thinned) = (hints(&**scorer, effort, clock), scorer.subsampled(THINNED_ROWS));
             let start = |(given, mut random): (Option<&[NodeSet]>, Random)| {
-                let rough = thinned
-                    .as_deref()
-                    .map(|thinned| search(thinned, given, &hints, effort, &mut random, clock.share(0.3)).graph);
-                Start {
-                    found: search(&**scorer, rough.as_deref().or(given), &hints, effort, &mut random, clock),
-                    completion: None,
-                }
+                let draft = |thinned| search(thinned, given, &hints, effort, &mut random, clock.share(0.3)).graph;
+                let rough = thinned.as_deref().map(draft);
+                let found = search(&**scorer, rough.as_deref().or(given), &hints, effort, &mut random, clock);
+                Start { found, completion: None }
             };
             Ok((scorer.clone(), jobs.map(start).collect()))
         }
@@ -87,12 +84,8 @@ fn alternate<'a>(
     let mut completion = gaps.augment(&graph, random)?;
     let emptiest = gaps.largest_share();
     let rounds = 1 + (25.0 * emptiest.sqrt()).min(8.0) as usize;
-    let effort = Effort {
-        patience: effort.patience / 2.0,
-        work: effort.work / rounds as f64,
-        stall: effort.stall / 2.0,
-        ..effort
-    };
+    let work = effort.work / rounds as f64;
+    let effort = Effort { patience: effort.patience / 2.0, work, stall: effort.stall / 2.0, ..effort };
     let mut known = Vec::new();
     for round in 1.. {
         for _ in 0..2 + (20.0 * emptiest) as usize {
@@ -103,11 +96,8 @@ fn alternate<'a>(
         }
         let scorer = gaps.scorer(&completion.filling(&graph));
         if round == 1 {
-            known = hints(
-                &*scorer,
-                Effort { interactions: effort.interactions / 4.0, parities: effort.parities / 4.0, ..effort },
-                clock,
-            );
+            let brief = Effort { interactions: effort.interactions / 4.0, parities: effort.parities / 4.0, ..effort };
+            known = hints(&*scorer, brief, clock);
         }
         let found = search(&*scorer, (round > 1).then_some(&graph), &known, effort, random, clock);
         let settled = Cpdag::of(&found.graph) == Cpdag::of(&graph) && round > 1;

@@ -23,8 +23,8 @@ pub(crate) fn interactions(scorer: &dyn Scorer, work: f64, screened: f64, clock:
             (0..nodes).into_par_iter().map(|node| scorer.neighbourhood(node, &required[node])).collect();
         let note = |found: &mut Vec<(f64, NodeSet)>, child: usize, parents: &NodeSet, log_weight: f64| {
             let gain = log_weight - alone[child].log_weight;
-            if parents.len() >= 2 && gain > LEAST_GAIN && parents.iter().all(|parent| alone[child].gains[parent] < 0.0)
-            {
+            let is_silent = |parent: usize| alone[child].gains[parent] < 0.0;
+            if parents.len() >= 2 && gain > LEAST_GAIN && parents.iter().all(is_silent) {
                 found.push((gain / parents.len() as f64, parents.clone()));
             }
         };
@@ -34,9 +34,8 @@ pub(crate) fn interactions(scorer: &dyn Scorer, work: f64, screened: f64, clock:
     let sizes = depth.unwrap_or(1) + 2..=DEEPEST.1.min(scorer.structure().most_parents) + 1;
     let sets = scorer.tied_sets(sizes, screened, clock);
     found.par_iter_mut().enumerate().for_each(|(child, found)| {
-        for set in
-            sets.iter().filter(|set| set.contains(child)).take_while(|_| !clock.expired()).take(2 * MOST_FOR_A_NODE)
-        {
+        let own = sets.iter().filter(|set| set.contains(child));
+        for set in own.take_while(|_| !clock.expired()).take(2 * MOST_FOR_A_NODE) {
             let parents = set.toggled(child).union(&required[child]);
             let gain = scorer.log_weight(child, &parents) - scorer.log_weight(child, &required[child]);
             found.extend((gain > LEAST_GAIN).then(|| (gain / parents.len() as f64, parents)));
@@ -46,10 +45,6 @@ pub(crate) fn interactions(scorer: &dyn Scorer, work: f64, screened: f64, clock:
         found.sort_by(|a, b| b.0.total_cmp(&a.0));
         found.into_iter().take(MOST_FOR_A_NODE).map(move |(_, parents)| (child, parents))
     };
-    found
-        .into_iter()
-        .enumerate()
-        .flat_map(strongest)
-        .filter(|(child, parents)| scorer.log_weight(*child, parents).is_finite())
-        .collect()
+    let families = found.into_iter().enumerate().flat_map(strongest);
+    families.filter(|(child, parents)| scorer.log_weight(*child, parents).is_finite()).collect()
 }

@@ -77,17 +77,10 @@ pub(crate) fn search(
     if start.is_some() || toll < 1.0 {
         return climb(Fitter::new(scorer, hints, 0.0, clock), start, effort, random, clock);
     }
-    let sparse = climb(
-        Fitter::new(scorer, hints, toll, clock),
-        None,
-        Effort { work: 0.7 * effort.work, ..effort },
-        random,
-        clock.share(0.6),
-    );
-    let effort =
-        Effort { work: 0.3 * effort.work, patience: 0.5 * effort.patience, stall: 0.3 * effort.stall, ..effort };
-    let found =
-        climb(Fitter::new(scorer, &sparse.good_families, 0.0, clock), Some(&sparse.graph), effort, random, clock);
+    let first = Effort { work: 0.7 * effort.work, ..effort };
+    let sparse = climb(Fitter::new(scorer, hints, toll, clock), None, first, random, clock.share(0.6));
+    let rest = Effort { work: 0.3 * effort.work, patience: 0.5 * effort.patience, stall: 0.3 * effort.stall, ..effort };
+    let found = climb(Fitter::new(scorer, &sparse.good_families, 0.0, clock), Some(&sparse.graph), rest, random, clock);
     Found { work: sparse.work + found.work, ..found }
 }
 
@@ -123,8 +116,8 @@ fn climb(mut fitter: Fitter, start: Option<&[NodeSet]>, effort: Effort, random: 
             let promise = ((best.log_weight - milestone) / NOTABLE_GAIN).min(40.0);
             (milestone, patient_until) = (best.log_weight, patient_until.max(fitter.work() + promise * effort.stall));
         }
-        if trial.log_weight - current.log_weight > effort.wander * random.random::<f64>().max(1e-9).ln() - fitter.slack
-        {
+        let threshold = effort.wander * random.random::<f64>().max(1e-9).ln() - fitter.slack;
+        if trial.log_weight - current.log_weight > threshold {
             current = trial;
         }
     }
@@ -167,10 +160,8 @@ fn tree_order(scorer: &dyn Scorer, random: &mut Random, clock: Clock) -> Vec<usi
     let required = &scorer.structure().required;
     let mut pull: Vec<f64> = (0..scorer.nodes()).map(|_| random.random::<f64>() * 1e-3).collect();
     let mut placed = vec![false; scorer.nodes()];
-    let neighbourhoods: Vec<_> = (0..scorer.nodes())
-        .take_while(|_| !clock.expired())
-        .map(|node| scorer.neighbourhood(node, &required[node]))
-        .collect();
+    let in_time = (0..scorer.nodes()).take_while(|_| !clock.expired());
+    let neighbourhoods: Vec<_> = in_time.map(|node| scorer.neighbourhood(node, &required[node])).collect();
     let mut order = Vec::new();
     while order.len() < scorer.nodes() {
         if order.len() % 64 == 0 && clock.expired() {

@@ -67,13 +67,8 @@ impl Fitter<'_> {
         let mut affected = Vec::new();
         for child in (0..layout.families.len()).take_while(|_| !clock.expired()) {
             let (old, is_earlier) = (layout.families[child], |node: usize| layout.places[node] < layout.places[child]);
-            for parent in self
-                .registry
-                .parents(old)
-                .clone()
-                .iter()
-                .filter(|&parent| !self.scorer.structure().required[child].contains(parent))
-            {
+            let (parents, required) = (self.registry.parents(old).clone(), &self.scorer.structure().required[child]);
+            for parent in parents.iter().filter(|&parent| !required.contains(parent)) {
                 let without = self.toggled(old, parent);
                 self.refit(child, without, |node| node != parent && is_earlier(node));
             }
@@ -127,10 +122,8 @@ impl Fitter<'_> {
             if loses && self.scorer.structure().required[ahead].contains(behind) {
                 break;
             }
-            for (child, old, changes) in [(ahead, loser, loses), (behind, gainer, gains)] {
-                if !changes {
-                    continue;
-                }
+            let sides = [(ahead, loser, loses), (behind, gainer, gains)];
+            for (child, old, _) in sides.into_iter().filter(|&(_, _, changes)| changes) {
                 let bound = place + usize::from(later && child == node);
                 let permitted = |parent: usize| if parent == node { child == behind } else { places[parent] < bound };
                 let from = if child == ahead { self.toggled(old, behind) } else { self.weighed(old) };
@@ -153,30 +146,23 @@ impl Fitter<'_> {
         slide
     }
 
-    fn apply(
-        &mut self,
-        layout: &mut Layout,
-        node: usize,
-        slide: &Slide,
-        Halt { place: end, gain }: Halt,
-        affected: &mut Vec<usize>,
-    ) {
-        let start = layout.places[node];
-        for &Change { child, family, .. } in
-            slide.changes.iter().take_while(|change| change.place.abs_diff(start) <= end.abs_diff(start))
-        {
-            let old = std::mem::replace(&mut layout.families[child], family);
-            affected
-                .extend(self.registry.parents(old).iter().chain(self.registry.parents(family).iter()).chain([child]));
+    /// Moves `node` as far as `stop`, and notes the nodes that this affects.
+    fn apply(&self, layout: &mut Layout, node: usize, slide: &Slide, stop: Halt, affected: &mut Vec<usize>) {
+        let (start, end) = (layout.places[node], stop.place);
+        let is_reached = |change: &&Change| change.place.abs_diff(start) <= end.abs_diff(start);
+        for &Change { child, family, .. } in slide.changes.iter().take_while(is_reached) {
+            let old = self.registry.parents(std::mem::replace(&mut layout.families[child], family));
+            affected.extend(old.iter().chain(self.registry.parents(family).iter()).chain([child]));
         }
         let span = start.min(end)..=start.max(end);
+        let nodes = &mut layout.order[span.clone()];
         if end > start {
-            layout.order[span.clone()].rotate_left(1)
+            nodes.rotate_left(1)
         } else {
-            layout.order[span.clone()].rotate_right(1)
+            nodes.rotate_right(1)
         }
         span.for_each(|place| layout.places[layout.order[place]] = place);
-        layout.log_weight += gain;
+        layout.log_weight += stop.gain;
     }
 
     /// Reorders, without changing the graph, so that only the nodes on paths between two nodes lie between them.
@@ -236,13 +222,8 @@ impl Fitter<'_> {
                 .map(|(slide, stop)| (stop.gain + self.slack * random.random::<f64>(), slide, stop));
             if let Some((_, slide, stop)) = jittered.max_by(|a, b| a.0.total_cmp(&b.0)) {
                 unimportant.clear();
-                self.apply(
-                    layout,
-                    node,
-                    slide,
-                    stop,
-                    if stop.gain > self.slack { &mut pending } else { &mut unimportant },
-                );
+                let affected = if stop.gain > self.slack { &mut pending } else { &mut unimportant };
+                self.apply(layout, node, slide, stop, affected);
             }
         }
     }

@@ -102,17 +102,13 @@ impl<'a> Fitter<'a> {
         let near = self.scorer.neighbourhood(*child, parents);
         let gain = |node: u16| near.gains[usize::from(node)];
         let hopeful = near.likely.iter().copied().take_while(|&node| gain(node) > self.slack - self.toll);
-        let outlook = Outlook {
-            weight: near.log_weight.max(RULED_OUT) - self.toll * parents.len() as f64,
-            helpful: hopeful
-                .filter(|&node| gain(node) > self.slack + self.toll || parents.contains(node.into()))
-                .collect(),
-            is_remembered: false,
-            has_tried_weak_parents: false,
-        };
+        let helps = |&node: &u16| gain(node) > self.slack + self.toll || parents.contains(node.into());
+        let helpful = hopeful.filter(helps).collect();
+        let weight = near.log_weight.max(RULED_OUT) - self.toll * parents.len() as f64;
         self.registry.requests += 1;
         self.outlooks.resize(self.registry.len(), None);
-        self.outlooks[family as usize] = Some(outlook);
+        self.outlooks[family as usize] =
+            Some(Outlook { weight, helpful, is_remembered: false, has_tried_weak_parents: false });
     }
 
     #[inline]
@@ -172,13 +168,10 @@ impl<'a> Fitter<'a> {
         // A strong parent that is absent is one that the order forbids.
         let is_weak = |node: usize| start.gains[node] < 0.0 && !own.contains(node);
         let promising = |parents: &NodeSet| {
-            let (near, priors) =
-                (scorer.neighbourhood(child, parents), scorer.structure().toggle_gains(child, parents));
-            let mut nodes: Vec<usize> = (0..priors.len())
-                .filter(|&node| {
-                    near.gains[node] > priors[node] - WEAKEST_FIT && is_weak(node) && !parents.contains(node)
-                })
-                .collect();
+            let near = scorer.neighbourhood(child, parents);
+            let priors = scorer.structure().toggle_gains(child, parents);
+            let fits = |node: usize| near.gains[node] > priors[node] - WEAKEST_FIT && !parents.contains(node);
+            let mut nodes: Vec<usize> = (0..priors.len()).filter(|&node| fits(node) && is_weak(node)).collect();
             nodes.sort_by(|&a, &b| near.gains[b].total_cmp(&near.gains[a]));
             nodes
         };
@@ -200,21 +193,16 @@ impl<'a> Fitter<'a> {
 
     /// Jumps to the best known optimum that is permitted, then adds and removes parents while that helps.
     #[inline]
-    pub fn refit(
-        &mut self,
-        child: usize,
-        Weighed { mut family, weight }: Weighed,
-        permitted: impl Fn(usize) -> bool,
-    ) -> u32 {
+    pub fn refit(&mut self, child: usize, start: Weighed, permitted: impl Fn(usize) -> bool) -> u32 {
         let passes = |optimum: &Optimum| {
             optimum.probes.is_none_or(|probes| probes.iter().fold(true, |all, &node| all & permitted(node.into())))
         };
-        let weight = weight + self.slack;
+        let weight = start.weight + self.slack;
         let better = &self.optima[child][..self.optima[child].partition_point(|optimum| optimum.weight > weight)];
         let is_permitted =
             |optimum: &Optimum| passes(optimum) && self.registry.parents(optimum.family).iter().all(&permitted);
         let place = better.iter().position(is_permitted);
-        family = place.map_or(family, |place| better[place].family);
+        let mut family = place.map_or(start.family, |place| better[place].family);
         self.steps += 20 + place.unwrap_or(better.len()) as u64;
         while let Some(&node) = self.outlook(family).helpful.iter().find(|&&node| permitted(node.into())) {
             family = self.registry.toggled(family, node.into());

@@ -32,8 +32,7 @@ impl Cells {
             self.bound *= arity;
             return;
         }
-        let mut numbers: FxHashMap<u64, u32> =
-            FxHashMap::with_capacity_and_hasher(self.bound.min(column.len()), Default::default());
+        let mut numbers = FxHashMap::with_capacity_and_hasher(self.bound.min(column.len()), Default::default());
         for (cell, &code) in self.of_row.iter_mut().zip(column) {
             let next = numbers.len() as u32;
             *cell = *numbers.entry(u64::from(*cell) << 16 | u64::from(code)).or_insert(next);
@@ -53,8 +52,8 @@ pub(crate) fn cell_totals(rows: &Rows, nodes: impl Iterator<Item = usize>) -> Ve
 
 /// Visits each column with the totals of the others' cells, some of them zero. It suits a table of few rows.
 pub(super) fn for_each_margin(rows: &Rows, mut visit: impl FnMut(usize, &[u64])) {
-    let (width, size) =
-        (rows.arities.len(), rows.arities.iter().fold(1usize, |size, &arity| size.saturating_mul(arity)));
+    let width = rows.arities.len();
+    let size = rows.arities.iter().fold(1usize, |size, &arity| size.saturating_mul(arity));
     if size > (128 * rows.len()).min(1 << 24) {
         return (0..width).for_each(|left| visit(left, &cell_totals(rows, (0..width).filter(|&other| other != left))));
     }

@@ -16,6 +16,9 @@ const BYTE_ROWS: usize = 255;
 /// The counts of a batch of groups, which stay in cache until their terms are looked up.
 const BATCH_COUNTS: usize = 2048;
 
+/// The rows that are added together, with room to list eight past the end.
+type RowList = [u32; BYTE_ROWS + 8];
+
 /// For rows that lie close together: one population count for each lane of each word.
 #[inline(always)]
 fn count_by_words(packed: &Packed, runs: &[Run], first_lane: usize, counts: &mut [u64]) {
@@ -59,13 +62,7 @@ fn add_rows(packed: &Packed, rows: &[u32], shift: u32, first_lane: usize, kept: 
 
 /// For scattered rows: one vector addition for each 64 lanes of each row.
 #[inline(always)]
-fn count_by_rows(
-    packed: &Packed,
-    runs: &[Run],
-    first_lane: usize,
-    counts: &mut [u64],
-    rows: &mut [u32; BYTE_ROWS + 8],
-) {
+fn count_by_rows(packed: &Packed, runs: &[Run], first_lane: usize, counts: &mut [u64], rows: &mut RowList) {
     // The first addition masks out the old counts, which is quicker than clearing them.
     let (mut length, mut shift, mut kept) = (0, runs[0].shift, 0);
     for run in runs {

@@ -53,10 +53,6 @@ impl Groups {
         &self.runs[group.checked_sub(1).map_or(0, |before| self.ends[before] as usize)..self.ends[group] as usize]
     }
 
-    pub(super) fn run_count(&self) -> usize {
-        self.runs.len()
-    }
-
     pub(super) fn iter(&self) -> impl Iterator<Item = &[Run]> {
         (0..self.ends.len()).map(|group| self.get(group))
     }

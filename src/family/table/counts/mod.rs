@@ -33,8 +33,7 @@ impl Counts {
 
     /// The table of these variables, the last changing fastest.
     pub fn over(rows: &Rows, nodes: impl Iterator<Item = usize> + Clone) -> Self {
-        let family = || nodes.clone();
-        let cells = cells::Cells::of(rows, family());
+        let cells = cells::Cells::of(rows, nodes.clone());
         let totals = cells.totals(&rows.weights);
         if cells.is_mixed_radix {
             return Self::from_dense(&totals);
@@ -42,8 +41,8 @@ impl Counts {
         let mut occupied = vec![Occupied::default(); totals.len()];
         for (row, &cell) in cells.of_row.iter().enumerate() {
             if occupied[cell as usize].count == 0 {
-                let number = family()
-                    .fold(0, |number, node| number * rows.arities[node] as u64 + u64::from(rows.columns[node][row]));
+                let digits = nodes.clone().map(|node| (rows.arities[node] as u64, u64::from(rows.columns[node][row])));
+                let number = digits.fold(0, |number, (arity, code)| number * arity + code);
                 occupied[cell as usize] = Occupied { number, count: totals[cell as usize] };
             }
         }
@@ -53,13 +52,8 @@ impl Counts {
     }
 
     pub fn from_dense(counts: &[u64]) -> Self {
-        Self {
-            cells: (0..)
-                .zip(counts)
-                .map(|(number, &count)| Occupied { number, count })
-                .filter(|cell| cell.count > 0)
-                .collect(),
-        }
+        let cells = (0..).zip(counts).map(|(number, &count)| Occupied { number, count });
+        Self { cells: cells.filter(|cell| cell.count > 0).collect() }
     }
 
     pub fn plus(&self, other: &Self) -> Self {
@@ -70,9 +64,9 @@ impl Counts {
     pub fn as_rows(&self, arities: &[usize], nodes: impl DoubleEndedIterator<Item = usize>) -> Rows {
         let (mut columns, mut stride) = (vec![Vec::new(); arities.len()], 1);
         for node in nodes.rev() {
-            columns[node] =
-                self.cells.iter().map(|cell| (cell.number / stride % arities[node] as u64) as u16).collect();
-            stride *= arities[node] as u64;
+            let arity = arities[node] as u64;
+            columns[node] = self.cells.iter().map(|cell| (cell.number / stride % arity) as u16).collect();
+            stride *= arity;
         }
         Rows { arities: arities.into(), columns, weights: self.cells.iter().map(|cell| cell.count).collect() }
     }
@@ -82,8 +76,8 @@ impl Counts {
     }
 
     pub fn within(&self, cells: std::ops::Range<u64>) -> &[Occupied] {
-        &self.cells[self.cells.partition_point(|cell| cell.number < cells.start)
-            ..self.cells.partition_point(|cell| cell.number < cells.end)]
+        let place = |number: u64| self.cells.partition_point(|cell| cell.number < number);
+        &self.cells[place(cells.start)..place(cells.end)]
     }
 
     /// The counts of cells that may come in any order, and more than once.

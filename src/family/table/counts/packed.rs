@@ -103,7 +103,7 @@ impl Packed {
         let whole = Groups::single(runs);
         let packed =
             Self { rows, sources, stored_rows, whole, scatters: Vec::new(), first_lanes, bands, bitmaps, nibbles };
-        let scatter = |node: usize| (packed.split(&packed.whole, node).run_count(), node);
+        let scatter = |node: usize| (packed.split(&packed.whole, node).runs.len(), node);
         Self { scatters: (0..packed.rows.arities.len()).into_par_iter().map(scatter).collect(), ..packed }
     }
 
