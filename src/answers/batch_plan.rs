@@ -72,10 +72,9 @@ impl Networks {
 
     /// Prepares for [`BatchPlan::log_likelihoods`]. Unless `in_full`, those leave out what all the networks share.
     pub fn with_logs(mut self, in_full: bool) -> Self {
-        let matters =
-            |table: &[f64], users: u32| in_full || (users as usize) < self.entries.len() || table.contains(&0.0);
         let logs = |(table, owner): (&Vec<f64>, &Owner)| {
-            if matters(table, owner.users) { table.iter().map(|cell| cell.ln()).collect() } else { Vec::new() }
+            let matters = in_full || (owner.users as usize) < self.entries.len() || table.contains(&0.0);
+            if matters { table.iter().map(|cell| cell.ln()).collect() } else { Vec::new() }
         };
         self.logs = self.tables.iter().zip(&self.owners).map(logs).collect();
         let commonest = |child: usize| {
@@ -219,12 +218,12 @@ impl BatchPlan {
         }
         logs.clear();
         logs.extend(totals.iter().map(|total| total.log()));
-        let usual: f64 = networks.usual.iter().map(|&table| terms[table as usize]).sum();
+        let term = |table: u32| terms[table as usize];
+        let usual: f64 = networks.usual.iter().copied().map(term).sum();
         for (index, (weight, uses)) in weights.iter_mut().zip(self.uses()).enumerate() {
-            let departed =
-                networks.departures[index].iter().map(|&(own, usual)| terms[own as usize] - terms[usual as usize]);
+            let departed = networks.departures[index].iter().map(|&(own, usual)| term(own) - term(usual));
             // Where the usual tables rule the row out, their terms cannot be subtracted again.
-            let own = networks.entries[index].tables.iter().map(|&table| terms[table as usize]);
+            let own = networks.entries[index].tables.iter().copied().map(term);
             let shown = if usual.is_finite() { usual + departed.sum::<f64>() } else { own.sum() };
             *weight = shown + uses.iter().map(|&part| logs[part as usize]).sum::<f64>();
         }

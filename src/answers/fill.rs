@@ -55,8 +55,7 @@ impl Ensemble {
 impl Drawn {
     /// Keeps as many networks as can fill this many `rows` in time, judged by filling the `trial` rows from one.
     pub fn fit_into(&mut self, deadline: Deadline, trial: impl Iterator<Item = Vec<u16>>, rows: f64) {
-        let keep =
-            |count: usize| Self { networks: self.networks.spaced(count, &self.arities), arities: self.arities.clone() };
+        let keep = |count| Self { networks: self.networks.spaced(count, &self.arities), arities: self.arities.clone() };
         let (one, started, brief) = (keep(1), Instant::now(), deadline.share(0.1));
         let mut filler = one.filler();
         let filled = trial.take_while(|_| !brief.has_passed()).map(|row| filler.marginals(&row)).count();
@@ -91,8 +90,7 @@ impl Filler<'_> {
     pub fn marginals(&mut self, row: &[u16]) -> Vec<Vec<f64>> {
         let Drawn { networks, arities } = self.drawn;
         let widths = || row.iter().zip(arities).map(|(&code, &arity)| if code == MISSING { arity } else { 0 });
-        let starts: Vec<usize> =
-            widths().scan(0, |start, width| Some(std::mem::replace(start, *start + width))).collect();
+        let starts = Vec::from_iter(widths().scan(0, |start, width| Some(std::mem::replace(start, *start + width))));
         let mut sums = vec![0.0; widths().sum()];
         self.plan.compile(networks, row, |_| true, &mut self.eliminator.splitter);
         self.plan.run(networks, row, || 0, &mut self.results);

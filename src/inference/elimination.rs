@@ -63,8 +63,8 @@ impl Piece {
         table: &dyn Fn(usize) -> &'t [f64],
         (count, seed): (usize, u64),
     ) -> Solution<'_> {
-        let order =
-            Vec::from_iter(factors.order.iter().copied().filter(|&child| self.families.contains(&(child as u16))));
+        let is_own = |&child: &usize| self.families.contains(&(child as u16));
+        let order: Vec<usize> = factors.order.iter().copied().filter(is_own).collect();
         let (mut filled, mut states, mut random) = (row.to_vec(), Vec::new(), stream(seed, "particles", self.key));
         let particle = |_| {
             filled.copy_from_slice(row);
@@ -175,8 +175,8 @@ impl Eliminator {
         random: &mut Random,
     ) -> (Vec<u16>, f64) {
         let mut filled = row.to_vec();
-        let total =
-            self.solve_pieces(place, |_| wanted, &table, random, |solution, random| solution.draw(random, &mut filled));
+        let read = |solution: Solution, random: &mut Random| solution.draw(random, &mut filled);
+        let total = self.solve_pieces(place, |_| wanted, &table, random, read);
         let shown = (0..row.len()).filter(|&child| factors.is_observed(child, row));
         let cells = shown.map(|child| table(child)[factors.offset(child, row)]);
         (filled, cells.fold(total, |total, cell| total.scaled(cell).normalised()).log())

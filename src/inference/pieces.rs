@@ -73,9 +73,8 @@ impl Splitter {
 
     fn has_heir(&mut self, factors: &FactorGraph, row: &[u16], wanted: &impl Fn(usize) -> bool, node: usize) -> bool {
         if self.marks[node].judged != self.round {
-            self.marks[node].matters =
-                factors.children[node].iter().any(|child| self.matters(factors, row, wanted, child));
-            self.marks[node].judged = self.round;
+            let matters = factors.children[node].iter().any(|child| self.matters(factors, row, wanted, child));
+            (self.marks[node].matters, self.marks[node].judged) = (matters, self.round);
         }
         self.marks[node].matters
     }

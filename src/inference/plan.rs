@@ -49,10 +49,9 @@ pub(crate) struct Work(Vec<f64>);
 pub(crate) trait Visit: FnMut(&[u16], u64) {}
 impl<F: FnMut(&[u16], u64)> Visit for F {}
 
-trait Number: Copy {
+trait Number: Copy + std::ops::Add<Output = Self> {
     fn of(value: f64) -> Self;
     fn times(self, other: Self) -> Self;
-    fn plus(self, other: Self) -> Self;
 }
 
 impl Number for f64 {
@@ -62,9 +61,6 @@ impl Number for f64 {
     fn times(self, other: Self) -> Self {
         self * other
     }
-    fn plus(self, other: Self) -> Self {
-        self + other
-    }
 }
 
 impl Number for Wide {
@@ -73,9 +69,6 @@ impl Number for Wide {
     }
     fn times(self, other: Self) -> Self {
         (self * other).normalised()
-    }
-    fn plus(self, other: Self) -> Self {
-        self + other
     }
 }
 
@@ -158,9 +151,8 @@ impl Plan {
             self.indices.push(0);
             for axis in step.inner.iter().chain(&step.outer) {
                 let stride = axes.iter().find(|own| own.node == axis.node).map_or(0, |own| own.stride);
-                let length = self.indices.len() - first;
-                (0..length * (usize::from(axis.arity) - 1))
-                    .for_each(|back| self.indices.push(self.indices[first + back] + stride));
+                let added = (self.indices.len() - first) * (usize::from(axis.arity) - 1);
+                (0..added).for_each(|back| self.indices.push(self.indices[first + back] + stride));
             }
         }
         self.space += step.cells + groups;
@@ -192,7 +184,7 @@ impl Plan {
                 }
             }
             let groups = product.chunks_exact(step.group).zip(message);
-            groups.for_each(|(group, sum)| *sum = group[1..].iter().fold(group[0], |sum, &cell| sum.plus(cell)));
+            groups.for_each(|(group, sum)| *sum = group[1..].iter().fold(group[0], |sum, &cell| sum + cell));
         }
         space[self.space - 1]
     }
@@ -215,8 +207,8 @@ impl Plan {
         for step in &self.steps {
             for cell in 0..step.cells {
                 let sum = step.start + step.cells + cell / step.group;
-                work.0[step.start + cell] =
-                    if space[sum].is_zero() { 0.0 } else { space[step.start + cell].ratio(space[sum]) };
+                let (own, whole) = (space[step.start + cell], space[sum]);
+                work.0[step.start + cell] = if whole.is_zero() { 0.0 } else { own.ratio(whole) };
                 work.0[sum] = 1.0;
             }
         }
@@ -230,11 +222,10 @@ impl Plan {
     }
 
     fn assign(step: &Step, cell: usize, row: &mut [u16]) {
+        let state = |axis: &Axis| (cell as u32 / axis.stride % u32::from(axis.arity)) as u16;
         match step.inner.as_slice() {
             [only] => row[usize::from(only.node)] = cell as u16,
-            axes => axes.iter().for_each(|axis| {
-                row[usize::from(axis.node)] = (cell as u32 / axis.stride % u32::from(axis.arity)) as u16
-            }),
+            axes => axes.iter().for_each(|axis| row[usize::from(axis.node)] = state(axis)),
         }
     }
 

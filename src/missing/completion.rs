@@ -63,10 +63,10 @@ impl<'a> Completion<'a> {
 
     /// Only the rows with gaps are counted afresh.
     pub fn counts(&mut self, child: usize, parents: &NodeSet) -> Arc<Counts> {
+        let Gaps { complete, complete_counts, .. } = self.gaps;
         let count = |(family, _): &(Family, u64)| {
             self.work += 300 + self.rows.len() as u64;
-            let fixed =
-                self.gaps.complete_counts.get(family, || Counts::of(&self.gaps.complete, child, parents).into());
+            let fixed = complete_counts.get(family, || Counts::of(complete, child, parents).into());
             fixed.plus(&Counts::of(&self.rows, child, parents)).into()
         };
         self.counts.entry(key(&self.versions, child, parents)).or_insert_with_key(count).clone()
@@ -131,9 +131,8 @@ impl Augmentation for Completion<'_> {
         if let Some(&known) = self.scores.get(&key) {
             return known;
         }
-        let counts = self.counts(child, parents);
-        let log_weight =
-            self.gaps.likelihood.of(child, parents, &counts) + self.gaps.structure.log_weight(child, parents);
+        let (gaps, counts) = (self.gaps, self.counts(child, parents));
+        let log_weight = gaps.likelihood.of(child, parents, &counts) + gaps.structure.log_weight(child, parents);
         if self.scores.len() >= MOST_SCORES {
             self.scores.clear();
         }

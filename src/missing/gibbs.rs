@@ -17,8 +17,7 @@ impl Completion<'_> {
         for child in (0..graph.len()).filter(|&child| gaps.touches(child, &graph[child])) {
             self.draw_table(child, &graph[child], random)?;
         }
-        let units = gaps.units.iter().skip(random.random_range(0..wait)).step_by(wait);
-        if !self.draw_rows(units, wait > 1, &factors, random)? || wait > 1 {
+        if !self.draw_rows(wait, &factors, random)? || wait > 1 {
             for (node, slots) in gaps.slots.iter().enumerate().filter(|(_, slots)| !slots.is_empty()) {
                 let weights = self.likelihoods(node, slots, graph, factors.children[node].iter().chain([node]));
                 self.draw_column(node, slots, &weights, random);
@@ -38,24 +37,17 @@ impl Completion<'_> {
         }
     }
 
-    /// Draws each unit's gaps jointly. Returns false if some were left because their piece is too wide.
-    fn draw_rows<'u>(
-        &mut self,
-        units: impl Iterator<Item = &'u Unit>,
-        skips_lone_gaps: bool,
-        factors: &FactorGraph,
-        random: &mut Random,
-    ) -> Result<bool> {
-        let (gaps, nodes) = (self.gaps, self.tables.len());
+    /// Draws the gaps of one unit in `wait` jointly. Returns false if some were left because their piece is too wide.
+    fn draw_rows(&mut self, wait: usize, factors: &FactorGraph, random: &mut Random) -> Result<bool> {
+        let (gaps, nodes, skips_lone_gaps) = (self.gaps, self.tables.len(), wait > 1);
         let (mut row, mut piece, mut work, mut drew_all) = (vec![0; nodes], Piece::default(), Work::default(), true);
-        for unit in units {
+        for unit in gaps.units.iter().skip(random.random_range(0..wait)).step_by(wait) {
             if unit.rows.len() > 1 {
                 self.share_out(unit, factors, random)?;
                 continue;
             }
-            let pattern = gaps.pattern(unit.pattern);
+            let (pattern, missing) = (gaps.pattern(unit.pattern), &gaps.missing[unit.pattern]);
             self.splitter.begin(nodes);
-            let missing = &gaps.missing[unit.pattern];
             let sketch = FactorGraph::sketch(missing.iter());
             for node in missing.iter().filter(|&node| !(skips_lone_gaps && factors.is_alone(node, sketch))) {
                 if !self.splitter.piece_around(factors, pattern, &|_| true, node, &mut piece) {
@@ -73,9 +65,8 @@ impl Completion<'_> {
                 }
                 solution.draw(random, &mut row);
                 self.work += 100 + 2 * piece.entries() as u64;
-                for node in piece.nodes.iter().map(|&node| usize::from(node)) {
-                    self.rows.columns[node][unit.rows.start] = row[node];
-                }
+                let nodes = piece.nodes.iter().map(|&node| usize::from(node));
+                nodes.for_each(|node| self.rows.columns[node][unit.rows.start] = row[node]);
             }
         }
         Ok(drew_all)

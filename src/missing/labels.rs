@@ -10,6 +10,8 @@ use crate::math::{best_assignment, log_permanent};
 
 /// The numbers of some families' cells, one table after another.
 pub(super) type Cells = Vec<f64>;
+/// Where each family's table lies in [`Cells`].
+type Spans = [std::ops::Range<usize>];
 
 /// For each row, its probability of each state of a latent variable, times the root of its count, so that the
 /// product of two such tables counts each row in full.
@@ -29,14 +31,7 @@ pub(super) struct Labels {
 }
 
 impl Labels {
-    /// `spans` says where each family's table lies among the `prior` counts.
-    pub fn new(
-        factors: &FactorGraph,
-        spans: &[std::ops::Range<usize>],
-        prior: &[f64],
-        variables: &[Variable],
-        latent: usize,
-    ) -> Self {
+    pub fn new(factors: &FactorGraph, spans: &Spans, prior: &[f64], variables: &[Variable], latent: usize) -> Self {
         let states = variables[latent].states.len();
         let (mut columns, mut is_plain) = (Vec::<Vec<usize>>::new(), Vec::new());
         for (child, span) in spans.iter().enumerate() {
@@ -80,19 +75,13 @@ impl Labels {
         best_assignment(&self.agreement(tables, pivot, true))
     }
 
-    /// The labels to report: those that the priors prefer and, among equals, those that agree with the `reference`
+    /// The labels to report: those that the priors prefer and, among equals, those that agree with the `goal`
     /// or, without one, that put the commonest state first.
-    pub fn reported(
-        &self,
-        tables: &Cells,
-        prior: &Cells,
-        own: &Memberships,
-        reference: Option<&Memberships>,
-    ) -> Vec<usize> {
+    pub fn reported(&self, tables: &Cells, prior: &Cells, own: &Memberships, goal: Option<&Memberships>) -> Vec<usize> {
         let mut ties = vec![vec![0.0; self.allowed.len()]; self.allowed.len()];
         for (row, shares) in own.iter().enumerate() {
             let size: f64 = shares.iter().sum();
-            let wanted = |label: usize| reference.map_or(-(label as f64) * size, |reference| reference[row][label]);
+            let wanted = |label: usize| goal.map_or(-(label as f64) * size, |goal| goal[row][label]);
             for (sums, share) in ties.iter_mut().zip(shares) {
                 sums.iter_mut().enumerate().for_each(|(label, sum)| *sum += share * wanted(label));
             }

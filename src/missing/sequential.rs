@@ -57,8 +57,8 @@ impl Completion<'_> {
         }
         let (versions, drawn) = (self.versions.clone(), self.pass(&columns, new, Some(random)));
         // Sharing a unit's copies anew changes the weights under its other gaps too.
-        let reshared =
-            self.gaps.sharing.iter().filter(|_| redrawn.iter().any(|&node| self.gaps.sharing.contains(node)));
+        let sharing = &self.gaps.sharing;
+        let reshared = sharing.iter().filter(|_| redrawn.iter().any(|&node| sharing.contains(node)));
         reshared.chain(redrawn.iter().copied()).collect::<NodeSet>().iter().for_each(|node| self.update_version(node));
         let accepted = (before + drawn).is_finite() && score(self, changed) + drawn - before > log_threshold;
         if accepted {
@@ -80,17 +80,16 @@ impl Completion<'_> {
         random: &mut Random,
     ) -> Result<Vec<Column>> {
         let mut taken = FixedBitSet::with_capacity(self.rows.len());
-        let mut column = |&node: &usize| {
+        let is_unchanged = |&child: &usize| changed.iter().all(|&(own, _)| own != child);
+        let column = |&node: &usize| {
             let slots = Vec::from_iter(self.gaps.slots[node].iter().copied().filter(|slot| !taken[slot.row as usize]));
             slots.iter().flat_map(|slot| slot.rows(self.rows.arities[node])).for_each(|row| taken.insert(row));
-            let unchanged: Vec<usize> = (0..graph.len())
-                .filter(|&child| child == node || graph[child].contains(node))
-                .filter(|&child| changed.iter().all(|&(own, _)| own != child))
-                .collect();
+            let involved = (0..graph.len()).filter(|&child| child == node || graph[child].contains(node));
+            let unchanged: Vec<usize> = involved.filter(is_unchanged).collect();
             unchanged.iter().try_for_each(|&child| self.draw_table(child, &graph[child], random))?;
             Ok(Column { likelihoods: self.likelihoods(node, &slots, graph, unchanged.into_iter()), node, slots })
         };
-        redrawn.iter().map(&mut column).collect()
+        redrawn.iter().map(column).collect()
     }
 
     /// The families' posteriors without the rows of the `columns`.

@@ -112,8 +112,7 @@ impl Screen {
         let mut members: Vec<Half> = (0..self.bits.len() as u16).map(|bit| [bit; 3]).collect();
         for place in 1..size {
             let longer = |half: Half| {
-                let fits =
-                    move |&next: &u16| half.iter().all(|&bit| self.unrelated[usize::from(bit)][usize::from(next)]);
+                let fits = move |&next: &u16| half.iter().all(|&bit| self.unrelated[bit as usize][next as usize]);
                 let with = move |next: u16| std::array::from_fn(|index| if index < place { half[index] } else { next });
                 (half[2]..self.bits.len() as u16).filter(fits).map(with)
             };
@@ -243,8 +242,8 @@ pub(super) fn parities(table: &Rows, sizes: RangeInclusive<usize>, work: f64, cl
     let sample = Rows { weights: vec![1; chosen.len()], ..table.select(&chosen) };
     let bits = (0..table.arities.len()).map(|node| bit(&sample, node));
     let bits: Vec<Bit> = bits.filter(|bit| bit.mean.abs() <= MOST_IMBALANCE).collect();
-    let designs: Vec<_> =
-        sizes.map_while(|size| (size <= bits.len()).then_some(size).zip(design(bits.len(), size, work))).collect();
+    let possible = sizes.take_while(|&size| size <= bits.len());
+    let designs: Vec<_> = possible.map_while(|size| Some((size, design(bits.len(), size, work)?))).collect();
     if designs.is_empty() {
         return Vec::new();
     }

@@ -17,8 +17,8 @@ pub(super) fn bridge(chains: &[Vec<f64>], proposed: &[f64]) -> (f64, f64) {
             break;
         }
     }
-    let series: Vec<Vec<f64>> =
-        chains.iter().map(|chain| chain.iter().map(|ratio| logistic(log_constant - ratio)).collect()).collect();
+    let terms = |chain: &Vec<f64>| chain.iter().map(|ratio| logistic(log_constant - ratio)).collect();
+    let series: Vec<Vec<f64>> = chains.iter().map(terms).collect();
     let (mean, variance) = from_proposal(log_constant);
     let relative = variance / proposed.len() as f64 / mean.max(1e-12).powi(2)
         + (standard_error(&series) / from_posterior(log_constant)).powi(2);

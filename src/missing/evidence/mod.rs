@@ -92,10 +92,8 @@ impl<'a> Evidence<'a> {
         clock: Clock,
     ) -> Result<Self> {
         let observed = Observed::new(data, dag, likelihood)?;
-        let labels = (0..dag.len())
-            .filter(|&node| data.variables[node].latent)
-            .map(|latent| Labels::new(&observed.factors, &observed.spans, &observed.prior, &data.variables, latent))
-            .collect();
+        let labels = |latent| Labels::new(&observed.factors, &observed.spans, &observed.prior, &data.variables, latent);
+        let labels = (0..dag.len()).filter(|&node| data.variables[node].latent).map(labels).collect();
         let stream_of = |chain| stream(seed, "evidence", (index * CHAINS + chain) as u64);
         let start = |chain| Walker::annealed(&observed, data.row_count(), stream_of(chain), clock);
         Ok(Self {
@@ -176,11 +174,9 @@ impl<'a> Evidence<'a> {
             let before = self.log_marginal_likelihood;
             traces = self.stage(length + refit * length / 4, true, clock);
             self.estimate(&traces);
-            let rate = traces.iter().map(|trace| trace.accepted as f64 / trace.visited.len() as f64).sum::<f64>()
-                / traces.len() as f64;
-            let steady = (self.log_marginal_likelihood - before).abs() < 3.0 * self.error
-                && rate < 1.1 * rate_before
-                && self.r_hat < 1.03;
+            let rates = traces.iter().map(|trace| trace.accepted as f64 / trace.visited.len() as f64);
+            let (rate, shift) = (rates.sum::<f64>() / traces.len() as f64, self.log_marginal_likelihood - before);
+            let steady = shift.abs() < 3.0 * self.error && rate < 1.1 * rate_before && self.r_hat < 1.03;
             let hopeless = refit > 0 && self.log_marginal_likelihood + 5.0 * self.error < log_hopeless;
             if steady || hopeless || rate > 0.85 || clock.expired() || self.work > 3e9 {
                 break;
@@ -241,8 +237,7 @@ impl<'a> Evidence<'a> {
         self.work += steps as f64 * self.step_cost();
         let mut walkers = std::mem::take(&mut self.walkers);
         let Self { observed, labels, pivot, proposal, .. } = &*self;
-        let is_inside =
-            |scratch: &Scratch| labels.iter().all(|labels| labels.nearest(&scratch.tables, pivot).is_sorted());
+        let is_inside = |scratch: &Scratch| labels.iter().all(|own| own.nearest(&scratch.tables, pivot).is_sorted());
         let walk = |Walker { random, logits, scratch }: &mut Walker| {
             let mut trace = Trace::default();
             for _ in (0..steps).take_while(|&step| step < 4 || !clock.expired()) {
@@ -268,10 +263,9 @@ impl<'a> Evidence<'a> {
                 let here = log_density + observed.log_likelihood(scratch) - proposal.log_density(logits);
                 let offered = proposal.draw(random);
                 let log_density = observed.set_tables(&offered, scratch);
-                let there = if is_inside(scratch) {
-                    log_density + observed.log_likelihood(scratch) - proposal.log_density(&offered)
-                } else {
-                    f64::NEG_INFINITY
+                let there = match is_inside(scratch) {
+                    true => log_density + observed.log_likelihood(scratch) - proposal.log_density(&offered),
+                    false => f64::NEG_INFINITY,
                 };
                 trace.visited.push(here);
                 trace.proposed.push(there);

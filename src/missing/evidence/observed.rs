@@ -84,8 +84,8 @@ fn closed_part(data: &Dataset, likelihood: &Likelihood, child: usize, parents: &
     if log_likelihood.is_finite() {
         return Ok((seen, log_likelihood));
     }
-    let ruled_out =
-        |&row: &usize| likelihood.prior.always_rules_out(child, parents, |node| rows.columns[node][row].into());
+    let (prior, columns) = (&likelihood.prior, &rows.columns);
+    let ruled_out = |&row: &usize| prior.always_rules_out(child, parents, |node| columns[node][row].into());
     Err(impossible_row(data, &Vec::from_iter(rows.row(whole.into_iter().find(ruled_out).unwrap_or(0)))))
 }
 
@@ -141,8 +141,8 @@ impl<'a> Observed<'a> {
 
     /// Roughly the nanoseconds that the likelihood takes.
     pub fn cost(&self) -> f64 {
-        self.terms.iter().map(|term| 40 + 2 * term.piece.entries()).sum::<usize>() as f64
-            + 60.0 * self.dimension() as f64
+        let pieces: usize = self.terms.iter().map(|term| 40 + 2 * term.piece.entries()).sum();
+        pieces as f64 + 60.0 * self.dimension() as f64
     }
 
     /// Each fraction's Beta shapes, given a Dirichlet count for each cell.

@@ -38,16 +38,15 @@ struct Link {
 
 /// The Beta with the mean and variance of one fraction, averaged over the imputations.
 fn marginal(points: &[&Point], coordinate: usize) -> LogitBeta {
-    let shapes = || points.iter().map(|point| point.shapes[coordinate]);
-    let average =
-        |moment: &dyn Fn(f64, f64) -> f64| shapes().map(|(a, b)| moment(a, b)).sum::<f64>() / points.len() as f64;
+    let (count, shapes) = (points.len() as f64, || points.iter().map(|point| point.shapes[coordinate]));
+    let average = |moment: &dyn Fn(f64, f64) -> f64| shapes().map(|(a, b)| moment(a, b)).sum::<f64>() / count;
     let (mean, rest) = (average(&|a, b| a / (a + b)), average(&|a, b| b / (a + b)));
     let variance = average(&|a, b| a * b / ((a + b).powi(2) * (a + b + 1.0)) + (a / (a + b) - mean).powi(2));
     let strength = (mean * rest / variance - 1.0).max(1e-9);
     // No tail of the posterior is heavier than that of its heaviest imputation.
-    let least = shapes().fold((f64::MAX, f64::MAX), |least, (a, b)| (least.0.min(a), least.1.min(b)));
+    let (least_a, least_b) = shapes().fold((f64::MAX, f64::MAX), |(x, y), (a, b)| (x.min(a), y.min(b)));
     let floor = |shape: f64, least: f64| if least < 1.0 { shape.max(least) } else { shape };
-    LogitBeta::new(floor(mean * strength, least.0), floor(rest * strength, least.1))
+    LogitBeta::new(floor(mean * strength, least_a), floor(rest * strength, least_b))
 }
 
 impl Component {
@@ -90,11 +89,10 @@ impl Component {
         noise.clear();
         noise.extend(logits);
         standard.clear();
-        for link in &self.linked {
-            let value =
-                (logits[link.coordinate] - link.mean - dot(&link.factor, standard)) / link.factor[standard.len()];
+        for &Link { coordinate, noise_mean, noise_sd, mean, ref factor } in &self.linked {
+            let value = (logits[coordinate] - mean - dot(factor, standard)) / factor[standard.len()];
             standard.push(value);
-            noise[link.coordinate] = link.noise_mean + link.noise_sd * value;
+            noise[coordinate] = noise_mean + noise_sd * value;
         }
         let log_noise: f64 = self.noise.iter().zip(noise).map(|(density, value)| density.log_density(*value)).sum();
         self.log_weight + self.log_jacobian + log_noise
@@ -131,16 +129,15 @@ impl Component {
     /// Cuts across the main axis for as long as the halves fit clearly better than the whole.
     fn split(self, points: &[&Point], depth: usize, components: &mut Vec<Self>) {
         let axis = self.main_axis();
-        let (below, above): (Vec<&Point>, Vec<&Point>) =
-            points.iter().partition(|point| self.along(&axis, &point.logits) < 0.0);
+        let (below, above): (Vec<_>, Vec<_>) =
+            points.iter().copied().partition(|point| self.along(&axis, &point.logits) < 0.0);
         if depth < DEEPEST_SPLIT && below.len().min(above.len()) >= 40.max(6 * self.linked.len()) {
-            let halves = [below, above]
-                .map(|half| (Self::fit(&half, self.log_weight + (half.len() as f64 / points.len() as f64).ln()), half));
+            let share = |half: &[&Point]| half.len() as f64 / points.len() as f64;
+            let halves = [below, above].map(|half| (Self::fit(&half, self.log_weight + share(&half).ln()), half));
             let (mut noise, mut standard) = (Vec::new(), Vec::new());
             let mut gain = |logits: &[f64]| {
-                let densities = [&halves[0].0, &halves[1].0, &self]
-                    .map(|component| component.log_density(logits, &mut noise, &mut standard));
-                log_sum_exp(densities[..2].iter().copied()) - densities[2]
+                let mut density = |component: &Self| component.log_density(logits, &mut noise, &mut standard);
+                log_sum_exp(halves.each_ref().map(|(half, _)| density(half)).into_iter()) - density(&self)
             };
             let gain: f64 = points.iter().map(|point| gain(&point.logits)).sum();
             if gain > 0.03 * points.len() as f64 + 6.0 * self.noise.len() as f64 {
@@ -162,8 +159,8 @@ impl Proposal {
         let points: Vec<&Point> = points.iter().collect();
         let whole = Component::fit(&points, 0.9f64.ln());
         let (axis, size) = (whole.main_axis(), whole.linked.len().max(1) as f64);
-        let mut components =
-            vec![Component { log_weight: 0.1f64.ln(), ..whole.clone().widened(1.0 + 1.2 / size.sqrt()) }];
+        let wide = whole.clone().widened(1.0 + 1.2 / size.sqrt());
+        let mut components = vec![Component { log_weight: 0.1f64.ln(), ..wide }];
         whole.split(&points, 0, &mut components);
         Self { components, axis }
     }

@@ -37,33 +37,25 @@ pub(super) fn draw(completions: &Completions, choices: &[Choices], count: usize,
     let mut waiting: Vec<BTreeMap<usize, Vec<Partial>>> = vec![BTreeMap::new(); nodes + 1];
     waiting[0].insert(0, vec![Partial { layer: 0, parents: vec![0; nodes] }; count]);
     for size in 0..nodes {
-        let groups: Vec<_> = std::mem::take(&mut waiting[size]).into_iter().collect();
-        let advance = |(placed, partials)| {
-            (placed, add_layer(completions, choices, placed, partials, &mut stream(seed, "exact", placed as u64)))
-        };
-        for (placed, partials) in groups.into_par_iter().map(advance).collect::<Vec<_>>() {
+        let mut groups: Vec<_> = std::mem::take(&mut waiting[size]).into_iter().collect();
+        groups.par_iter_mut().for_each(|(placed, partials)| add_layer(completions, choices, *placed, partials, seed));
+        for (placed, partials) in groups {
             for partial in partials {
                 let placed = placed | partial.layer;
                 waiting[placed.count_ones() as usize].entry(placed).or_default().push(partial);
             }
         }
     }
-    let mut graphs: Vec<Vec<u32>> =
-        std::mem::take(&mut waiting[nodes]).into_values().flatten().map(|partial| partial.parents).collect();
+    let finished = std::mem::take(&mut waiting[nodes]).into_values().flatten();
+    let mut graphs: Vec<Vec<u32>> = finished.map(|partial| partial.parents).collect();
     graphs.par_sort_unstable();
     let distinct = graphs.par_chunk_by(|a, b| a == b);
     distinct.map(|same| (same.len() as f64 / graphs.len() as f64, graph_of(&same[0]))).collect()
 }
 
-fn add_layer(
-    completions: &Completions,
-    choices: &[Choices],
-    placed: usize,
-    mut partials: Vec<Partial>,
-    random: &mut Random,
-) -> Vec<Partial> {
+fn add_layer(completions: &Completions, choices: &[Choices], placed: usize, partials: &mut Vec<Partial>, seed: u64) {
+    let (mut random, mut terms) = (stream(seed, "exact", placed as u64), Terms::default());
     let scale = completions.get(placed).reciprocal();
-    let mut terms = Terms::default();
     completions.find_roots(placed, |term| (term * scale).to_f64() > 1e-13, &mut terms);
     // From the chance that a set is among the next roots to the chance that it is all of them.
     let mut exactly = Vec::with_capacity(1 << terms.roots.len());
@@ -85,14 +77,14 @@ fn add_layer(
         let shares: Vec<f64> = terms.roots.iter().map(share).collect();
         let scaled = |layer: usize, chance: f64| bits(layer).fold(chance, |chance, root| chance * shares[root]);
         let chances = layers.iter().map(|&(layer, chance)| (layer, scaled(layer, chance)));
-        let chosen = draw_many(random, group.len(), chances, None);
+        let chosen = draw_many(&mut random, group.len(), chances.clone(), chances.map(|(_, chance)| chance).sum());
         let is_open = |mask: usize| mask & !placed == 0 && (placed == 0 || mask & last != 0);
         for (root, &(node, weight)) in terms.roots.iter().enumerate() {
             let (has_root, log_total) = (|layer: usize| layer >> root & 1 == 1, weight.log());
             let open = choices[node].iter().filter(|choice| is_open(choice.mask as usize));
             let open = open.map(|choice| (choice.mask as usize, (choice.log_weight - log_total).exp()));
             let count = chosen.iter().filter(|&&layer| has_root(layer)).count();
-            let parents = draw_many(random, count, open, Some(shares[root]));
+            let parents = draw_many(&mut random, count, open, shares[root]);
             let takers = group.iter_mut().zip(&chosen).filter(|&(_, &layer)| has_root(layer));
             takers.zip(parents).for_each(|((partial, _), mask)| partial.parents[node] = mask as u32);
         }
@@ -102,22 +94,14 @@ fn add_layer(
     }
     // Rounding can leave a draw of negligible probability with nowhere to go.
     partials.retain(|partial| partial.layer != 0);
-    partials
 }
 
-/// Independent draws from weighted items. Given their `total`, it reads no more items than it needs.
-fn draw_many(
-    random: &mut Random,
-    count: usize,
-    items: impl Iterator<Item = (usize, f64)> + Clone,
-    total: Option<f64>,
-) -> Vec<usize> {
-    let total = total.unwrap_or_else(|| items.clone().map(|item| item.1).sum());
+/// Independent draws from items whose weights add up to `total`. It reads no more items than it needs.
+fn draw_many(random: &mut Random, count: usize, items: impl Iterator<Item = (usize, f64)>, total: f64) -> Vec<usize> {
     let points: Vec<f64> = (0..count).map(|_| random.random::<f64>() * total).collect();
     let farthest = points.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    let mut ends: Vec<(usize, f64)> = Vec::new();
-    let mut items = items.filter(|item| item.1 > 0.0);
-    let mut sum = 0.0;
+    let mut items = items.filter(|&(_, weight)| weight > 0.0);
+    let (mut ends, mut sum) = (Vec::new(), 0.0);
     while sum <= farthest
         && let Some((item, weight)) = items.next()
     {

@@ -40,9 +40,8 @@ impl Enumerator {
     /// Visits each DAG of at least this log weight once, until `visit` declines more.
     /// Returns whether it reached the end.
     pub fn above(&self, log_floor: f64, visit: &mut dyn FnMut(Vec<NodeSet>) -> bool) -> bool {
-        let floor = log_floor - self.offset - 1e-7;
-        let mut walk =
-            Walk { enumerator: self, floor, parents: vec![0; self.choices.len()], steps_left: 200_000_000, visit };
+        let (floor, parents) = (log_floor - self.offset - 1e-7, vec![0; self.choices.len()]);
+        let mut walk = Walk { enumerator: self, floor, parents, steps_left: 200_000_000, visit };
         walk.place(0, 0.0, [0; MOST_EXACT_VARIABLES])
     }
 }

@@ -4,6 +4,7 @@
 //! B(W) = Σ_T (−1)^(|T|+1) B(W∪T) Π_{v∈T} a_v(W). A node that is a root with negligible
 //! probability is left out of T, which on most tables removes nearly all of the 3ⁿ terms.
 
+use std::mem::take;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize};
 
@@ -50,9 +51,9 @@ impl Terms {
             for &(node, weight) in roots {
                 let half = products.len();
                 products.extend_from_within(..);
-                products[half..].iter_mut().for_each(|(mask, product)| {
-                    (*mask, *product) = (*mask | 1 << node, *product * weight.scaled(sign))
-                });
+                for (mask, product) in &mut products[half..] {
+                    (*mask, *product) = (*mask | 1 << node, *product * weight.scaled(sign));
+                }
             }
         }
         for &(base, factor) in &self.high {
@@ -88,8 +89,7 @@ impl<'a> Completions<'a> {
     pub fn of(sums: &'a Tables<Wide>, log_best: f64, clock: Clock) -> Result<Self> {
         let (nodes, everything) = (sums.nodes(), sums.everything());
         // Sums over orders count a DAG at least once, so these bound the weight of all DAGs on a set.
-        let gather =
-            |sum: Wide, of_rest: Wide, rest: usize, last: usize| sum + of_rest.normalised() * sums.within(last, rest);
+        let gather = |sum: Wide, of_rest: Wide, rest, last| sum + of_rest.normalised() * sums.within(last, rest);
         let starts = over_orders(nodes, Wide::from_log(-log_best), Wide::ZERO, gather);
         let values = (0..everything + 1).into_par_iter().map(|_| (1f64.to_bits().into(), 0.into())).collect();
         let this = Self { sums, values, least: NEGLECTED / (nodes << nodes) as f64, block_bits: block_bits(nodes) };
@@ -145,18 +145,16 @@ impl<'a> Completions<'a> {
     /// recurrence runs forwards, carrying the probability that a set holds all its own parents.
     pub fn arcs(&self, clock: Clock) -> Result<(Array2<f64>, f64)> {
         let (nodes, everything) = (self.sums.nodes(), self.sums.everything());
-        let mut workers: Vec<Vec<i64>> =
-            (0..rayon::current_num_threads().min(MOST_WORKERS)).map(|_| vec![0; everything + 1]).collect();
+        let threads = rayon::current_num_threads().min(MOST_WORKERS);
+        let mut workers: Vec<Vec<i64>> = (0..threads).map(|_| vec![0; everything + 1]).collect();
         workers[0][0] = FIXED_ONE as i64;
         let mut arcs = Array2::<f64>::zeros((nodes, nodes));
         let (mut closed, layers) = (0, layers(nodes));
         for (done, layer) in layers.iter().enumerate() {
             clock.monitor.progress("Summing over graphs", 0.5 + 0.5 * done as f64 / layers.len() as f64);
-            let mut gather = |set: usize| {
-                workers.iter_mut().fold(0i64, |sum, worker| sum.wrapping_add(std::mem::take(&mut worker[set])))
-            };
-            let inherited: Vec<Vec<i64>> =
-                layer.iter().map(|&block| self.sets(block).map(&mut gather).collect()).collect();
+            let mut gather = |set: usize| workers.iter_mut().map(|own| take(&mut own[set])).fold(0, i64::wrapping_add);
+            let of_block = |&block: &usize| self.sets(block).map(&mut gather).collect();
+            let inherited: Vec<Vec<i64>> = layer.iter().map(of_block).collect();
             let next = AtomicUsize::new(0);
             let take_next = || Some(next.fetch_add(1, Relaxed)).filter(|&index| index < layer.len());
             let work = |pushed: &mut Vec<i64>| {

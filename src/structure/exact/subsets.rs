@@ -62,9 +62,9 @@ pub(super) fn over_orders<T: Copy + Send + Sync>(
                 }
             }
             for low in 1..values.len() {
-                let add =
-                    |sum, last: usize| gather(sum, values[low ^ 1 << last], block << low_bits | low ^ 1 << last, last);
-                values[low] = bits(low).fold(values[low], add);
+                let rests = bits(low).map(|last| (low ^ 1 << last, last));
+                let add = |sum, (rest, last): (usize, usize)| gather(sum, values[rest], block << low_bits | rest, last);
+                values[low] = rests.fold(values[low], add);
             }
             values
         };

@@ -85,9 +85,8 @@ impl Chain<'_> {
 
     /// Turns round one of a node's arcs. The node keeps its number of arcs, so the proposal is symmetric.
     fn reverse_boldly(&mut self, scorer: &dyn Scorer, share: f64, node: usize) {
-        let children = (0..self.graph.len()).filter(|&child| self.graph[child].contains(node));
-        let arcs: Vec<_> =
-            children.map(|child| (node, child)).chain(self.graph[node].iter().map(|parent| (parent, node))).collect();
+        let outgoing = (0..self.graph.len()).filter(|&child| self.graph[child].contains(node)).map(|to| (node, to));
+        let arcs: Vec<_> = outgoing.chain(self.graph[node].iter().map(|parent| (parent, node))).collect();
         let Some(&(parent, child)) = arcs.choose(&mut self.random) else { return };
         let gain = self.reversal_gain(scorer, parent, child);
         if gain.abs() > TIE
@@ -107,14 +106,14 @@ impl Chain<'_> {
         let (mut totals, mut options) = ([Wide::ZERO; 2], Vec::new());
         for (index, set) in list.sets.iter().enumerate() {
             if self.lineage.of_set(&self.graph, set) == 0 {
-                totals[usize::from(set.contains(parent) != had_it)] += list.entries[index].weight;
-                options.extend((set.contains(parent) != had_it).then_some(index));
+                let flips = set.contains(parent) != had_it;
+                totals[usize::from(flips)] += list.entries[index].weight;
+                options.extend(flips.then_some(index));
             }
         }
         self.work += 10 * list.sets.len() as u64;
-        let gain = totals[1].log() - totals[0].log();
-        let screen =
-            0.5 * if had_it { -log_odds } else { log_odds } + trust * (gain - gain.clamp(-MISJUDGED, MISJUDGED));
+        let (gain, log_odds) = (totals[1].log() - totals[0].log(), if had_it { -log_odds } else { log_odds });
+        let screen = 0.5 * log_odds + trust * (gain - gain.clamp(-MISJUDGED, MISJUDGED));
         if options.is_empty() || self.random.random::<f64>().ln() >= screen {
             return;
         }

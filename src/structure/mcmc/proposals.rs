@@ -62,9 +62,8 @@ impl Proposals {
         let count = scorer.nodes();
         let mut visits: Vec<(&Family, f32)> = visits.iter().map(|(family, &weight)| (family, weight)).collect();
         visits.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
-        let mut totals = vec![0.0; count];
-        visits.iter().for_each(|(family, weight)| totals[family.0] += f64::from(*weight));
-        let mut seeds = vec![Vec::new(); count];
+        let (mut seeds, mut totals) = (vec![Vec::new(); count], vec![0.0; count]);
+        visits.iter().for_each(|&(&(child, _), weight)| totals[child] += f64::from(weight));
         let (mut usual, mut covered) = (vec![Vec::new(); count], vec![0.0; count]);
         let mut affinity: Vec<FxHashMap<usize, f64>> = vec![FxHashMap::default(); count];
         for ((child, parents), weight) in visits {

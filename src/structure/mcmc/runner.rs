@@ -93,13 +93,11 @@ impl<'a> Runner<'a> {
     /// The first `count` snapshots after warm-up.
     pub fn into_samples(self, warm_up: u64, count: usize) -> Vec<Sample> {
         let first = self.snapshots.len() - self.kept(warm_up).len();
-        let graph = |families: Vec<u32>| self.chain.registry.graph(&families);
-        let sample = |Snapshot { families, log_weight, statistics, .. }| Sample {
-            graph: graph(families),
-            log_weight,
-            statistics,
-        };
-        self.snapshots.into_iter().skip(first).take(count).map(sample).collect()
+        let mut samples = Vec::new();
+        for Snapshot { families, log_weight, statistics, .. } in self.snapshots.into_iter().skip(first).take(count) {
+            samples.push(Sample { graph: self.chain.registry.graph(&families), log_weight, statistics });
+        }
+        samples
     }
 
     pub fn kept(&self, warm_up: u64) -> &[Snapshot] {

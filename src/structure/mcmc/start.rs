@@ -58,8 +58,7 @@ pub(crate) fn starts<'a>(
         Target::Incomplete(gaps) => {
             let start = |(given, mut random)| alternate(*gaps, given, effort, &mut random, clock);
             let mut starts: Vec<Start> = jobs.map(start).collect::<Result<_>>()?;
-            let filling =
-                |Start { found, completion }: &mut Start| Some(completion.as_mut()?.values.filling(&found.graph));
+            let filling = |start: &mut Start| Some(start.completion.as_mut()?.values.filling(&start.found.graph));
             Ok((gaps.surrogate(&Vec::from_iter(starts.iter_mut().filter_map(filling))).into(), starts))
         }
     }
@@ -67,8 +66,8 @@ pub(crate) fn starts<'a>(
 
 fn hints(scorer: &dyn Scorer, effort: Effort, clock: Clock) -> Vec<Family> {
     let most = clock.seconds_left().map_or(f64::INFINITY, |seconds| 2e8 * seconds);
-    let work = (effort.interactions * scorer.pass_cost() * scorer.nodes() as f64)
-        .clamp(INTERACTION_WORK.0, INTERACTION_WORK.1);
+    let wanted = effort.interactions * scorer.pass_cost() * scorer.nodes() as f64;
+    let work = wanted.clamp(INTERACTION_WORK.0, INTERACTION_WORK.1);
     interactions(scorer, work.min(most), effort.parities.min(most / 2.0), clock.share(0.5))
 }
 

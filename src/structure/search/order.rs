@@ -95,9 +95,8 @@ impl Fitter<'_> {
     }
 
     pub fn neighbours(&self, layout: &Layout, node: usize) -> Vec<usize> {
-        let children =
-            self.related[node].ones().filter(|&child| self.registry.parents(layout.families[child]).contains(node));
-        children.chain(self.registry.parents(layout.families[node]).iter()).collect()
+        let parents = |child: usize| self.registry.parents(layout.families[child]);
+        self.related[node].ones().filter(|&child| parents(child).contains(node)).chain(parents(node).iter()).collect()
     }
 
     /// Tries `node` at each place as far as `end`, or until a required arc stops it.
@@ -171,8 +170,8 @@ impl Fitter<'_> {
         let span = layout.places[a].min(layout.places[b])..=layout.places[a].max(layout.places[b]);
         let nodes = &mut layout.order[span.clone()];
         let parents = |node: usize| self.registry.parents(layout.families[node]).iter();
-        let [mut below, mut above] = [nodes[0], nodes[nodes.len() - 1]]
-            .map(|end| (0..layout.families.len()).map(|node| node == end).collect::<Vec<bool>>());
+        let only = |end: usize| Vec::from_iter((0..layout.families.len()).map(|node| node == end));
+        let (mut below, mut above) = (only(nodes[0]), only(nodes[nodes.len() - 1]));
         for &node in &*nodes {
             below[node] |= parents(node).any(|parent| below[parent]);
         }
@@ -217,9 +216,8 @@ impl Fitter<'_> {
             let slides = [0, layout.order.len() - 1].map(|end| self.slide(layout, node, end));
             let stops = slides.iter().flat_map(|slide| slide.stops.iter().map(move |&stop| (slide, stop)));
             // Ties are moves within an equivalence class, which often open the way to a gain.
-            let jittered = stops
-                .filter(|(_, stop)| stop.gain > -self.slack)
-                .map(|(slide, stop)| (stop.gain + self.slack * random.random::<f64>(), slide, stop));
+            let worthy = stops.filter(|(_, stop)| stop.gain > -self.slack);
+            let jittered = worthy.map(|(slide, stop)| (stop.gain + self.slack * random.random::<f64>(), slide, stop));
             if let Some((_, slide, stop)) = jittered.max_by(|a, b| a.0.total_cmp(&b.0)) {
                 unimportant.clear();
                 let affected = if stop.gain > self.slack { &mut pending } else { &mut unimportant };

@@ -199,9 +199,8 @@ impl<'a> Fitter<'a> {
         };
         let weight = start.weight + self.slack;
         let better = &self.optima[child][..self.optima[child].partition_point(|optimum| optimum.weight > weight)];
-        let is_permitted =
-            |optimum: &Optimum| passes(optimum) && self.registry.parents(optimum.family).iter().all(&permitted);
-        let place = better.iter().position(is_permitted);
+        let is_permitted = |family: u32| self.registry.parents(family).iter().all(&permitted);
+        let place = better.iter().position(|optimum| passes(optimum) && is_permitted(optimum.family));
         let mut family = place.map_or(start.family, |place| better[place].family);
         self.steps += 20 + place.unwrap_or(better.len()) as u64;
         while let Some(&node) = self.outlook(family).helpful.iter().find(|&&node| permitted(node.into())) {

@@ -26,8 +26,8 @@ fn count_by_words(packed: &Packed, runs: &[Run], first_lane: usize, counts: &mut
         let mut sums = [0; BITMAP_LANES];
         for run in runs {
             let line = &strip[run.word as usize].0;
-            sums =
-                std::array::from_fn(|lane| sums[lane] + (u64::from((line[lane] & run.mask).count_ones()) << run.shift));
+            let weight = |lane: usize| u64::from((line[lane] & run.mask).count_ones()) << run.shift;
+            sums = std::array::from_fn(|lane| sums[lane] + weight(lane));
         }
         *counts = sums;
     }
@@ -118,8 +118,8 @@ impl Batch {
             let (mut place, mut sum) = (packed.first_lanes[node] - self.lanes.start, 0.0);
             for &total in &self.totals {
                 let counts = &self.counts[place..place + lanes];
-                sum +=
-                    counts.iter().fold(term(total - counts.iter().sum::<u64>()), |terms, &count| terms + term(count));
+                let in_first_state = total - counts.iter().sum::<u64>();
+                sum += counts.iter().fold(term(in_first_state), |terms, &count| terms + term(count));
                 place += width;
             }
             sums[node] += sum;

@@ -66,8 +66,7 @@ fn by_weight_bit(weights: &[u64]) -> (Vec<u32>, Vec<Run>) {
 impl Packed {
     pub fn new(rows: Arc<Rows>) -> Self {
         let (sources, runs) = by_weight_bit(&rows.weights);
-        let mut owners = Vec::new();
-        let mut first_lanes = vec![0];
+        let (mut owners, mut first_lanes) = (Vec::new(), vec![0]);
         for (node, &arity) in rows.arities.iter().enumerate() {
             owners.extend((1..arity as u16).filter(|_| arity <= MOST_PACKED_STATES).map(|state| (node, state)));
             first_lanes.push(owners.len());
@@ -76,9 +75,9 @@ impl Packed {
             let mut strip = vec![Bitmaps([0; BITMAP_LANES]); runs.len()];
             for (lane, &(node, state)) in owners.iter().enumerate() {
                 let column = &rows.columns[node];
-                for (line, sources) in strip.iter_mut().zip(sources.as_chunks::<WORD>().0) {
-                    line.0[lane] =
-                        sources.iter().rfold(0, |mask, &row| mask << 1 | u64::from(column[row as usize] == state));
+                for (Bitmaps(line), rows) in strip.iter_mut().zip(sources.as_chunks::<WORD>().0) {
+                    line[lane] =
+                        rows.iter().rfold(0, |mask, &row| mask << 1 | u64::from(column[row as usize] == state));
                 }
             }
             strip
@@ -100,9 +99,8 @@ impl Packed {
         let band = |nodes: &[usize]| Band { arity: rows.arities[nodes[0]], nodes: nodes.to_vec() };
         let bands = nodes.chunk_by(|&a, &b| rows.arities[a] == rows.arities[b]).map(band).collect();
         let stored_rows = runs.iter().map(|run| run.mask.count_ones() as usize).sum();
-        let whole = Groups::single(runs);
-        let packed =
-            Self { rows, sources, stored_rows, whole, scatters: Vec::new(), first_lanes, bands, bitmaps, nibbles };
+        let (whole, scatters) = (Groups::single(runs), Vec::new());
+        let packed = Self { rows, sources, stored_rows, whole, scatters, first_lanes, bands, bitmaps, nibbles };
         let scatter = |node: usize| (packed.split(&packed.whole, node).runs.len(), node);
         Self { scatters: (0..packed.rows.arities.len()).into_par_iter().map(scatter).collect(), ..packed }
     }

@@ -24,8 +24,8 @@ fn split_by_lanes(packed: &Packed, groups: &Groups, lanes: std::ops::Range<usize
             for rest in &mut *rest {
                 let run = Run { mask: rest.mask & strip[rest.word as usize].0[lane % BITMAP_LANES], ..*rest };
                 kept[end] = run;
-                (end, total, rest.mask) =
-                    (end + usize::from(run.mask != 0), total + run.weight(), rest.mask ^ run.mask);
+                (end, total) = (end + usize::from(run.mask != 0), total + run.weight());
+                rest.mask ^= run.mask;
             }
             split.close(end, total);
             left -= total;
