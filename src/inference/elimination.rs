@@ -10,15 +10,10 @@ use crate::math::{Random, Wide, dot, pick, stream};
 /// The particles with which a row's piece is sampled, if it is too wide for a plan.
 const PARTICLES: usize = 2000;
 
-/// Weighted values of a piece's variables.
-struct Particles {
-    shares: Vec<f64>,
-    states: Vec<u16>,
-}
-
 enum Solver<'a> {
     Exact(&'a Plan, &'a mut Work),
-    Sampled(Particles),
+    /// The particles' shares, and their values of the piece's variables.
+    Sampled(Vec<f64>, Vec<u16>),
 }
 
 /// A piece that has been summed out, from which marginals and draws can be read.
@@ -75,8 +70,7 @@ impl Piece {
         let weights: Vec<Wide> = (0..count).map(particle).collect();
         let total = weights.iter().fold(Wide::ZERO, |sum, &weight| sum + weight).normalised();
         let shares = weights.iter().map(|weight| if total.is_zero() { 0.0 } else { weight.ratio(total) }).collect();
-        let solver = Solver::Sampled(Particles { shares, states });
-        Solution { piece: self, total: total.scaled(1.0 / count as f64), solver }
+        Solution { piece: self, total: total.scaled(1.0 / count as f64), solver: Solver::Sampled(shares, states) }
     }
 }
 
@@ -84,7 +78,7 @@ impl Solution<'_> {
     /// A bound on the standard error of any probability read from it.
     #[inline]
     pub fn error(&self) -> f64 {
-        let Solver::Sampled(Particles { shares, .. }) = &self.solver else { return 0.0 };
+        let Solver::Sampled(shares, _) = &self.solver else { return 0.0 };
         0.5 * dot(shares, shares).sqrt()
     }
 
@@ -93,7 +87,7 @@ impl Solution<'_> {
     pub fn draw(&self, random: &mut Random, row: &mut [u16]) {
         match &self.solver {
             Solver::Exact(plan, work) => plan.draw(work, random, row),
-            Solver::Sampled(Particles { shares, states }) => {
+            Solver::Sampled(shares, states) => {
                 let chosen = &states[pick(random, 1.0, shares.iter().copied()) * self.piece.nodes.len()..];
                 self.piece.nodes.iter().zip(chosen).for_each(|(&node, &state)| row[usize::from(node)] = state);
             }
@@ -117,7 +111,7 @@ impl Solution<'_> {
                 plan.condition(work);
                 wanted.into_iter().for_each(|(node, at)| plan.add_marginal(work, node, &mut sums[at..]));
             }
-            Solver::Sampled(Particles { shares, states }) => {
+            Solver::Sampled(shares, states) => {
                 for (node, at) in wanted {
                     let values = states.iter().zip(self.piece.nodes.iter().cycle());
                     let values = values.filter(|&(_, &own)| usize::from(own) == node);

@@ -74,8 +74,7 @@ impl Number for Wide {
 
 /// Axes for a new table over these variables, the first changing fastest.
 fn laid_out(nodes: impl Iterator<Item = Axis>) -> (Axes, usize) {
-    let mut cells = 1;
-    let mut axes: Axes = nodes.collect();
+    let (mut axes, mut cells): (Axes, _) = (nodes.collect(), 1);
     for axis in &mut axes {
         axis.stride = cells;
         cells *= u32::from(axis.arity);
@@ -263,11 +262,10 @@ impl Plan {
                 group.iter_mut().for_each(|cell| *cell = *cell / total * posterior);
             }
             for &(source, first) in &step.inputs {
-                if let Operand::Message(start) = source {
-                    let indices = &self.indices[first..][..step.cells];
-                    earlier[start..=start + indices[step.cells - 1] as usize].fill(0.0);
-                    indices.iter().zip(&*product).for_each(|(&index, cell)| earlier[start + index as usize] += cell);
-                }
+                let Operand::Message(start) = source else { continue };
+                let indices = &self.indices[first..][..step.cells];
+                earlier[start..=start + indices[step.cells - 1] as usize].fill(0.0);
+                indices.iter().zip(&*product).for_each(|(&index, cell)| earlier[start + index as usize] += cell);
             }
         }
     }
@@ -275,11 +273,10 @@ impl Plan {
     /// After [`Plan::condition`], adds a variable's marginal to `sums`, if it is in the plan.
     pub fn add_marginal(&self, work: &Work, node: usize, sums: &mut [f64]) {
         for step in &self.steps {
-            if let Some(axis) = step.inner.iter().find(|axis| usize::from(axis.node) == node) {
-                let runs = work.0[step.start..][..step.cells].chunks_exact(axis.stride as usize);
-                runs.zip((0..usize::from(axis.arity)).cycle())
-                    .for_each(|(run, state)| sums[state] += run.iter().sum::<f64>());
-            }
+            let Some(axis) = step.inner.iter().find(|axis| usize::from(axis.node) == node) else { continue };
+            let runs = work.0[step.start..][..step.cells].chunks_exact(axis.stride as usize);
+            let states = (0..usize::from(axis.arity)).cycle();
+            runs.zip(states).for_each(|(run, state)| sums[state] += run.iter().sum::<f64>());
         }
     }
 
@@ -287,10 +284,9 @@ impl Plan {
     pub fn for_each_cell(&self, work: &Work, mut visit: impl FnMut(usize, usize, f64)) {
         for step in &self.steps {
             for &(source, first) in &step.inputs {
-                if let Operand::Table(factor) = source {
-                    let cells = work.0[step.start..][..step.cells].iter().zip(&self.indices[first..]);
-                    cells.for_each(|(&share, &index)| visit(factor, index as usize, share));
-                }
+                let Operand::Table(factor) = source else { continue };
+                let cells = work.0[step.start..][..step.cells].iter().zip(&self.indices[first..]);
+                cells.for_each(|(&share, &index)| visit(factor, index as usize, share));
             }
         }
     }

@@ -190,10 +190,9 @@ impl<'a> Evidence<'a> {
         let mut fresh = self.stage(steps, false, clock);
         // Thinning in order along the main axis keeps most of the precision of the full sample.
         let mut draws = Vec::new();
-        for (chain, trace) in fresh.iter_mut().enumerate() {
-            let batches = (0..trace.positions.len())
-                .map(|step| chain * BATCHES_PER_CHAIN + step * BATCHES_PER_CHAIN / trace.positions.len());
-            draws.extend(trace.positions.iter().copied().zip(batches.zip(std::mem::take(&mut trace.imputed))));
+        for (chain, Trace { positions, imputed, .. }) in fresh.iter_mut().enumerate() {
+            let batch = |step: usize| chain * BATCHES_PER_CHAIN + step * BATCHES_PER_CHAIN / positions.len();
+            draws.extend(positions.iter().copied().zip((0..positions.len()).map(batch).zip(std::mem::take(imputed))));
         }
         draws.sort_by(|a, b| a.0.total_cmp(&b.0));
         let first = self.walkers[0].random.random_range(0..THINNING.min(draws.len()));

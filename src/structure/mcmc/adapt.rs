@@ -92,7 +92,7 @@ impl Adaptation {
             self.restarts.search(scorer, &current, (work / 4.0).max(RESTART_WORK), clock.share(0.4));
             self.restarts.good_families.iter().for_each(|family| _ = self.visits.entry(family.clone()).or_insert(0.01));
         }
-        let finds = self.restarts.finds();
+        let finds: Vec<_> = self.restarts.finds.iter().map(Vec::as_slice).collect();
         let found_families = finds.iter().flat_map(|graph| graph.iter().cloned().enumerate());
         found_families.for_each(|family| *self.visits.entry(family).or_default() += 0.1);
         let (need, passes) = (need(scorer.nodes(), arcs), passes(work / 4.0, scorer));

@@ -17,17 +17,13 @@ pub(super) struct Restarts {
     /// The families that were the best under some order.
     pub good_families: BTreeSet<Family>,
     /// The best local optima, best first.
-    finds: Vec<Vec<NodeSet>>,
+    pub finds: Vec<Vec<NodeSet>>,
     pub work: f64,
 }
 
 impl Restarts {
     pub fn new(seed: u64) -> Self {
         Self { seed, searches: 0, good_families: BTreeSet::new(), finds: Vec::new(), work: 0.0 }
-    }
-
-    pub fn finds(&self) -> Vec<&[NodeSet]> {
-        self.finds.iter().map(Vec::as_slice).collect()
     }
 
     /// Spends `work` on searches, first from the chains' `current` graphs and then from scratch.

@@ -87,9 +87,8 @@ impl Fitter<'_> {
     pub fn look_past_weak_parents(&mut self, layout: &Layout, clock: Clock) -> Vec<usize> {
         let mut affected = Vec::new();
         for (child, &family) in layout.families.iter().enumerate().take_while(|_| !clock.expired()) {
-            if let Some(better) = self.with_weak_parents(child, family) {
-                affected.extend(self.registry.parents(better).iter().chain([child]));
-            }
+            let Some(better) = self.with_weak_parents(child, family) else { continue };
+            affected.extend(self.registry.parents(better).iter().chain([child]));
         }
         affected
     }
@@ -191,20 +190,18 @@ impl Fitter<'_> {
         }
         self.bring_together(layout, node, other);
         let slide = self.slide(layout, node, layout.places[other]);
-        if let Some(&stop) = slide.stops.last().filter(|stop| stop.gain > -self.slack) {
-            let mut affected = Vec::new();
-            self.apply(layout, node, &slide, stop, &mut affected);
-            affected.retain(|_| stop.gain > self.slack);
-            self.descend(layout, affected, random, clock);
-        }
+        let Some(&stop) = slide.stops.last().filter(|stop| stop.gain > -self.slack) else { return };
+        let mut affected = Vec::new();
+        self.apply(layout, node, &slide, stop, &mut affected);
+        affected.retain(|_| stop.gain > self.slack);
+        self.descend(layout, affected, random, clock);
     }
 
     pub fn force_past(&mut self, layout: &mut Layout, node: usize, other: usize, affected: &mut Vec<usize>) {
         self.bring_together(layout, node, other);
         let slide = self.slide(layout, node, layout.places[other]);
-        if let Some(&stop) = slide.stops.last() {
-            self.apply(layout, node, &slide, stop, affected);
-        }
+        let Some(&stop) = slide.stops.last() else { return };
+        self.apply(layout, node, &slide, stop, affected);
     }
 
     /// Moves the `pending` nodes, and those that their moves affect, until none can improve.
@@ -218,11 +215,9 @@ impl Fitter<'_> {
             // Ties are moves within an equivalence class, which often open the way to a gain.
             let worthy = stops.filter(|(_, stop)| stop.gain > -self.slack);
             let jittered = worthy.map(|(slide, stop)| (stop.gain + self.slack * random.random::<f64>(), slide, stop));
-            if let Some((_, slide, stop)) = jittered.max_by(|a, b| a.0.total_cmp(&b.0)) {
-                unimportant.clear();
-                let affected = if stop.gain > self.slack { &mut pending } else { &mut unimportant };
-                self.apply(layout, node, slide, stop, affected);
-            }
+            let Some((_, slide, stop)) = jittered.max_by(|a, b| a.0.total_cmp(&b.0)) else { continue };
+            unimportant.clear();
+            self.apply(layout, node, slide, stop, if stop.gain > self.slack { &mut pending } else { &mut unimportant });
         }
     }
 }
