@@ -10,15 +10,10 @@ use crate::math::{Random, Wide, dot, pick, stream};
 /// The particles with which a row's piece is sampled, if it is too wide for a plan.
 const PARTICLES: usize = 2000;
 
-/// Weighted values of a piece's variables.
-struct Particles {
-    shares: Vec<f64>,
-    states: Vec<u16>,
-}
-
 enum Solver<'a> {
     Exact(&'a Plan, &'a mut Work),
-    Sampled(Particles),
+    /// The particles' shares, and their values of the piece's variables.
+    Sampled(Vec<f64>, Vec<u16>),
 }
 
 /// A piece that has been summed out, from which marginals and draws can be read.
@@ -63,8 +58,8 @@ impl Piece {
         table: &dyn Fn(usize) -> &'t [f64],
         (count, seed): (usize, u64),
     ) -> Solution<'_> {
-        let order =
-            Vec::from_iter(factors.order.iter().copied().filter(|&child| self.families.contains(&(child as u16))));
+        let is_own = |&child: &usize| self.families.contains(&(child as u16));
+        let order: Vec<usize> = factors.order.iter().copied().filter(is_own).collect();
         let (mut filled, mut states, mut random) = (row.to_vec(), Vec::new(), stream(seed, "particles", self.key));
         let particle = |_| {
             filled.copy_from_slice(row);
@@ -75,11 +70,7 @@ impl Piece {
         let weights: Vec<Wide> = (0..count).map(particle).collect();
         let total = weights.iter().fold(Wide::ZERO, |sum, &weight| sum + weight).normalised();
         let shares = weights.iter().map(|weight| if total.is_zero() { 0.0 } else { weight.ratio(total) }).collect();
-        Solution {
-            piece: self,
-            total: total.scaled(1.0 / count as f64),
-            solver: Solver::Sampled(Particles { shares, states }),
-        }
+        Solution { piece: self, total: total.scaled(1.0 / count as f64), solver: Solver::Sampled(shares, states) }
     }
 }
 
@@ -87,11 +78,8 @@ impl Solution<'_> {
     /// A bound on the standard error of any probability read from it.
     #[inline]
     pub fn error(&self) -> f64 {
-        if let Solver::Sampled(Particles { shares, .. }) = &self.solver {
-            0.5 * dot(shares, shares).sqrt()
-        } else {
-            0.0
-        }
+        let Solver::Sampled(shares, _) = &self.solver else { return 0.0 };
+        0.5 * dot(shares, shares).sqrt()
     }
 
     /// Draws the piece's variables jointly into `row`.
@@ -99,7 +87,7 @@ impl Solution<'_> {
     pub fn draw(&self, random: &mut Random, row: &mut [u16]) {
         match &self.solver {
             Solver::Exact(plan, work) => plan.draw(work, random, row),
-            Solver::Sampled(Particles { shares, states }) => {
+            Solver::Sampled(shares, states) => {
                 let chosen = &states[pick(random, 1.0, shares.iter().copied()) * self.piece.nodes.len()..];
                 self.piece.nodes.iter().zip(chosen).for_each(|(&node, &state)| row[usize::from(node)] = state);
             }
@@ -123,12 +111,10 @@ impl Solution<'_> {
                 plan.condition(work);
                 wanted.into_iter().for_each(|(node, at)| plan.add_marginal(work, node, &mut sums[at..]));
             }
-            Solver::Sampled(Particles { shares, states }) => {
+            Solver::Sampled(shares, states) => {
                 for (node, at) in wanted {
-                    let values = states
-                        .iter()
-                        .zip(self.piece.nodes.iter().cycle())
-                        .filter(|&(_, &own)| usize::from(own) == node);
+                    let values = states.iter().zip(self.piece.nodes.iter().cycle());
+                    let values = values.filter(|&(_, &own)| usize::from(own) == node);
                     values.zip(&shares).for_each(|((&state, _), share)| sums[at + usize::from(state)] += share);
                 }
             }
@@ -140,9 +126,8 @@ impl Solution<'_> {
     pub fn for_each_cell(self, offsets: &[usize], mut visit: impl FnMut(usize, usize, f64)) {
         let Solver::Exact(plan, work) = self.solver else { return };
         plan.condition(work);
-        plan.for_each_cell(work, |factor, cell, share| {
-            visit(self.piece.families[factor].into(), offsets[factor] + cell, share)
-        });
+        let families = &self.piece.families;
+        plan.for_each_cell(work, |factor, cell, share| visit(families[factor].into(), offsets[factor] + cell, share));
     }
 }
 
@@ -184,12 +169,10 @@ impl Eliminator {
         random: &mut Random,
     ) -> (Vec<u16>, f64) {
         let mut filled = row.to_vec();
-        let total =
-            self.solve_pieces(place, |_| wanted, &table, random, |solution, random| solution.draw(random, &mut filled));
+        let read = |solution: Solution, random: &mut Random| solution.draw(random, &mut filled);
+        let total = self.solve_pieces(place, |_| wanted, &table, random, read);
         let shown = (0..row.len()).filter(|&child| factors.is_observed(child, row));
-        (
-            filled,
-            shown.fold(total, |total, child| total.scaled(table(child)[factors.offset(child, row)]).normalised()).log(),
-        )
+        let cells = shown.map(|child| table(child)[factors.offset(child, row)]);
+        (filled, cells.fold(total, |total, cell| total.scaled(cell).normalised()).log())
     }
 }

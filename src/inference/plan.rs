@@ -45,10 +45,13 @@ pub(crate) struct Plan {
 #[derive(Default)]
 pub(crate) struct Work(Vec<f64>);
 
-trait Number: Copy {
+/// Receives a completed row and its number of copies.
+pub(crate) trait Visit: FnMut(&[u16], u64) {}
+impl<F: FnMut(&[u16], u64)> Visit for F {}
+
+trait Number: Copy + std::ops::Add<Output = Self> {
     fn of(value: f64) -> Self;
     fn times(self, other: Self) -> Self;
-    fn plus(self, other: Self) -> Self;
 }
 
 impl Number for f64 {
@@ -57,9 +60,6 @@ impl Number for f64 {
     }
     fn times(self, other: Self) -> Self {
         self * other
-    }
-    fn plus(self, other: Self) -> Self {
-        self + other
     }
 }
 
@@ -70,15 +70,11 @@ impl Number for Wide {
     fn times(self, other: Self) -> Self {
         (self * other).normalised()
     }
-    fn plus(self, other: Self) -> Self {
-        self + other
-    }
 }
 
 /// Axes for a new table over these variables, the first changing fastest.
 fn laid_out(nodes: impl Iterator<Item = Axis>) -> (Axes, usize) {
-    let mut cells = 1;
-    let mut axes: Axes = nodes.collect();
+    let (mut axes, mut cells): (Axes, _) = (nodes.collect(), 1);
     for axis in &mut axes {
         axis.stride = cells;
         cells *= u32::from(axis.arity);
@@ -87,9 +83,8 @@ fn laid_out(nodes: impl Iterator<Item = Axis>) -> (Axes, usize) {
 }
 
 fn is_small<'a>(mut nodes: impl Iterator<Item = &'a Axis>) -> bool {
-    nodes
-        .try_fold(1, |cells, axis| Some(cells * usize::from(axis.arity)).filter(|&cells| cells <= SMALL_ENOUGH))
-        .is_some()
+    let grow = |cells: usize, axis: &Axis| Some(cells * usize::from(axis.arity)).filter(|&cells| cells <= SMALL_ENOUGH);
+    nodes.try_fold(1, grow).is_some()
 }
 
 /// A greedy order, smallest table first, for all but the last few variables; `None` if it is too wide.
@@ -131,12 +126,11 @@ impl Plan {
         nodes.dedup_by_key(|axis| axis.node);
         let order = elimination_order(&nodes, &factors)?;
         let mut plan = Self { steps: Vec::with_capacity(order.len() + 1), indices: Vec::new(), space: 0 };
-        let mut pool: Vec<(Operand, Axes)> =
-            factors.into_iter().enumerate().map(|(index, axes)| (Operand::Table(index), axes)).collect();
+        let mut pool: Vec<(Operand, Axes)> = (0..factors.len()).map(Operand::Table).zip(factors).collect();
         for inner in order.iter().map(|&place| nodes[place]) {
-            let bucket: Vec<_> =
-                pool.extract_if(.., |factor| factor.1.iter().any(|axis| axis.node == inner.node)).collect();
-            pool.push(plan.add_step(|axis| axis.node == inner.node, &bucket));
+            let is_inner = |axis: &Axis| axis.node == inner.node;
+            let bucket: Vec<_> = pool.extract_if(.., |(_, axes)| axes.iter().any(is_inner)).collect();
+            pool.push(plan.add_step(is_inner, &bucket));
         }
         plan.add_step(|_| true, &pool);
         Some(plan)
@@ -156,9 +150,8 @@ impl Plan {
             self.indices.push(0);
             for axis in step.inner.iter().chain(&step.outer) {
                 let stride = axes.iter().find(|own| own.node == axis.node).map_or(0, |own| own.stride);
-                let length = self.indices.len() - first;
-                (0..length * (usize::from(axis.arity) - 1))
-                    .for_each(|back| self.indices.push(self.indices[first + back] + stride));
+                let added = (self.indices.len() - first) * (usize::from(axis.arity) - 1);
+                (0..added).for_each(|back| self.indices.push(self.indices[first + back] + stride));
             }
         }
         self.space += step.cells + groups;
@@ -189,10 +182,8 @@ impl Plan {
                     }
                 }
             }
-            product
-                .chunks_exact(step.group)
-                .zip(message)
-                .for_each(|(group, sum)| *sum = group[1..].iter().fold(group[0], |sum, &cell| sum.plus(cell)));
+            let groups = product.chunks_exact(step.group).zip(message);
+            groups.for_each(|(group, sum)| *sum = group[1..].iter().fold(group[0], |sum, &cell| sum + cell));
         }
         space[self.space - 1]
     }
@@ -215,8 +206,8 @@ impl Plan {
         for step in &self.steps {
             for cell in 0..step.cells {
                 let sum = step.start + step.cells + cell / step.group;
-                work.0[step.start + cell] =
-                    if space[sum].is_zero() { 0.0 } else { space[step.start + cell].ratio(space[sum]) };
+                let (own, whole) = (space[step.start + cell], space[sum]);
+                work.0[step.start + cell] = if whole.is_zero() { 0.0 } else { own.ratio(whole) };
                 work.0[sum] = 1.0;
             }
         }
@@ -230,11 +221,10 @@ impl Plan {
     }
 
     fn assign(step: &Step, cell: usize, row: &mut [u16]) {
+        let state = |axis: &Axis| (cell as u32 / axis.stride % u32::from(axis.arity)) as u16;
         match step.inner.as_slice() {
             [only] => row[usize::from(only.node)] = cell as u16,
-            axes => axes.iter().for_each(|axis| {
-                row[usize::from(axis.node)] = (cell as u32 / axis.stride % u32::from(axis.arity)) as u16
-            }),
+            axes => axes.iter().for_each(|axis| row[usize::from(axis.node)] = state(axis)),
         }
     }
 
@@ -247,31 +237,18 @@ impl Plan {
     }
 
     /// After a run, shares `copies` of a row among its completions by multinomial draws.
-    pub fn draw_many(
-        &self,
-        work: &Work,
-        random: &mut Random,
-        row: &mut [u16],
-        copies: u64,
-        visit: &mut impl FnMut(&[u16], u64),
-    ) {
-        fn split(
-            steps: &[Step],
-            work: &Work,
-            random: &mut Random,
-            row: &mut [u16],
-            copies: u64,
-            visit: &mut impl FnMut(&[u16], u64),
-        ) {
-            let Some((step, earlier)) = steps.split_last() else { return visit(row, copies) };
-            let mut shares: SmallVec<[u64; 18]> = smallvec::smallvec![0; step.group];
-            multinomial(random, copies, Plan::group(step, work, row).0, &mut shares);
-            for (cell, &share) in shares.iter().enumerate().filter(|share| *share.1 > 0) {
-                Plan::assign(step, cell, row);
-                split(earlier, work, random, row, share, visit);
-            }
+    pub fn draw_many(&self, work: &Work, random: &mut Random, row: &mut [u16], copies: u64, visit: &mut impl Visit) {
+        Self::split(&self.steps, work, random, row, copies, visit);
+    }
+
+    fn split(steps: &[Step], work: &Work, random: &mut Random, row: &mut [u16], copies: u64, visit: &mut impl Visit) {
+        let Some((step, earlier)) = steps.split_last() else { return visit(row, copies) };
+        let mut shares: SmallVec<[u64; 18]> = smallvec::smallvec![0; step.group];
+        multinomial(random, copies, Self::group(step, work, row).0, &mut shares);
+        for (cell, &share) in shares.iter().enumerate().filter(|&(_, &share)| share > 0) {
+            Self::assign(step, cell, row);
+            Self::split(earlier, work, random, row, share, visit);
         }
-        split(&self.steps, work, random, row, copies, visit);
     }
 
     /// After a run with a positive total, turns each step's product into a joint posterior.
@@ -285,11 +262,10 @@ impl Plan {
                 group.iter_mut().for_each(|cell| *cell = *cell / total * posterior);
             }
             for &(source, first) in &step.inputs {
-                if let Operand::Message(start) = source {
-                    let indices = &self.indices[first..][..step.cells];
-                    earlier[start..=start + indices[step.cells - 1] as usize].fill(0.0);
-                    indices.iter().zip(&*product).for_each(|(&index, cell)| earlier[start + index as usize] += cell);
-                }
+                let Operand::Message(start) = source else { continue };
+                let indices = &self.indices[first..][..step.cells];
+                earlier[start..=start + indices[step.cells - 1] as usize].fill(0.0);
+                indices.iter().zip(&*product).for_each(|(&index, cell)| earlier[start + index as usize] += cell);
             }
         }
     }
@@ -297,11 +273,10 @@ impl Plan {
     /// After [`Plan::condition`], adds a variable's marginal to `sums`, if it is in the plan.
     pub fn add_marginal(&self, work: &Work, node: usize, sums: &mut [f64]) {
         for step in &self.steps {
-            if let Some(axis) = step.inner.iter().find(|axis| usize::from(axis.node) == node) {
-                let runs = work.0[step.start..][..step.cells].chunks_exact(axis.stride as usize);
-                runs.zip((0..usize::from(axis.arity)).cycle())
-                    .for_each(|(run, state)| sums[state] += run.iter().sum::<f64>());
-            }
+            let Some(axis) = step.inner.iter().find(|axis| usize::from(axis.node) == node) else { continue };
+            let runs = work.0[step.start..][..step.cells].chunks_exact(axis.stride as usize);
+            let states = (0..usize::from(axis.arity)).cycle();
+            runs.zip(states).for_each(|(run, state)| sums[state] += run.iter().sum::<f64>());
         }
     }
 
@@ -309,12 +284,9 @@ impl Plan {
     pub fn for_each_cell(&self, work: &Work, mut visit: impl FnMut(usize, usize, f64)) {
         for step in &self.steps {
             for &(source, first) in &step.inputs {
-                if let Operand::Table(factor) = source {
-                    work.0[step.start..][..step.cells]
-                        .iter()
-                        .zip(&self.indices[first..])
-                        .for_each(|(&share, &index)| visit(factor, index as usize, share));
-                }
+                let Operand::Table(factor) = source else { continue };
+                let cells = work.0[step.start..][..step.cells].iter().zip(&self.indices[first..]);
+                cells.for_each(|(&share, &index)| visit(factor, index as usize, share));
             }
         }
     }

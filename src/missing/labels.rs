@@ -10,6 +10,8 @@ use crate::math::{best_assignment, log_permanent};
 
 /// The numbers of some families' cells, one table after another.
 pub(super) type Cells = Vec<f64>;
+/// Where each family's table lies in [`Cells`].
+type Spans = [std::ops::Range<usize>];
 
 /// For each row, its probability of each state of a latent variable, times the root of its count, so that the
 /// product of two such tables counts each row in full.
@@ -29,42 +31,25 @@ pub(super) struct Labels {
 }
 
 impl Labels {
-    /// `spans` says where each family's table lies among the `prior` counts.
-    pub fn new(
-        factors: &FactorGraph,
-        spans: &[std::ops::Range<usize>],
-        prior: &[f64],
-        variables: &[Variable],
-        latent: usize,
-    ) -> Self {
-        let (states, mut columns, mut is_plain) =
-            (variables[latent].states.len(), Vec::<Vec<usize>>::new(), Vec::new());
+    pub fn new(factors: &FactorGraph, spans: &Spans, prior: &[f64], variables: &[Variable], latent: usize) -> Self {
+        let states = variables[latent].states.len();
+        let (mut columns, mut is_plain) = (Vec::<Vec<usize>>::new(), Vec::new());
         for (child, span) in spans.iter().enumerate() {
             let axes = factors.axes(child);
-            let Some(stride) =
-                axes.iter().find(|axis| usize::from(axis.node) == latent).map(|axis| axis.stride as usize)
-            else {
-                continue;
-            };
-            let firsts = span.clone().filter(|cell| (cell - span.start) / stride % states == 0);
+            let Some(own) = axes.iter().find(|axis| usize::from(axis.node) == latent) else { continue };
+            let stride = own.stride as usize;
+            let firsts = span.clone().filter(|cell| ((cell - span.start) / stride).is_multiple_of(states));
             columns.extend(firsts.map(|first| (0..states).map(|state| first + state * stride).collect()));
-            is_plain.resize(
-                columns.len(),
-                axes.iter().filter(|axis| variables[usize::from(axis.node)].latent).count() == 1,
-            );
+            let latent_axes = axes.iter().filter(|axis| variables[usize::from(axis.node)].latent).count();
+            is_plain.resize(columns.len(), latent_axes == 1);
         }
         let alike =
             |a: usize, b: usize| columns.iter().all(|cells| (prior[cells[a]] == 0.0) == (prior[cells[b]] == 0.0));
         // A state that can never occur has no other labelling to count.
         let own = spans[latent].clone();
         let can_occur = |state: usize| own.clone().skip(state).step_by(states).any(|cell| prior[cell] > 0.0);
-        let allowed = (0..states)
-            .map(|a| {
-                (0..states)
-                    .map(|b| if a == b || (can_occur(a) && alike(a, b)) { 0.0 } else { f64::NEG_INFINITY })
-                    .collect()
-            })
-            .collect();
+        let entry = |a: usize, b: usize| if a == b || (can_occur(a) && alike(a, b)) { 0.0 } else { f64::NEG_INFINITY };
+        let allowed = (0..states).map(|a| (0..states).map(|b| entry(a, b)).collect()).collect();
         Self { latent, columns, is_plain, allowed }
     }
 
@@ -90,19 +75,13 @@ impl Labels {
         best_assignment(&self.agreement(tables, pivot, true))
     }
 
-    /// The labels to report: those that the priors prefer and, among equals, those that agree with the `reference`
+    /// The labels to report: those that the priors prefer and, among equals, those that agree with the `goal`
     /// or, without one, that put the commonest state first.
-    pub fn reported(
-        &self,
-        tables: &Cells,
-        prior: &Cells,
-        own: &Memberships,
-        reference: Option<&Memberships>,
-    ) -> Vec<usize> {
+    pub fn reported(&self, tables: &Cells, prior: &Cells, own: &Memberships, goal: Option<&Memberships>) -> Vec<usize> {
         let mut ties = vec![vec![0.0; self.allowed.len()]; self.allowed.len()];
         for (row, shares) in own.iter().enumerate() {
             let size: f64 = shares.iter().sum();
-            let wanted = |label: usize| reference.map_or(-(label as f64) * size, |reference| reference[row][label]);
+            let wanted = |label: usize| goal.map_or(-(label as f64) * size, |goal| goal[row][label]);
             for (sums, share) in ties.iter_mut().zip(shares) {
                 sums.iter_mut().enumerate().for_each(|(label, sum)| *sum += share * wanted(label));
             }
@@ -121,8 +100,8 @@ impl Labels {
 
     pub fn relabel(&self, cells: &mut Cells, labels: &[usize]) {
         let old = cells.clone();
-        self.columns
-            .iter()
-            .for_each(|column| column.iter().zip(labels).for_each(|(&cell, &label)| cells[column[label]] = old[cell]));
+        for column in &self.columns {
+            column.iter().zip(labels).for_each(|(&cell, &label)| cells[column[label]] = old[cell]);
+        }
     }
 }

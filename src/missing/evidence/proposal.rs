@@ -28,8 +28,9 @@ struct Component {
 #[derive(Clone)]
 struct Link {
     coordinate: usize,
-    /// The mean and sd of the noise, and the mean of the coordinate.
-    noise: (f64, f64),
+    noise_mean: f64,
+    noise_sd: f64,
+    /// The mean of the coordinate.
     mean: f64,
     /// Its row of the Cholesky factor, ending on the diagonal.
     factor: Vec<f64>,
@@ -37,27 +38,25 @@ struct Link {
 
 /// The Beta with the mean and variance of one fraction, averaged over the imputations.
 fn marginal(points: &[&Point], coordinate: usize) -> LogitBeta {
-    let shapes = || points.iter().map(|point| point.shapes[coordinate]);
-    let average =
-        |moment: &dyn Fn(f64, f64) -> f64| shapes().map(|(a, b)| moment(a, b)).sum::<f64>() / points.len() as f64;
+    let (count, shapes) = (points.len() as f64, || points.iter().map(|point| point.shapes[coordinate]));
+    let average = |moment: &dyn Fn(f64, f64) -> f64| shapes().map(|(a, b)| moment(a, b)).sum::<f64>() / count;
     let (mean, rest) = (average(&|a, b| a / (a + b)), average(&|a, b| b / (a + b)));
     let variance = average(&|a, b| a * b / ((a + b).powi(2) * (a + b + 1.0)) + (a / (a + b) - mean).powi(2));
     let strength = (mean * rest / variance - 1.0).max(1e-9);
     // No tail of the posterior is heavier than that of its heaviest imputation.
-    let least = shapes().fold((f64::MAX, f64::MAX), |least, (a, b)| (least.0.min(a), least.1.min(b)));
+    let (least_a, least_b) = shapes().fold((f64::MAX, f64::MAX), |(x, y), (a, b)| (x.min(a), y.min(b)));
     let floor = |shape: f64, least: f64| if least < 1.0 { shape.max(least) } else { shape };
-    LogitBeta::new(floor(mean * strength, least.0), floor(rest * strength, least.1))
+    LogitBeta::new(floor(mean * strength, least_a), floor(rest * strength, least_b))
 }
 
 impl Component {
     fn fit(points: &[&Point], log_weight: f64) -> Self {
         let count = points.len() as f64;
-        let noise: Vec<LogitBeta> =
-            (0..points[0].logits.len()).map(|coordinate| marginal(points, coordinate)).collect();
-        let informed = (0..noise.len())
-            .filter(|&coordinate| noise[coordinate].shapes.0.min(noise[coordinate].shapes.1) >= WELL_INFORMED);
+        let noise = Vec::from_iter((0..points[0].logits.len()).map(|coordinate| marginal(points, coordinate)));
+        let shapes = noise.iter().map(|density| density.shapes);
+        let informed = shapes.enumerate().filter(|&(_, (a, b))| a.min(b) >= WELL_INFORMED);
         let (mut linked, mut residuals) = (Vec::new(), Vec::<Vec<f64>>::new());
-        for coordinate in informed.take(MOST_CORRELATED.min(points.len() / 5)) {
+        for (coordinate, (a, b)) in informed.take(MOST_CORRELATED.min(points.len() / 5)) {
             // Gram–Schmidt on the draws gives the Cholesky factor. Terms that could be noise are dropped.
             let mean = points.iter().map(|point| point.logits[coordinate]).sum::<f64>() / count;
             let mut residual: Vec<f64> = points.iter().map(|point| point.logits[coordinate] - mean).collect();
@@ -72,8 +71,9 @@ impl Component {
             residual.iter_mut().for_each(|value| *value /= spread);
             residuals.push(residual);
             factor.push(spread * (1.0 + 2.0 * factor.len() as f64 / count).sqrt());
-            let (a, b) = (noise[coordinate].shapes.0 - 0.5, noise[coordinate].shapes.1 - 0.5);
-            linked.push(Link { coordinate, noise: ((a / b).ln(), (1.0 / a + 1.0 / b).sqrt()), mean, factor });
+            let (a, b) = (a - 0.5, b - 0.5);
+            let noise_sd = (1.0 / a + 1.0 / b).sqrt();
+            linked.push(Link { coordinate, noise_mean: (a / b).ln(), noise_sd, mean, factor });
         }
         Self { log_weight, noise, linked, log_jacobian: 0.0 }.widened(1.0)
     }
@@ -81,7 +81,7 @@ impl Component {
     fn widened(mut self, by: f64) -> Self {
         self.linked.iter_mut().flat_map(|link| &mut link.factor).for_each(|entry| *entry *= by);
         self.log_jacobian =
-            self.linked.iter().map(|link| (link.noise.1 / link.factor[link.factor.len() - 1]).ln()).sum();
+            self.linked.iter().map(|link| (link.noise_sd / link.factor[link.factor.len() - 1]).ln()).sum();
         self
     }
 
@@ -89,21 +89,19 @@ impl Component {
         noise.clear();
         noise.extend(logits);
         standard.clear();
-        for link in &self.linked {
-            let value =
-                (logits[link.coordinate] - link.mean - dot(&link.factor, standard)) / link.factor[standard.len()];
+        for &Link { coordinate, noise_mean, noise_sd, mean, ref factor } in &self.linked {
+            let value = (logits[coordinate] - mean - dot(factor, standard)) / factor[standard.len()];
             standard.push(value);
-            noise[link.coordinate] = link.noise.0 + link.noise.1 * value;
+            noise[coordinate] = noise_mean + noise_sd * value;
         }
-        self.log_weight
-            + self.log_jacobian
-            + self.noise.iter().zip(noise).map(|(density, value)| density.log_density(*value)).sum::<f64>()
+        let log_noise: f64 = self.noise.iter().zip(noise).map(|(density, value)| density.log_density(*value)).sum();
+        self.log_weight + self.log_jacobian + log_noise
     }
 
     fn draw(&self, random: &mut Random) -> Vec<f64> {
         let mut logits: Vec<f64> = self.noise.iter().map(|density| draw_logit(random, density.shapes)).collect();
         let standard: Vec<f64> =
-            self.linked.iter().map(|link| (logits[link.coordinate] - link.noise.0) / link.noise.1).collect();
+            self.linked.iter().map(|link| (logits[link.coordinate] - link.noise_mean) / link.noise_sd).collect();
         self.linked.iter().for_each(|link| logits[link.coordinate] = link.mean + dot(&link.factor, &standard));
         logits
     }
@@ -118,12 +116,8 @@ impl Component {
                 inner.iter_mut().zip(&link.factor).for_each(|(sum, entry)| *sum += entry * weight / spread);
             }
             let length = dot(&inner, &inner).sqrt();
-            axis = self
-                .linked
-                .iter()
-                .zip(&spreads)
-                .map(|(link, spread)| dot(&link.factor, &inner) / spread / length)
-                .collect();
+            let links = self.linked.iter().zip(&spreads);
+            axis = links.map(|(link, spread)| dot(&link.factor, &inner) / spread / length).collect();
         }
         axis.iter().zip(spreads).map(|(weight, spread)| weight / spread).collect()
     }
@@ -135,16 +129,15 @@ impl Component {
     /// Cuts across the main axis for as long as the halves fit clearly better than the whole.
     fn split(self, points: &[&Point], depth: usize, components: &mut Vec<Self>) {
         let axis = self.main_axis();
-        let (below, above): (Vec<&Point>, Vec<&Point>) =
-            points.iter().partition(|point| self.along(&axis, &point.logits) < 0.0);
+        let (below, above): (Vec<_>, Vec<_>) =
+            points.iter().copied().partition(|point| self.along(&axis, &point.logits) < 0.0);
         if depth < DEEPEST_SPLIT && below.len().min(above.len()) >= 40.max(6 * self.linked.len()) {
-            let halves = [below, above]
-                .map(|half| (Self::fit(&half, self.log_weight + (half.len() as f64 / points.len() as f64).ln()), half));
+            let share = |half: &[&Point]| half.len() as f64 / points.len() as f64;
+            let halves = [below, above].map(|half| (Self::fit(&half, self.log_weight + share(&half).ln()), half));
             let (mut noise, mut standard) = (Vec::new(), Vec::new());
             let mut gain = |logits: &[f64]| {
-                let densities = [&halves[0].0, &halves[1].0, &self]
-                    .map(|component| component.log_density(logits, &mut noise, &mut standard));
-                log_sum_exp(densities[..2].iter().copied()) - densities[2]
+                let mut density = |component: &Self| component.log_density(logits, &mut noise, &mut standard);
+                log_sum_exp(halves.each_ref().map(|(half, _)| density(half)).into_iter()) - density(&self)
             };
             let gain: f64 = points.iter().map(|point| gain(&point.logits)).sum();
             if gain > 0.03 * points.len() as f64 + 6.0 * self.noise.len() as f64 {
@@ -166,15 +159,15 @@ impl Proposal {
         let points: Vec<&Point> = points.iter().collect();
         let whole = Component::fit(&points, 0.9f64.ln());
         let (axis, size) = (whole.main_axis(), whole.linked.len().max(1) as f64);
-        let mut components =
-            vec![Component { log_weight: 0.1f64.ln(), ..whole.clone().widened(1.0 + 1.2 / size.sqrt()) }];
+        let wide = whole.clone().widened(1.0 + 1.2 / size.sqrt());
+        let mut components = vec![Component { log_weight: 0.1f64.ln(), ..wide }];
         whole.split(&points, 0, &mut components);
         Self { components, axis }
     }
 
     pub fn draw(&self, random: &mut Random) -> Vec<f64> {
-        self.components[pick(random, 1.0, self.components.iter().map(|component| component.log_weight.exp()))]
-            .draw(random)
+        let weights = self.components.iter().map(|component| component.log_weight.exp());
+        self.components[pick(random, 1.0, weights)].draw(random)
     }
 
     pub fn log_density(&self, logits: &[f64]) -> f64 {
@@ -191,9 +184,7 @@ impl Proposal {
 
     /// Roughly the nanoseconds that a density takes.
     pub fn cost(&self) -> f64 {
-        self.components
-            .iter()
-            .map(|component| 25 * component.noise.len() + component.linked.len().pow(2) / 2)
-            .sum::<usize>() as f64
+        let cost = |component: &Component| 25 * component.noise.len() + component.linked.len().pow(2) / 2;
+        self.components.iter().map(cost).sum::<usize>() as f64
     }
 }

@@ -40,9 +40,8 @@ impl Enumerator {
     /// Visits each DAG of at least this log weight once, until `visit` declines more.
     /// Returns whether it reached the end.
     pub fn above(&self, log_floor: f64, visit: &mut dyn FnMut(Vec<NodeSet>) -> bool) -> bool {
-        let floor = log_floor - self.offset - 1e-7;
-        let mut walk =
-            Walk { enumerator: self, floor, parents: vec![0; self.choices.len()], steps_left: 200_000_000, visit };
+        let (floor, parents) = (log_floor - self.offset - 1e-7, vec![0; self.choices.len()]);
+        let mut walk = Walk { enumerator: self, floor, parents, steps_left: 200_000_000, visit };
         walk.place(0, 0.0, [0; MOST_EXACT_VARIABLES])
     }
 }
@@ -61,10 +60,8 @@ impl Walk<'_> {
         let (mut demoted, mut their_best) = (0, 0.0);
         for node in bits(left).filter(|&node| !pays(node, choices[node][0].mask)) {
             demoted |= 1 << node;
-            their_best += choices[node]
-                .iter()
-                .find(|choice| pays(node, choice.mask))
-                .map_or(f64::NEG_INFINITY, |choice| choice.log_weight);
+            let paying = choices[node].iter().find(|choice| pays(node, choice.mask));
+            their_best += paying.map_or(f64::NEG_INFINITY, |choice| choice.log_weight);
         }
         if log_weight + their_best + best[placed | demoted] < self.floor {
             return true;
@@ -73,9 +70,8 @@ impl Walk<'_> {
         for node in bits(left) {
             let least = self.floor - log_weight - best[placed | 1 << node];
             self.steps_left -= 10;
-            for &Choice { mask, log_weight: own } in
-                choices[node].iter().take_while(|choice| choice.log_weight >= least)
-            {
+            let heavy = choices[node].iter().take_while(|choice| choice.log_weight >= least);
+            for &Choice { mask, log_weight: own } in heavy {
                 self.steps_left -= 1;
                 if mask as usize & left == 0 && pays(node, mask) {
                     self.parents[node] = mask;

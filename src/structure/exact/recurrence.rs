@@ -4,6 +4,7 @@
 //! B(W) = Σ_T (−1)^(|T|+1) B(W∪T) Π_{v∈T} a_v(W). A node that is a root with negligible
 //! probability is left out of T, which on most tables removes nearly all of the 3ⁿ terms.
 
+use std::mem::take;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize};
 
@@ -43,23 +44,22 @@ impl Terms {
         mut visit: impl FnMut(usize, &[(usize, Wide)], &[f64]),
     ) {
         let (low, high) = self.roots.split_at(self.roots.len().min(7));
-        for (products, roots, start) in [(&mut self.low, low, (0, Wide::ONE)), (&mut self.high, high, (placed, scale))]
-        {
+        let sides = [(&mut self.low, low, (0, Wide::ONE)), (&mut self.high, high, (placed, scale))];
+        for (products, roots, start) in sides {
             products.clear();
             products.push(start);
             for &(node, weight) in roots {
                 let half = products.len();
                 products.extend_from_within(..);
-                products[half..].iter_mut().for_each(|(mask, product)| {
-                    (*mask, *product) = (*mask | 1 << node, *product * weight.scaled(sign))
-                });
+                for (mask, product) in &mut products[half..] {
+                    (*mask, *product) = (*mask | 1 << node, *product * weight.scaled(sign));
+                }
             }
         }
         for &(base, factor) in &self.high {
+            let term = |&(mask, product): &(usize, Wide)| (completions.get(base | mask) * product * factor).to_f64();
             self.row.clear();
-            self.row.extend(
-                self.low.iter().map(|&(mask, product)| (completions.get(base | mask) * product * factor).to_f64()),
-            );
+            self.row.extend(self.low.iter().map(term));
             if base == placed {
                 self.row[0] = 0.0;
             }
@@ -89,8 +89,7 @@ impl<'a> Completions<'a> {
     pub fn of(sums: &'a Tables<Wide>, log_best: f64, clock: Clock) -> Result<Self> {
         let (nodes, everything) = (sums.nodes(), sums.everything());
         // Sums over orders count a DAG at least once, so these bound the weight of all DAGs on a set.
-        let gather =
-            |sum: Wide, of_rest: Wide, rest: usize, last: usize| sum + of_rest.normalised() * sums.within(last, rest);
+        let gather = |sum: Wide, of_rest: Wide, rest, last| sum + of_rest.normalised() * sums.within(last, rest);
         let starts = over_orders(nodes, Wide::from_log(-log_best), Wide::ZERO, gather);
         let values = (0..everything + 1).into_par_iter().map(|_| (1f64.to_bits().into(), 0.into())).collect();
         let this = Self { sums, values, least: NEGLECTED / (nodes << nodes) as f64, block_bits: block_bits(nodes) };
@@ -98,15 +97,10 @@ impl<'a> Completions<'a> {
         for (done, layer) in layers.iter().rev().enumerate() {
             clock.monitor.progress("Summing over graphs", 0.5 * done as f64 / layers.len() as f64);
             layer.par_iter().with_max_len(1).for_each_init(Terms::default, |terms, &block| {
-                for placed in this
-                    .sets(block)
-                    .rev()
-                    .filter(|&placed| placed != everything)
-                    .take_while(|placed| placed % 64 != 0 || !clock.expired())
-                {
-                    let bound = this
-                        .find_roots(placed, |term| (term * starts[placed]).to_f64() > this.least, terms)
-                        .normalised();
+                let sets = this.sets(block).rev().filter(|&placed| placed != everything);
+                for placed in sets.take_while(|placed| placed % 64 != 0 || !clock.expired()) {
+                    let matters = |term: Wide| (term * starts[placed]).to_f64() > this.least;
+                    let bound = this.find_roots(placed, matters, terms).normalised();
                     let mut share = 0.0;
                     if terms.roots.len() > 1 {
                         terms.rows(&this, placed, bound.reciprocal(), -1.0, |_, _, row| share -= sum(row));
@@ -151,25 +145,21 @@ impl<'a> Completions<'a> {
     /// recurrence runs forwards, carrying the probability that a set holds all its own parents.
     pub fn arcs(&self, clock: Clock) -> Result<(Array2<f64>, f64)> {
         let (nodes, everything) = (self.sums.nodes(), self.sums.everything());
-        let mut workers: Vec<Vec<i64>> =
-            (0..rayon::current_num_threads().min(MOST_WORKERS)).map(|_| vec![0; everything + 1]).collect();
+        let threads = rayon::current_num_threads().min(MOST_WORKERS);
+        let mut workers: Vec<Vec<i64>> = (0..threads).map(|_| vec![0; everything + 1]).collect();
         workers[0][0] = FIXED_ONE as i64;
         let mut arcs = Array2::<f64>::zeros((nodes, nodes));
         let (mut closed, layers) = (0, layers(nodes));
         for (done, layer) in layers.iter().enumerate() {
             clock.monitor.progress("Summing over graphs", 0.5 + 0.5 * done as f64 / layers.len() as f64);
-            let mut gather = |set: usize| {
-                workers.iter_mut().fold(0i64, |sum, worker| sum.wrapping_add(std::mem::take(&mut worker[set])))
-            };
-            let inherited: Vec<Vec<i64>> =
-                layer.iter().map(|&block| self.sets(block).map(&mut gather).collect()).collect();
+            let mut gather = |set: usize| workers.iter_mut().map(|own| take(&mut own[set])).fold(0, i64::wrapping_add);
+            let of_block = |&block: &usize| self.sets(block).map(&mut gather).collect();
+            let inherited: Vec<Vec<i64>> = layer.iter().map(of_block).collect();
             let next = AtomicUsize::new(0);
+            let take_next = || Some(next.fetch_add(1, Relaxed)).filter(|&index| index < layer.len());
             let work = |pushed: &mut Vec<i64>| {
-                let indices =
-                    std::iter::from_fn(|| Some(next.fetch_add(1, Relaxed)).filter(|&index| index < layer.len()));
-                indices
-                    .map(|index| (index, self.push_block(layer[index], &inherited[index], pushed, clock)))
-                    .collect::<Vec<_>>()
+                let push = |index: usize| (index, self.push_block(layer[index], &inherited[index], pushed, clock));
+                Vec::from_iter(std::iter::from_fn(take_next).map(push))
             };
             let mut parts: Vec<(usize, Array2<f64>)> = workers.par_iter_mut().flat_map_iter(work).collect();
             parts.sort_by_key(|part| part.0);
@@ -189,9 +179,8 @@ impl<'a> Completions<'a> {
     fn push_block(&self, block: usize, inherited: &[i64], pushed: &mut [i64], clock: Clock) -> Array2<f64> {
         let mut arcs = Array2::zeros((self.sums.nodes(), self.sums.nodes()));
         let (mut terms, mut by_column, mut by_row) = (Terms::default(), Vec::new(), Vec::new());
-        for (placed, inherited) in
-            self.sets(block).zip(inherited).take_while(|(placed, _)| placed % 64 != 0 || !clock.expired())
-        {
+        let sets = self.sets(block).take_while(|placed| placed % 64 != 0 || !clock.expired());
+        for (placed, inherited) in sets.zip(inherited) {
             let closed = inherited.wrapping_add(pushed[placed]) as f64 / FIXED_ONE;
             if closed.abs() <= self.least || self.get(placed).is_zero() {
                 continue;
@@ -212,10 +201,8 @@ impl<'a> Completions<'a> {
                 // The probability that the child's non-descendants are exactly the placed nodes.
                 let probability = take_upper_half(if by_row.len() > 1 { &mut by_row } else { &mut by_column });
                 arcs[(child, child)] += probability;
-                bits(placed).for_each(|parent| {
-                    arcs[(parent, child)] +=
-                        probability * (1.0 - self.sums.within(child, placed ^ 1 << parent).ratio(weight))
-                });
+                let share_without = |parent: usize| self.sums.within(child, placed ^ 1 << parent).ratio(weight);
+                bits(placed).for_each(|parent| arcs[(parent, child)] += probability * (1.0 - share_without(parent)));
             }
         }
         arcs

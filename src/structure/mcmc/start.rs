@@ -48,21 +48,17 @@ pub(crate) fn starts<'a>(
         Target::Complete(scorer) => {
             let (hints, thinned) = (hints(&**scorer, effort, clock), scorer.subsampled(THINNED_ROWS));
             let start = |(given, mut random): (Option<&[NodeSet]>, Random)| {
-                let rough = thinned
-                    .as_deref()
-                    .map(|thinned| search(thinned, given, &hints, effort, &mut random, clock.share(0.3)).graph);
-                Start {
-                    found: search(&**scorer, rough.as_deref().or(given), &hints, effort, &mut random, clock),
-                    completion: None,
-                }
+                let draft = |thinned| search(thinned, given, &hints, effort, &mut random, clock.share(0.3)).graph;
+                let rough = thinned.as_deref().map(draft);
+                let found = search(&**scorer, rough.as_deref().or(given), &hints, effort, &mut random, clock);
+                Start { found, completion: None }
             };
             Ok((scorer.clone(), jobs.map(start).collect()))
         }
         Target::Incomplete(gaps) => {
             let start = |(given, mut random)| alternate(*gaps, given, effort, &mut random, clock);
             let mut starts: Vec<Start> = jobs.map(start).collect::<Result<_>>()?;
-            let filling =
-                |Start { found, completion }: &mut Start| Some(completion.as_mut()?.values.filling(&found.graph));
+            let filling = |start: &mut Start| Some(start.completion.as_mut()?.values.filling(&start.found.graph));
             Ok((gaps.surrogate(&Vec::from_iter(starts.iter_mut().filter_map(filling))).into(), starts))
         }
     }
@@ -70,8 +66,8 @@ pub(crate) fn starts<'a>(
 
 fn hints(scorer: &dyn Scorer, effort: Effort, clock: Clock) -> Vec<Family> {
     let most = clock.seconds_left().map_or(f64::INFINITY, |seconds| 2e8 * seconds);
-    let work = (effort.interactions * scorer.pass_cost() * scorer.nodes() as f64)
-        .clamp(INTERACTION_WORK.0, INTERACTION_WORK.1);
+    let wanted = effort.interactions * scorer.pass_cost() * scorer.nodes() as f64;
+    let work = wanted.clamp(INTERACTION_WORK.0, INTERACTION_WORK.1);
     interactions(scorer, work.min(most), effort.parities.min(most / 2.0), clock.share(0.5))
 }
 
@@ -87,12 +83,8 @@ fn alternate<'a>(
     let mut completion = gaps.augment(&graph, random)?;
     let emptiest = gaps.largest_share();
     let rounds = 1 + (25.0 * emptiest.sqrt()).min(8.0) as usize;
-    let effort = Effort {
-        patience: effort.patience / 2.0,
-        work: effort.work / rounds as f64,
-        stall: effort.stall / 2.0,
-        ..effort
-    };
+    let work = effort.work / rounds as f64;
+    let effort = Effort { patience: effort.patience / 2.0, work, stall: effort.stall / 2.0, ..effort };
     let mut known = Vec::new();
     for round in 1.. {
         for _ in 0..2 + (20.0 * emptiest) as usize {
@@ -103,11 +95,8 @@ fn alternate<'a>(
         }
         let scorer = gaps.scorer(&completion.filling(&graph));
         if round == 1 {
-            known = hints(
-                &*scorer,
-                Effort { interactions: effort.interactions / 4.0, parities: effort.parities / 4.0, ..effort },
-                clock,
-            );
+            let brief = Effort { interactions: effort.interactions / 4.0, parities: effort.parities / 4.0, ..effort };
+            known = hints(&*scorer, brief, clock);
         }
         let found = search(&*scorer, (round > 1).then_some(&graph), &known, effort, random, clock);
         let settled = Cpdag::of(&found.graph) == Cpdag::of(&graph) && round > 1;

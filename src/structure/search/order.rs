@@ -67,13 +67,8 @@ impl Fitter<'_> {
         let mut affected = Vec::new();
         for child in (0..layout.families.len()).take_while(|_| !clock.expired()) {
             let (old, is_earlier) = (layout.families[child], |node: usize| layout.places[node] < layout.places[child]);
-            for parent in self
-                .registry
-                .parents(old)
-                .clone()
-                .iter()
-                .filter(|&parent| !self.scorer.structure().required[child].contains(parent))
-            {
+            let (parents, required) = (self.registry.parents(old).clone(), &self.scorer.structure().required[child]);
+            for parent in parents.iter().filter(|&parent| !required.contains(parent)) {
                 let without = self.toggled(old, parent);
                 self.refit(child, without, |node| node != parent && is_earlier(node));
             }
@@ -92,17 +87,15 @@ impl Fitter<'_> {
     pub fn look_past_weak_parents(&mut self, layout: &Layout, clock: Clock) -> Vec<usize> {
         let mut affected = Vec::new();
         for (child, &family) in layout.families.iter().enumerate().take_while(|_| !clock.expired()) {
-            if let Some(better) = self.with_weak_parents(child, family) {
-                affected.extend(self.registry.parents(better).iter().chain([child]));
-            }
+            let Some(better) = self.with_weak_parents(child, family) else { continue };
+            affected.extend(self.registry.parents(better).iter().chain([child]));
         }
         affected
     }
 
     pub fn neighbours(&self, layout: &Layout, node: usize) -> Vec<usize> {
-        let children =
-            self.related[node].ones().filter(|&child| self.registry.parents(layout.families[child]).contains(node));
-        children.chain(self.registry.parents(layout.families[node]).iter()).collect()
+        let parents = |child: usize| self.registry.parents(layout.families[child]);
+        self.related[node].ones().filter(|&child| parents(child).contains(node)).chain(parents(node).iter()).collect()
     }
 
     /// Tries `node` at each place as far as `end`, or until a required arc stops it.
@@ -127,10 +120,8 @@ impl Fitter<'_> {
             if loses && self.scorer.structure().required[ahead].contains(behind) {
                 break;
             }
-            for (child, old, changes) in [(ahead, loser, loses), (behind, gainer, gains)] {
-                if !changes {
-                    continue;
-                }
+            let sides = [(ahead, loser, loses), (behind, gainer, gains)];
+            for (child, old, _) in sides.into_iter().filter(|&(_, _, changes)| changes) {
                 let bound = place + usize::from(later && child == node);
                 let permitted = |parent: usize| if parent == node { child == behind } else { places[parent] < bound };
                 let from = if child == ahead { self.toggled(old, behind) } else { self.weighed(old) };
@@ -153,30 +144,23 @@ impl Fitter<'_> {
         slide
     }
 
-    fn apply(
-        &mut self,
-        layout: &mut Layout,
-        node: usize,
-        slide: &Slide,
-        Halt { place: end, gain }: Halt,
-        affected: &mut Vec<usize>,
-    ) {
-        let start = layout.places[node];
-        for &Change { child, family, .. } in
-            slide.changes.iter().take_while(|change| change.place.abs_diff(start) <= end.abs_diff(start))
-        {
-            let old = std::mem::replace(&mut layout.families[child], family);
-            affected
-                .extend(self.registry.parents(old).iter().chain(self.registry.parents(family).iter()).chain([child]));
+    /// Moves `node` as far as `stop`, and notes the nodes that this affects.
+    fn apply(&self, layout: &mut Layout, node: usize, slide: &Slide, stop: Halt, affected: &mut Vec<usize>) {
+        let (start, end) = (layout.places[node], stop.place);
+        let is_reached = |change: &&Change| change.place.abs_diff(start) <= end.abs_diff(start);
+        for &Change { child, family, .. } in slide.changes.iter().take_while(is_reached) {
+            let old = self.registry.parents(std::mem::replace(&mut layout.families[child], family));
+            affected.extend(old.iter().chain(self.registry.parents(family).iter()).chain([child]));
         }
         let span = start.min(end)..=start.max(end);
+        let nodes = &mut layout.order[span.clone()];
         if end > start {
-            layout.order[span.clone()].rotate_left(1)
+            nodes.rotate_left(1)
         } else {
-            layout.order[span.clone()].rotate_right(1)
+            nodes.rotate_right(1)
         }
         span.for_each(|place| layout.places[layout.order[place]] = place);
-        layout.log_weight += gain;
+        layout.log_weight += stop.gain;
     }
 
     /// Reorders, without changing the graph, so that only the nodes on paths between two nodes lie between them.
@@ -185,8 +169,8 @@ impl Fitter<'_> {
         let span = layout.places[a].min(layout.places[b])..=layout.places[a].max(layout.places[b]);
         let nodes = &mut layout.order[span.clone()];
         let parents = |node: usize| self.registry.parents(layout.families[node]).iter();
-        let [mut below, mut above] = [nodes[0], nodes[nodes.len() - 1]]
-            .map(|end| (0..layout.families.len()).map(|node| node == end).collect::<Vec<bool>>());
+        let only = |end: usize| Vec::from_iter((0..layout.families.len()).map(|node| node == end));
+        let (mut below, mut above) = (only(nodes[0]), only(nodes[nodes.len() - 1]));
         for &node in &*nodes {
             below[node] |= parents(node).any(|parent| below[parent]);
         }
@@ -206,20 +190,18 @@ impl Fitter<'_> {
         }
         self.bring_together(layout, node, other);
         let slide = self.slide(layout, node, layout.places[other]);
-        if let Some(&stop) = slide.stops.last().filter(|stop| stop.gain > -self.slack) {
-            let mut affected = Vec::new();
-            self.apply(layout, node, &slide, stop, &mut affected);
-            affected.retain(|_| stop.gain > self.slack);
-            self.descend(layout, affected, random, clock);
-        }
+        let Some(&stop) = slide.stops.last().filter(|stop| stop.gain > -self.slack) else { return };
+        let mut affected = Vec::new();
+        self.apply(layout, node, &slide, stop, &mut affected);
+        affected.retain(|_| stop.gain > self.slack);
+        self.descend(layout, affected, random, clock);
     }
 
     pub fn force_past(&mut self, layout: &mut Layout, node: usize, other: usize, affected: &mut Vec<usize>) {
         self.bring_together(layout, node, other);
         let slide = self.slide(layout, node, layout.places[other]);
-        if let Some(&stop) = slide.stops.last() {
-            self.apply(layout, node, &slide, stop, affected);
-        }
+        let Some(&stop) = slide.stops.last() else { return };
+        self.apply(layout, node, &slide, stop, affected);
     }
 
     /// Moves the `pending` nodes, and those that their moves affect, until none can improve.
@@ -231,19 +213,11 @@ impl Fitter<'_> {
             let slides = [0, layout.order.len() - 1].map(|end| self.slide(layout, node, end));
             let stops = slides.iter().flat_map(|slide| slide.stops.iter().map(move |&stop| (slide, stop)));
             // Ties are moves within an equivalence class, which often open the way to a gain.
-            let jittered = stops
-                .filter(|(_, stop)| stop.gain > -self.slack)
-                .map(|(slide, stop)| (stop.gain + self.slack * random.random::<f64>(), slide, stop));
-            if let Some((_, slide, stop)) = jittered.max_by(|a, b| a.0.total_cmp(&b.0)) {
-                unimportant.clear();
-                self.apply(
-                    layout,
-                    node,
-                    slide,
-                    stop,
-                    if stop.gain > self.slack { &mut pending } else { &mut unimportant },
-                );
-            }
+            let worthy = stops.filter(|(_, stop)| stop.gain > -self.slack);
+            let jittered = worthy.map(|(slide, stop)| (stop.gain + self.slack * random.random::<f64>(), slide, stop));
+            let Some((_, slide, stop)) = jittered.max_by(|a, b| a.0.total_cmp(&b.0)) else { continue };
+            unimportant.clear();
+            self.apply(layout, node, slide, stop, if stop.gain > self.slack { &mut pending } else { &mut unimportant });
         }
     }
 }
