@@ -14,6 +14,11 @@ use rand::{RngExt, SeedableRng};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// The peers have tables alone.
+fn tables() -> Settings {
+    Settings { score: manydags::Score::Bdeu, ..Settings::default() }
+}
+
 /// Each variable copies one of the two before it, or else is noise. A share of the cells is missing.
 fn columns(variables: usize, states: usize, rows: usize, missing: f64) -> Vec<Vec<Option<usize>>> {
     let (mut random, mut columns) = (ChaCha8Rng::seed_from_u64(1), Vec::<Vec<usize>>::new());
@@ -42,12 +47,12 @@ fn counting(criterion: &mut Criterion) {
         ("long", table(30, 2, 200_000, 0.0), 2),
         ("without lanes", table(20, 40, 10_000, 0.0), 1),
     ] {
-        let settings = Settings { max_parents: Some(most_parents), max_cells: CellLimit::None, ..Settings::default() };
+        let settings = Settings { max_parents: Some(most_parents), max_cells: CellLimit::None, ..tables() };
         let families = || score_families(&data, &settings).unwrap().iter().map(|node| node.0).sum();
         group.throughput(Throughput::Elements(families()));
         group.bench_function(name, |bencher| bencher.iter(families));
     }
-    let (data, settings) = (table(24, 3, 200_000, 0.0), Settings::default());
+    let (data, settings) = (table(24, 3, 200_000, 0.0), tables());
     group.throughput(Throughput::Elements(24));
     group.bench_function("one graph", |bencher| {
         bencher.iter(|| score_dag(&data, "x0->x2, x1->x2, x2->x3", &settings).unwrap())
@@ -63,14 +68,14 @@ fn learning(criterion: &mut Criterion) {
         ("chains", table(40, 3, 1000, 0.0), Method::Mcmc),
         ("chains with gaps", table(12, 3, 500, 0.05), Method::Mcmc),
     ] {
-        let settings = Settings { method, tolerance: Some(0.05), ..Settings::default() };
+        let settings = Settings { method, tolerance: Some(0.05), ..tables() };
         group.bench_function(name, |bencher| bencher.iter(|| learn(&data, &settings).unwrap()));
     }
 }
 
 fn inference(criterion: &mut Criterion) {
     const ROWS: usize = 500;
-    let posterior = learn(&table(30, 3, 300, 0.0), &Settings::default()).unwrap();
+    let posterior = learn(&table(30, 3, 300, 0.0), &tables()).unwrap();
     let ensemble = posterior.ensemble(&Selection::default()).unwrap();
     let predictor = ensemble.predictor(&["x15"], &PredictOptions::default()).unwrap();
     let names: Vec<String> = (0..30).map(|node| format!("x{node}")).collect();
@@ -89,7 +94,7 @@ fn inference(criterion: &mut Criterion) {
 
 fn reading(criterion: &mut Criterion) {
     let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
-    let network = learn(&table(12, 3, 1000, 0.0), &Settings::default()).unwrap();
+    let network = learn(&table(12, 3, 1000, 0.0), &tables()).unwrap();
     let output = manydags::Output::create(Some(file.path()), &[] as &[std::path::PathBuf]).unwrap();
     manydags::write_simulated(&network.ensemble(&Selection::default()).unwrap(), 100_000, output).unwrap();
     let mut group = criterion.benchmark_group("reading");

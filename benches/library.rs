@@ -14,6 +14,11 @@ use rayon::prelude::*;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// The peers have tables alone.
+fn tables() -> Settings {
+    Settings { score: manydags::Score::Bdeu, ..Settings::default() }
+}
+
 const ARITIES: [usize; 5] = [2, 3, 2, 3, 2];
 const QUERIES: [&str; 3] = ["P(x0=s0)", "P(x1=s0 | x2=s1)", "P(x4=s0 | do(x3=s0))"];
 
@@ -70,7 +75,7 @@ fn covered(rows: usize, world: u64) -> Result<Vec<bool>> {
     let network = prior_network(&mut ChaCha8Rng::seed_from_u64(world))?;
     let data: Dataset = network.ensemble().with_seed(world).simulate(rows)?;
     assert_eq!(data.variables().iter().map(|variable: &&Variable| variable.states.len()).collect::<Vec<_>>(), ARITIES);
-    let posterior = manydags::learn(&data, &Settings { max_cells: CellLimit::None, ..Settings::default() })?;
+    let posterior = manydags::learn(&data, &Settings { max_cells: CellLimit::None, ..tables() })?;
     let (ensemble, options) =
         (posterior.ensemble(&Selection::default())?, QueryOptions { draws: 8000, ..QueryOptions::default() });
     let check = |query: &str| {
@@ -86,8 +91,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["families", path, most] => {
             let table = Table::read(&[path], &TableOptions::default())?;
-            let settings =
-                Settings { max_parents: Some(most.parse()?), max_cells: CellLimit::None, ..Settings::default() };
+            let settings = Settings { max_parents: Some(most.parse()?), max_cells: CellLimit::None, ..tables() };
             println!(
                 "{}",
                 manydags::score_families(table.dataset(), &settings)?.iter().map(|node| node.0).sum::<u64>()
@@ -96,7 +100,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ["learn", path] => {
             let started = std::time::Instant::now();
             let (table, reading) = (Table::read(&[path], &TableOptions::default())?, started.elapsed());
-            manydags::learn(table.dataset(), &Settings::default())?;
+            manydags::learn(table.dataset(), &tables())?;
             println!("[{}, {}]", reading.as_secs_f64(), (started.elapsed() - reading).as_secs_f64());
         }
         ["coverage", rows, worlds] => {

@@ -93,7 +93,9 @@ class Bench:
         self.programs = {item["target"]["name"]: item["executable"] for item in built}
 
     def ours(self, *arguments: Any, cores: int = 1) -> Timed:
-        return timed([self.programs["manydags"], *arguments], self.folder, cores)
+        """Runs the command. The peers have tables alone, so it uses BDeu unless a score is named."""
+        has_score = arguments[0] in ("learn", "score") and "--score" not in arguments
+        return timed([self.programs["manydags"], *arguments, *["--score", "bdeu"] * has_score], self.folder, cores)
 
     def learn(self, *arguments: Any, cores: int = 1) -> Timed:
         return self.ours("learn", *arguments, "--format", "json", "--top", 1, cores=cores)

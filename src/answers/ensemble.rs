@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::answer::{Answer, QueryOptions};
 use super::batch_plan::Networks;
+use super::component::Share;
 use super::sampling_error::Sampling;
-use crate::data::{Variable, arities};
+use crate::data::{Variable, arities, table_cells};
 use crate::error::Result;
-use crate::family::{FamilyPosterior, Memo};
+use crate::family::{FamilyPosterior, Memo, Schema};
 use crate::graph::NodeSet;
 use crate::inference::Network;
-use crate::math::{running_sums, stream, thin};
+use crate::math::{Random, running_sums, stream, thin};
 use crate::monitor::Deadline;
 use crate::posterior::{Average, Draw, Graph, Model, Posterior, Ranked, Saved, Selection};
 use crate::spec::Form;
@@ -21,18 +22,25 @@ const MOST_CELLS_HELD: f64 = 5e7;
 const DRAWING: f64 = 80.0;
 const AVERAGING: f64 = 20.0;
 
+/// A regression with more cells than this is not written out as a table.
+const MOST_EXPANDED_CELLS: f64 = 2000.0;
+
 #[derive(Clone)]
 pub(super) enum Origin {
     Run(Posterior),
-    Fixed(Arc<Network>),
+    Fixed(Arc<Network>, Arc<Schema>),
 }
 
 impl Origin {
-    pub fn variables(&self) -> &[Variable] {
+    pub fn schema(&self) -> &Schema {
         match self {
-            Self::Run(run) => &run.variables,
-            Self::Fixed(network) => &network.variables,
+            Self::Run(run) => &run.schema,
+            Self::Fixed(_, schema) => schema,
         }
+    }
+
+    pub fn variables(&self) -> &[Variable] {
+        &self.schema().variables
     }
 }
 
@@ -48,6 +56,12 @@ pub(super) struct Member {
     pub(super) stand_in: f64,
     /// The number of each variable's table.
     pub(super) families: Vec<u32>,
+}
+
+impl Member {
+    pub(super) fn share(&self) -> Share {
+        Share { graph: self.graph, group: self.group, weight: self.weight, stand_in: self.stand_in }
+    }
 }
 
 /// Weighted networks that answer questions together: a posterior, a part of it, or one fixed network.
@@ -96,7 +110,7 @@ impl Model {
         ))
     }
 
-    /// Its best DAG, with the posterior means of the tables.
+    /// Its best DAG, with the posterior means of the tables. Regressions are written out as tables, over bins.
     pub fn network(&self) -> Result<Network> {
         let (ensemble, dag) = (self.ensemble()?, self.best_dag());
         // With missing cells, one DAG appears with many completions.
@@ -116,7 +130,7 @@ impl Model {
                 sums.iter_mut().zip(mean).for_each(|(sum, mean)| *sum += mean * weight);
             }
         }
-        Network::new(self.posterior.variables.clone(), dag, tables)
+        Network::new(self.posterior.variables.iter().map(Variable::in_bins).collect(), dag, tables)
     }
 }
 
@@ -130,7 +144,12 @@ impl Network {
             group: 0,
             families: (0..self.variables.len() as u32).collect(),
         };
-        Ensemble::new(Origin::Fixed(self.clone().into()), vec![member], Sampling::default(), 1)
+        Ensemble::new(
+            Origin::Fixed(self.clone().into(), Schema::new(&self.variables, &[]).into()),
+            vec![member],
+            Sampling::default(),
+            1,
+        )
     }
 }
 
@@ -147,7 +166,7 @@ impl Saved {
 impl Ensemble {
     fn new(origin: Origin, members: Vec<Member>, sampling: Sampling, seed: u64) -> Self {
         let (arities, deadline) = (arities(origin.variables()), Deadline::default());
-        Self { origin, arities, members, sampling, seed, deadline, slow: Memo::new(1, 100).into() }
+        Self { origin, arities, members, sampling, seed, deadline, slow: Memo::new(2, 100).into() }
     }
 
     pub(super) fn of_run(run: &Posterior, draws: &[Draw], sampling: Sampling) -> Self {
@@ -160,6 +179,35 @@ impl Ensemble {
 
     pub(crate) fn variables(&self) -> &[Variable] {
         self.origin.variables()
+    }
+
+    pub(crate) fn schema(&self) -> &Schema {
+        self.origin.schema()
+    }
+
+    pub(crate) fn has_regressions(&self) -> bool {
+        !self.schema().encodings.is_empty()
+    }
+
+    /// Whether its families cannot all be written out as tables.
+    pub(crate) fn needs_sampling(&self) -> bool {
+        let is_large = |run: &Posterior| {
+            (0..)
+                .zip(&run.families)
+                .any(|(number, family)| family.regression.is_some() && self.cells(number) > MOST_EXPANDED_CELLS)
+        };
+        self.variables().iter().any(|variable| variable.whole) || self.run().is_some_and(is_large)
+    }
+
+    /// The same models, with their DAGs weighed as `do()` needs them.
+    pub(super) fn directed(&self) -> Self {
+        let Some(run) = self.run().filter(|run| !run.directions.is_empty()) else { return self.clone() };
+        let mut weights = std::collections::BTreeMap::<u32, f64>::new();
+        self.members.iter().for_each(|member| *weights.entry(member.group).or_default() += member.weight);
+        let draws = weights
+            .into_iter()
+            .flat_map(|(group, weight)| run.directions[group as usize].iter().map(move |draw| draw.times(weight)));
+        Self { members: Self::of_run(run, &Vec::from_iter(draws), Sampling::default()).members, ..self.clone() }
     }
 
     pub(super) fn run(&self) -> Option<&Posterior> {
@@ -187,7 +235,7 @@ impl Ensemble {
             Origin::Run(posterior) => {
                 (posterior.families[family as usize].child, &posterior.families[family as usize].parents)
             }
-            Origin::Fixed(network) => (family as usize, &network.graph[family as usize]),
+            Origin::Fixed(network, _) => (family as usize, &network.graph[family as usize]),
         }
     }
 
@@ -198,22 +246,23 @@ impl Ensemble {
     pub(super) fn posterior(&self, family: u32) -> Result<FamilyPosterior> {
         let run = match &self.origin {
             Origin::Run(run) => run,
-            Origin::Fixed(network) => return Ok(FamilyPosterior::Fixed(network.values(family as usize).to_vec())),
+            Origin::Fixed(network, _) => return Ok(FamilyPosterior::Fixed(network.values(family as usize).to_vec())),
         };
         if let Some(known) = self.slow.known(&family) {
             return Ok(known);
         }
-        let posterior = run.families[family as usize].posterior(&run.spec, &run.variables)?;
+        let posterior = run.families[family as usize].posterior(&run.spec, &run.schema)?;
         Ok(if posterior.dirichlets().is_some() { posterior } else { self.slow.get(&family, || posterior) })
     }
 
     pub(super) fn mean_table(&self, family: u32) -> Result<Vec<f64>> {
-        self.posterior(family).map(FamilyPosterior::mean)
+        self.posterior(family)?.mean()
     }
 
     /// Whether equivalent DAGs have the same posterior over distributions: BDeu with no expert's prior.
     pub(super) fn is_hyper_dirichlet(&self) -> bool {
         self.run().is_some_and(|run| run.spec.priors[0].is_score_equivalent())
+            && !self.has_regressions()
             && !self.has(Form::Expert)
             && !self.has(Form::Pooled)
     }
@@ -230,6 +279,12 @@ impl Ensemble {
     pub(super) fn cells(&self, family: u32) -> f64 {
         let (child, parents) = self.family(family);
         parents.iter().chain([child]).map(|node| self.arities[node] as f64).product()
+    }
+
+    /// Roughly the numbers in one draw of a family.
+    pub(super) fn held_cells(&self, family: u32) -> f64 {
+        let regression = self.run().and_then(|run| run.families[family as usize].regression.as_ref());
+        20.0 + regression.map_or(1.0, |own| own.table_weight) * self.cells(family).min(1e18)
     }
 
     /// The mean number of cells in a member's tables.
@@ -277,20 +332,28 @@ impl Ensemble {
         Ok(networks)
     }
 
-    /// Gives the member and the tables of each of `count` equally weighted draws, by its number.
-    pub(super) fn drawer<'s>(
-        &'s self,
-        count: usize,
-    ) -> impl Fn(usize) -> Result<(&'s Member, Vec<Vec<f64>>)> + Sync + Send {
+    /// Gives the member of each of `count` equally weighted draws, by its number, and the draw's random stream.
+    pub(super) fn picker<'s>(&'s self, count: usize) -> impl Fn(usize) -> (&'s Member, Random) + Sync + Send {
         let ends = running_sums(self.members.iter().map(|member| member.weight));
         move |index: usize| {
             let mut random = stream(self.seed, "tables", index as u64);
             let point = (index as f64 + rand::RngExt::random::<f64>(&mut random)) / count as f64;
-            let member = &self.members[ends.partition_point(|&end| end < point).min(ends.len() - 1)];
+            (&self.members[ends.partition_point(|&end| end < point).min(ends.len() - 1)], random)
+        }
+    }
+
+    /// The same, with the draw's tables.
+    pub(super) fn drawer<'s>(
+        &'s self,
+        count: usize,
+    ) -> impl Fn(usize) -> Result<(&'s Member, Vec<Vec<f64>>)> + Sync + Send {
+        let pick = self.picker(count);
+        move |index: usize| {
+            let (member, mut random) = pick(index);
             let mut table = |&family: &u32| {
-                let (posterior, (child, _)) = (self.posterior(family)?, self.family(family));
-                let (mut table, states) = (vec![0.0; self.cells(family) as usize], self.arities[child]);
-                posterior.draw_rows((0..table.len()).step_by(states), &mut random, &mut table);
+                let (posterior, (child, parents)) = (self.posterior(family)?, self.family(family));
+                let mut table = vec![0.0; table_cells(self.variables(), child, parents)?];
+                posterior.draw_rows((0..table.len()).step_by(self.arities[child]), &mut random, &mut table);
                 Ok(table)
             };
             Ok((member, member.families.iter().map(&mut table).collect::<Result<Vec<_>>>()?))

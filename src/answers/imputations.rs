@@ -56,7 +56,7 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(table: &'a Table, variables: &'a [Variable]) -> Self {
-        let donors = |(node, Coding { column, states }): (usize, &Coding)| {
+        let donors = |(node, Coding { column, states, .. }): (usize, &Coding)| {
             let (raw, mut by_state) = (&table.raw.columns[*column], vec![Vec::new(); variables[node].states.len()]);
             let totals = raw.totals(&table.weights);
             let decimal = variables[node].decimal.unwrap_or(Decimal::Point);
@@ -216,7 +216,13 @@ pub(crate) fn impute_rows<Sink: RowSink>(
 ) -> Result<ImputationSummary> {
     let (variables, data) = (ensemble.variables(), table.dataset());
     let mut own = display_order(variables).into_iter().map(|node| &variables[node]);
-    if !own.by_ref().take(data.variables.len()).eq(data.variables()) || own.any(|added| !added.latent) {
+    if !own
+        .by_ref()
+        .take(data.variables.len())
+        .map(Variable::in_bins)
+        .eq(data.variables().into_iter().map(Variable::in_bins))
+        || own.any(|added| !added.latent)
+    {
         bail!(Settings, "the networks were not learned from this table");
     }
     let (writer, ensemble) = (Writer::new(table, variables), &ensemble.clone().until(Deadline::after(options.seconds)));

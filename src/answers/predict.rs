@@ -6,14 +6,18 @@ use rustc_hash::FxHashMap;
 
 use super::batch_plan::{BatchPlan, Networks, Results};
 use super::ensemble::{Ensemble, Origin};
-use crate::data::{MISSING, Variable, find_variable};
+use super::sampled::{Forecaster, Known, Predictive, Probabilities, Walks, interval};
+use crate::data::{CellCoder, MISSING, Measured, Variable, find_variable};
 use crate::error::Result;
+use crate::family::Case;
 use crate::inference::Splitter;
-use crate::math::{argmax, mix, running_sums};
+use crate::math::{argmax, mix, stream};
 
 /// The networks with drawn tables from which an interval is read.
 const INTERVAL_DRAWS: usize = 1000;
 const LEAST_INTERVAL_DRAWS: usize = 200;
+/// The networks averaged where they must be sampled: by default, and at least where intervals are wanted.
+const SAMPLED_NETWORKS: (usize, usize) = (200, 400);
 /// The sizes at which a worker drops its plans and its remembered rows.
 const MOST_PLAN_SIZE: usize = 1 << 21;
 const MOST_REMEMBERED_CELLS: usize = 1 << 21;
@@ -33,7 +37,9 @@ pub struct PredictOptions {
 pub struct Forecast {
     /// The target.
     pub variable: Arc<Variable>,
-    /// The probability of each of its states.
+    /// For a measurement or a count that is left whole, its predictive distribution.
+    pub number: Option<Predictive>,
+    /// The probability of each of its states or bins.
     pub probabilities: Vec<f64>,
     /// The 95% interval of each probability, if asked for.
     pub intervals: Vec<(f64, f64)>,
@@ -46,23 +52,20 @@ impl Forecast {
     }
 }
 
-/// Predicts chosen targets from any evidence. The evidence reweights the networks.
+/// Predicts chosen targets from any evidence. Among tables, the evidence reweights the networks.
 pub struct Predictor {
     origin: Origin,
     pub(crate) targets: Vec<usize>,
     arities: Vec<usize>,
     /// For each variable that is a target, where its probabilities start in a result.
     starts: Vec<Option<usize>>,
-    means: Networks,
-    drawn: Option<Networks>,
+    engine: Engine,
     seed: u64,
 }
 
-/// Every target's probabilities in a row, and their intervals.
-#[derive(Clone, Default)]
-pub(crate) struct Probabilities {
-    pub means: Vec<f64>,
-    pub intervals: Vec<(f64, f64)>,
+enum Engine {
+    Tables { means: Box<Networks>, drawn: Option<Box<Networks>> },
+    Sampled(Forecaster),
 }
 
 /// One thread's compiled plans for one set of networks.
@@ -82,6 +85,9 @@ pub(crate) struct Worker {
     results: Results,
     remembered: FxHashMap<Vec<u16>, Probabilities>,
     latest: Probabilities,
+    walks: Walks,
+    /// The row's numbers, if some variable is left whole.
+    pub measured: Measured,
 }
 
 impl Worker {
@@ -119,6 +125,25 @@ impl BatchPlans {
 }
 
 impl Ensemble {
+    fn engine(&self, &PredictOptions { intervals, networks }: &PredictOptions) -> Result<Engine> {
+        if self.needs_sampling() {
+            let count = networks.unwrap_or(if intervals { SAMPLED_NETWORKS.1 } else { SAMPLED_NETWORKS.0 });
+            return Ok(Engine::Sampled(Forecaster {
+                networks: self.drawn_networks(count.min(100_000))?,
+                has_intervals: intervals,
+            }));
+        }
+        let means = self
+            .with_mean_tables(networks.unwrap_or((4000 / self.variables().len()).max(100)).max(1))?
+            .with_logs(false)
+            .into();
+        let draw = || {
+            self.check_room(LEAST_INTERVAL_DRAWS, "an interval")?;
+            Ok(self.with_drawn_tables(self.room_for(INTERVAL_DRAWS))?.with_logs(false).into())
+        };
+        Ok(Engine::Tables { means, drawn: intervals.then(draw).transpose()? })
+    }
+
     /// Prepares to predict these variables. An entry may be a list with commas.
     pub fn predictor(&self, targets: &[impl AsRef<str>], options: &PredictOptions) -> Result<Predictor> {
         let mut nodes = Vec::new();
@@ -131,39 +156,19 @@ impl Ensemble {
             let node = find_variable(self.variables(), name.trim()).map_err(|error| error.about("target"))?;
             nodes.extend((!nodes.contains(&node)).then_some(node));
         }
-        let means = self
-            .with_mean_tables(options.networks.unwrap_or((4000 / self.variables().len()).max(100)).max(1))?
-            .with_logs(false);
-        let drawn = options
-            .intervals
-            .then(|| {
-                self.check_room(LEAST_INTERVAL_DRAWS, "an interval")
-                    .and_then(|()| self.with_drawn_tables(self.room_for(INTERVAL_DRAWS)))
-            })
-            .transpose()?
-            .map(|drawn| drawn.with_logs(false));
+        let engine = self.engine(options)?;
         let (targets, starts) = Default::default();
         let mut predictor = Predictor {
             origin: self.origin.clone(),
             targets,
             arities: self.arities.clone(),
             starts,
-            means,
-            drawn,
+            engine,
             seed: self.seed,
         };
         predictor.aim_at(nodes);
         Ok(predictor)
     }
-}
-
-/// The central 95% of some (value, weight) pairs.
-fn interval(mut draws: Vec<(f64, f64)>) -> (f64, f64) {
-    draws.sort_unstable_by(|(a, _), (b, _)| a.total_cmp(b));
-    let (values, weights): (Vec<f64>, Vec<f64>) = draws.into_iter().unzip();
-    let ends = running_sums(weights);
-    let at = |level: f64| values[ends.partition_point(|&end| end < level * ends[ends.len() - 1])];
-    (at(0.025), at(0.975))
 }
 
 impl Predictor {
@@ -179,22 +184,27 @@ impl Predictor {
         let variables = Vec::from_iter(self.targets.iter().map(|&node| Arc::new(self.variables()[node].clone())));
         let mut forecasts = |evidence: &[(&str, &str)]| {
             let mut row = vec![MISSING; self.variables().len()];
+            worker.measured = Measured { values: vec![0.0; row.len()], exposures: vec![None; row.len()] };
             for (name, label) in evidence {
                 let node = find_variable(self.variables(), name)?;
-                row[node] = self.variables()[node].observed_state(label)? as u16;
+                let variable = &self.variables()[node];
+                row[node] = variable.observed_state(label)? as u16;
+                worker.measured.values[node] =
+                    if variable.whole { CellCoder::new(variable).value(label.trim())? } else { row[node].into() };
             }
             let result = self
                 .predict_codes(&mut row, &mut worker)
                 .ok_or_else(|| fault!(Query, "the evidence is impossible; check its states"))?;
-            let forecast = |(&node, variable): (&usize, &Arc<Variable>)| {
+            let forecast = |(place, (&node, variable)): (usize, (&usize, &Arc<Variable>))| {
                 let cells = self.cells(node);
                 Forecast {
                     variable: variable.clone(),
+                    number: result.numbers.get(place).copied().flatten(),
                     probabilities: result.means[cells.clone()].to_vec(),
                     intervals: result.intervals.get(cells).unwrap_or_default().to_vec(),
                 }
             };
-            Ok(self.targets.iter().zip(&variables).map(forecast).collect())
+            Ok(self.targets.iter().zip(&variables).enumerate().map(forecast).collect())
         };
         rows.iter().map(|evidence| forecasts(evidence.as_ref())).collect()
     }
@@ -211,7 +221,10 @@ impl Predictor {
     }
 
     pub(crate) fn has_intervals(&self) -> bool {
-        self.drawn.is_some()
+        matches!(
+            self.engine,
+            Engine::Tables { drawn: Some(_), .. } | Engine::Sampled(Forecaster { has_intervals: true, .. })
+        )
     }
 
     /// Where a target's probabilities lie in a result.
@@ -220,23 +233,53 @@ impl Predictor {
         start..start + self.arities[target]
     }
 
+    fn sample<'w>(
+        &self,
+        forecaster: &Forecaster,
+        row: &[u16],
+        Worker { latest, walks, measured, .. }: &'w mut Worker,
+    ) -> Option<&'w Probabilities> {
+        if !self.variables().iter().any(|variable| variable.whole) {
+            *measured =
+                Measured { values: row.iter().map(|&code| code.into()).collect(), exposures: vec![None; row.len()] };
+        }
+        let known = Vec::from_iter(
+            row.iter()
+                .zip(&measured.values)
+                .map(|(&code, &value)| if code == MISSING { Known::Nothing } else { Known::Seen(value) }),
+        );
+        let seed =
+            known.iter().filter_map(|own| own.value()).fold(self.seed, |hash, value| mix(hash ^ value.to_bits()));
+        let (mut case, mut random) = (Case::new(self.origin.schema()), stream(seed, "forecast", 0));
+        case.fill(measured);
+        *latest = Probabilities::default();
+        self.targets
+            .iter()
+            .try_for_each(|&target| forecaster.add(target, &known, &mut case, walks, &mut random, latest))?;
+        Some(latest)
+    }
+
     /// Blanks the row's targets and predicts them; `None` if the evidence is impossible.
     pub(crate) fn predict_codes<'w>(&self, row: &mut [u16], worker: &'w mut Worker) -> Option<&'w Probabilities> {
         self.targets.iter().for_each(|&target| row[target] = MISSING);
-        let Worker { splitter, plans, results, remembered, latest } = worker;
+        let (means, drawn) = match &self.engine {
+            Engine::Tables { means, drawn } => (&**means, drawn.as_deref()),
+            Engine::Sampled(forecaster) => return self.sample(forecaster, row, worker),
+        };
+        let Worker { splitter, plans, results, remembered, latest, .. } = worker;
         if remembered.contains_key(&*row) {
             return remembered.get(&*row);
         }
         let seed = || row.iter().fold(self.seed, |hash, &code| mix(hash ^ u64::from(code)));
         let is_target = |node: usize| self.starts[node].is_some();
-        let plan = plans[0].get(&self.means, row, is_target, splitter);
-        plan.run(&self.means, row, seed, results);
-        plan.weigh(&self.means, row, results).then_some(())?;
+        let plan = plans[0].get(means, row, is_target, splitter);
+        plan.run(means, row, seed, results);
+        plan.weigh(means, row, results).then_some(())?;
         latest.means.clear();
         latest.means.resize(self.targets.last().map_or(0, |&last| self.cells(last).end), 0.0);
         plan.average(&self.arities, |node| self.cells(node).start, results, &mut latest.means);
         let mut size = plan.size();
-        if let Some(drawn) = &self.drawn {
+        if let Some(drawn) = drawn {
             let plan = plans[1].get(drawn, row, is_target, splitter);
             plan.run(drawn, row, seed, results);
             plan.weigh(drawn, row, results);

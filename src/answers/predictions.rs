@@ -6,6 +6,7 @@ use csv::ByteRecord;
 use rayon::prelude::*;
 
 use super::predict::{Predictor, Worker};
+use super::sampled::Predictive;
 use crate::data::{Coder, Emit, Frame, MISSING, Memory, Place, RowSink, RowSource, TableOptions, Variable};
 use crate::error::Result;
 use crate::math::argmax;
@@ -27,6 +28,8 @@ pub struct TargetScore {
     pub log_loss: f64,
     /// The share of rows whose most probable state is the true one.
     pub accuracy: f64,
+    /// For a variable that is left whole, the root mean squared error. The figures above are then those of its bins.
+    pub rmse: Option<f64>,
 }
 
 /// What [`Predictor::predict_frame`] or [`write_predictions`](crate::write_predictions) did.
@@ -65,8 +68,8 @@ fn refill(chunks: &mut [Chunk], stream: &mut dyn RowSource) -> Result<bool> {
     Ok(true)
 }
 
-/// A chunk's rows, and each target's sums of [weight, log loss, hits].
-type Predicted<Sink> = (Sink, Vec<[f64; 3]>);
+/// A chunk's rows, and each target's sums of [weight, log loss, hits, squared error].
+type Predicted<Sink> = (Sink, Vec<[f64; 4]>);
 
 struct Job<'a> {
     predictor: &'a Predictor,
@@ -76,9 +79,16 @@ struct Job<'a> {
 impl Job<'_> {
     fn header(&self, input: &[String]) -> Vec<String> {
         let mut names = input.to_vec();
-        for Variable { name, states, .. } in
+        for Variable { name, states, whole, .. } in
             self.predictor.targets.iter().map(|&target| &self.predictor.variables()[target])
         {
+            if *whole {
+                let count = if self.predictor.has_intervals() { 4 } else { 2 };
+                names.extend(
+                    ["predicted", "sd", "lower", "upper"][..count].iter().map(|figure| format!("{name}_{figure}")),
+                );
+                continue;
+            }
             names.extend(states.iter().map(|state| format!("P({name}={state})")));
             names.push(format!("{name}_predicted"));
             names.extend(
@@ -93,10 +103,11 @@ impl Job<'_> {
 
     fn run<Sink: RowSink>(&self, chunk: &Chunk, (worker, memory): &mut (Worker, Memory)) -> Result<Predicted<Sink>> {
         let (variables, targets) = (self.predictor.variables(), &self.predictor.targets);
-        let (mut writer, mut sums) = (Sink::default(), vec![[0.0; 3]; targets.len()]);
+        let (mut writer, mut sums) = (Sink::default(), vec![[0.0; 4]; targets.len()]);
         let (mut row, mut truths) = (vec![MISSING; variables.len()], Vec::new());
         for (place, record) in &chunk.records[..chunk.filled] {
             let weight = self.coder.read(record, *place, memory, &mut row)? as f64;
+            worker.measured.clone_from(&memory.measured);
             truths.clear();
             truths.extend(targets.iter().map(|&target| usize::from(row[target])));
             let fail = |message: &str| fault!(Query, "{}: {message}", self.coder.locate(*place));
@@ -104,24 +115,35 @@ impl Job<'_> {
                 fail("this evidence is impossible in every network; correct the row, or blank a cell")
             })?;
             record.iter().for_each(|cell| writer.typed(cell));
-            for ((&target, &truth), sums) in targets.iter().zip(&truths).zip(&mut sums) {
+            for (place, ((&target, &truth), sums)) in targets.iter().zip(&truths).zip(&mut sums).enumerate() {
                 let cells = self.predictor.cells(target);
                 let probabilities = &result.means[cells.clone()];
                 let predicted = argmax(probabilities.iter().copied());
-                probabilities.iter().for_each(|probability| writer.number(probability.min(1.0)));
-                writer.label(&variables[target].states[predicted]);
-                result
-                    .intervals
-                    .get(cells)
-                    .unwrap_or_default()
-                    .iter()
-                    .flat_map(|&(lower, upper)| [lower, upper])
-                    .for_each(|end| writer.number(end.min(1.0)));
+                let number = result.numbers.get(place).copied().flatten();
+                if let Some(Predictive { mean, sd, interval }) = number {
+                    [(mean, sd)]
+                        .into_iter()
+                        .chain(interval)
+                        .flat_map(<[f64; 2]>::from)
+                        .for_each(|figure| writer.number(figure));
+                } else {
+                    probabilities.iter().for_each(|probability| writer.number(probability.min(1.0)));
+                    writer.label(&variables[target].states[predicted]);
+                    let ends = result
+                        .intervals
+                        .get(cells)
+                        .unwrap_or_default()
+                        .iter()
+                        .flat_map(|&(lower, upper)| [lower, upper]);
+                    ends.for_each(|end| writer.number(end.min(1.0)));
+                }
                 if let Some(probability) = probabilities.get(truth).filter(|_| weight > 0.0) {
                     *sums = [
                         sums[0] + weight,
                         sums[1] - weight * probability.ln(),
                         sums[2] + weight * f64::from(u8::from(predicted == truth)),
+                        sums[3]
+                            + number.map_or(0.0, |own| weight * (own.mean - memory.measured.values[target]).powi(2)),
                     ];
                 }
             }
@@ -169,7 +191,7 @@ pub(crate) fn predict_rows<Sink: RowSink>(
     };
     let chunks = threads * (COLUMNS_IN_HAND / stream.header().len().max(1)).clamp(1, 8);
     let [mut current, mut next] = [(); 2].map(|()| (0..chunks).map(|_| Chunk::default()).collect::<Vec<_>>());
-    let (mut totals, mut finished) = (vec![[0.0; 3]; predictor.targets.len()], Vec::new());
+    let (mut totals, mut finished) = (vec![[0.0; 4]; predictor.targets.len()], Vec::new());
     let mut write = |finished: Vec<Result<Predicted<Sink>>>| {
         finished.into_iter().try_for_each(|result| {
             let (rows, sums) = result?;
@@ -200,12 +222,13 @@ pub(crate) fn predict_rows<Sink: RowSink>(
     let lanes: Vec<_> =
         lanes.into_iter().map(|lane| lane.into_inner().unwrap_or_else(PoisonError::into_inner)).collect();
 
-    let score = |(&target, [rows, loss, hits]): (&usize, [f64; 3])| {
+    let score = |(&target, [rows, loss, hits, squares]): (&usize, [f64; 4])| {
         (rows > 0.0).then(|| TargetScore {
             name: variables[target].name.clone(),
             rows,
             log_loss: loss / rows,
             accuracy: hits / rows,
+            rmse: variables[target].whole.then(|| (squares / rows).sqrt()),
         })
     };
     summary.scores = predictor.targets.iter().zip(totals).filter_map(score).collect();

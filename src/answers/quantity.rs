@@ -21,6 +21,8 @@ use crate::spec::{Form, NamedQuantity, Query, Role};
 const WORK: f64 = 1e9;
 /// Large tables may make it take this many times as long, before fewer graphs and draws are used.
 const MOST_WORK: f64 = 4.0;
+/// How many times as long a regression takes to fill a table as a Dirichlet does.
+const REGRESSING: f64 = 10.0;
 const LEAST_MEMBERS: usize = 8;
 const LEAST_DRAWS: f64 = 16.0;
 /// Roughly the nanoseconds of summarising one draw, and of preparing one variable of one graph, with time to spare for the draws.
@@ -34,24 +36,35 @@ type Panel = Vec<(Member, Vec<Arc<FactorGraph>>)>;
 type Plans = Vec<(QueryPlan, Vec<Share>)>;
 
 impl Ensemble {
-    /// The posterior of a probability such as `P(y=a, w=b | x=c, do(z=d))`, or of the difference
+    /// The posterior of a probability such as `P(y=a, w>=2 | x=c, do(z=d))`, of a mean such as `E(y | x=c)`, or of the difference
     /// (`-`) or ratio (`/`) of two. A variable without a state gives an answer for each of its states.
     pub fn query(&self, text: &str, options: &QueryOptions) -> Result<Vec<Answer>> {
         require(options.above.is_none_or(|above| !above.is_nan()), "above", "must be a number")?;
         require((1e-100..=1e100).contains(&options.scale), "scale", "must be a number from 1e-100 to 1e100")?;
         let query = Query::parse(text, self.variables())?;
-        let rows = query.rows(self.variables())?;
+        if query.is_causal() {
+            self.directed().answer(text, &query, options)
+        } else {
+            self.answer(text, &query, options)
+        }
+    }
+
+    fn answer(&self, text: &str, query: &Query, options: &QueryOptions) -> Result<Vec<Answer>> {
+        let (rows, is_sampled) = (query.rows(self.variables())?, self.needs_sampling() || query.goes_beyond_states());
         let draws = (options.draws * 4 / rows.len().max(4)).max(options.draws.min(2000)).max(100);
         // The rows of a table share the time, and the threads.
         let work = self.deadline.work_left() * rayon::current_num_threads().min(rows.len()) as f64 / rows.len() as f64;
         let draws = draws.min((work / SUMMARISING) as usize).max(100);
         let most = (600_000 / self.arities.len()).clamp(2000, 20_000).min(draws / 4);
         let most = most.min((work / PREPARING / self.arities.len() as f64) as usize).max(LEAST_MEMBERS);
-        let panel = self.panel(&query, &self.members, most);
+        let panel = (!is_sampled).then(|| self.panel(query, &self.members, most));
         let answer = |row: &Query| {
             let name = if query.is_table() { row.text(self.variables()) } else { text.trim().to_owned() };
-            let components = self.components(row, &panel, draws, work)?;
-            Ok(summarise(components, options, row.contrast, &self.sampling, self.seed).map(|answer| Answer {
+            let components = panel.as_ref().map_or_else(
+                || self.sampled_components(row, draws, work),
+                |panel| self.components(row, panel, draws, work),
+            )?;
+            Ok(summarise(components, options, row, &self.sampling, self.seed).map(|answer| Answer {
                 name,
                 causal: query.is_causal(),
                 ..answer
@@ -61,7 +74,7 @@ impl Ensemble {
         let answers = rows.par_iter().map(answer).collect::<Result<Vec<_>>>()?;
         let (rows, mut answers): (Vec<&Query>, Vec<Answer>) =
             rows.iter().zip(answers).filter_map(|(row, answer)| Some((row, answer?))).unzip();
-        if options.ranks {
+        if options.ranks && !is_sampled {
             let standings = self.standings(
                 &rows,
                 &answers.iter().map(|answer| answer.mean.unwrap_or(answer.median)).collect::<Vec<_>>(),
@@ -139,12 +152,7 @@ impl Ensemble {
                 work -= plan.least_cost(self);
                 plans.push((plan, Vec::new()));
             }
-            plans[place].1.push(Share {
-                graph: member.graph,
-                group: member.group,
-                weight: member.weight,
-                stand_in: member.stand_in,
-            });
+            plans[place].1.push(member.share());
         }
         Ok(Ok(plans))
     }
@@ -165,6 +173,7 @@ impl Ensemble {
         };
         let weight = |members: &[Share]| members.iter().map(|member| member.weight).sum::<f64>();
         let cost: f64 = plans.iter().map(|(plan, members)| plan.cost() * weight(members)).sum();
+        let cost = if self.has_regressions() { REGRESSING * cost } else { cost };
         let draws = (usual / cost).clamp(draws as f64 / 100.0, draws as f64).min((most / cost).max(LEAST_DRAWS));
         let is_hyper_dirichlet = self.is_hyper_dirichlet();
         let component = |(index, (plan, members)): (usize, (QueryPlan, Vec<Share>))| {

@@ -60,7 +60,9 @@ impl Ensemble {
             &run.families[run.graphs[best as usize].families[outcome.node] as usize],
             FactorGraph::new(&run.parents(best), &self.arities),
         );
-        let is_counted = run.is_complete() && family.parents == given.iter().map(|event| event.node).collect();
+        let is_counted = !family.counts.cells.is_empty()
+            && run.is_complete()
+            && family.parents == given.iter().map(|event| event.node).collect();
         let standing = |(stratum, rank): (usize, usize)| {
             let mut own: Vec<usize> = by_draw.iter().map(|ranks| ranks[stratum]).collect();
             own.sort_unstable();

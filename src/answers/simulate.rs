@@ -2,55 +2,82 @@
 
 use rand::RngExt;
 
-use super::batch_plan::Networks;
+use super::batch_plan::{Entry, Networks};
 use super::ensemble::Ensemble;
-use crate::data::{Dataset, MISSING, Variable, display_order};
+use super::sampled::DrawnNetwork;
+use crate::data::{Cases, Dataset, MISSING, Variable, display_order};
 use crate::error::Result;
+use crate::family::{Case, Schema};
 use crate::math::{running_sums, stream};
 
 /// Rows come in blocks of this many, each from its own random stream.
 const BLOCK: usize = 4096;
 
-pub(crate) struct Simulator {
-    networks: Networks,
+/// The drawn networks from which rows come, where those must be sampled.
+const NETWORKS: usize = 1000;
+
+enum Source {
+    Tables(Box<Networks>),
+    Drawn(Vec<DrawnNetwork>),
+}
+
+pub(crate) struct Simulator<'a> {
+    source: Source,
+    schema: &'a Schema,
     ends: Vec<f64>,
     /// The observable variables, in the order of their columns.
     pub columns: Vec<usize>,
     seed: u64,
 }
 
-impl Simulator {
+impl Simulator<'_> {
     pub fn blocks(rows: usize) -> usize {
         rows.div_ceil(BLOCK)
     }
 
-    /// The codes of one block of a table with this many rows, row by row.
-    pub fn block(&self, block: usize, rows: usize) -> Vec<u16> {
-        let (mut random, mut codes) = (stream(self.seed, "simulate", block as u64), Vec::new());
-        let mut row = vec![MISSING; self.networks.entries[0].tables.len()];
+    /// The values of one block of a table with this many rows, row by row. A discrete value is the number of its state.
+    pub fn block(&self, block: usize, rows: usize) -> Vec<f64> {
+        let (mut random, mut values) = (stream(self.seed, "simulate", block as u64), Vec::new());
+        let (mut row, mut case) = (vec![MISSING; self.schema.variables.len()], Case::new(self.schema));
         for _ in 0..BLOCK.min(rows - block * BLOCK) {
             let point = random.random::<f64>() * self.ends[self.ends.len() - 1];
-            let entry = &self.networks.entries[self.ends.partition_point(|&end| end < point)];
-            row.fill(MISSING);
-            entry.factors.fill_forwards(
-                &entry.factors.order,
-                |child| &self.networks.tables[entry.tables[child] as usize],
-                &mut row,
-                &mut random,
-            );
-            codes.extend(self.columns.iter().map(|&node| row[node]));
+            let chosen = self.ends.partition_point(|&end| end < point);
+            match &self.source {
+                Source::Tables(networks) => {
+                    let Entry { factors, tables, .. } = &networks.entries[chosen];
+                    row.fill(MISSING);
+                    factors.fill_forwards(
+                        &factors.order,
+                        |child| &networks.tables[tables[child] as usize],
+                        &mut row,
+                        &mut random,
+                    );
+                    values.extend(self.columns.iter().map(|&node| f64::from(row[node])));
+                }
+                Source::Drawn(networks) => {
+                    networks[chosen].simulate(&mut case, &mut random);
+                    values.extend(self.columns.iter().map(|&node| case.values[node]));
+                }
+            }
         }
-        codes
+        values
     }
 }
 
 impl Ensemble {
-    pub(crate) fn simulator(&self) -> Result<Simulator> {
-        let networks = self.with_mean_tables(2000)?;
-        let ends = running_sums(networks.entries.iter().map(|entry| entry.weight));
+    pub(crate) fn simulator(&self) -> Result<Simulator<'_>> {
+        let source = if self.needs_sampling() {
+            Source::Drawn(self.drawn_networks(NETWORKS)?)
+        } else {
+            Source::Tables(self.with_mean_tables(2000)?.into())
+        };
+        let ends = match &source {
+            Source::Tables(networks) => running_sums(networks.entries.iter().map(|entry| entry.weight)),
+            Source::Drawn(networks) => running_sums(networks.iter().map(|_| 1.0)),
+        };
         let columns =
             display_order(self.variables()).into_iter().filter(|&node| !self.variables()[node].latent).collect();
-        Ok(Simulator { networks, ends, columns, seed: self.seed })
+        Ok(Simulator { source, schema: self.schema(), ends, columns, seed: self.seed })
     }
 
     /// Draws independent rows of the observable variables.
@@ -65,6 +92,15 @@ impl Ensemble {
                 .for_each(|(code, column)| columns[column].push(code));
         }
         let variables: Vec<Variable> = simulator.columns.iter().map(|&node| self.variables()[node].clone()).collect();
-        Dataset::from_codes(variables, |column| columns[column].as_slice().into(), &vec![1; rows])
+        let exposure = |&node: &usize| {
+            self.variables()[node]
+                .exposure
+                .as_ref()
+                .map_or_else(Vec::new, |_| vec![self.schema().encodings[node].exposure; rows])
+        };
+        Dataset::from_cases(
+            variables,
+            Cases { columns, exposures: simulator.columns.iter().map(exposure).collect(), weights: vec![1; rows] },
+        )
     }
 }

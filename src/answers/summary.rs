@@ -7,7 +7,7 @@ use super::beta;
 use super::component::{Component, Shape};
 use super::sampling_error::Sampling;
 use crate::math::{argmax, dirichlet, stream};
-use crate::spec::Contrast;
+use crate::spec::Query;
 
 /// With more Betas than this, quantiles and the density come from draws. Tails and moments stay exact.
 const MOST_EXACT_BETAS: usize = 64;
@@ -167,13 +167,14 @@ fn variance_between(components: &[Component], moments: &[[f64; 3]], mean: f64) -
 pub(super) fn summarise(
     mut components: Vec<Component>,
     options: &QueryOptions,
-    contrast: Option<Contrast>,
+    query: &Query,
     sampling: &Sampling,
     seed: u64,
 ) -> Option<Answer> {
     components.retain(|component| {
         component.weight > 0.0 && !matches!(&component.shape, Shape::Draws(draws) if draws.is_empty())
     });
+    let contrast = query.contrast;
     let total = components.iter().map(|component| component.weight).reduce(|a, b| a + b)?;
     for component in &mut components {
         component.weight /= total;
@@ -199,11 +200,7 @@ pub(super) fn summarise(
     let effects = (contrast.is_some() && components.iter().any(|component| has_effect(&component)))
         .then(|| Mixture::new(components.iter().filter(has_effect), options, seed));
     let smooth = effects.as_ref().unwrap_or(&whole);
-    let density = smooth.density(match contrast {
-        None => (0.0, 1.0),
-        Some(Contrast::Difference) => (-1.0, 1.0),
-        Some(Contrast::Ratio) => (0.0, f64::MAX),
-    });
+    let density = smooth.density(query.bounds());
     let second = |value: f64| Some(value * scale * scale).filter(|value| order > 2.0 && value.is_finite());
     let error = |of: &dyn Fn(&Shape) -> (f64, f64)| {
         sampling.error(&components, &components.iter().map(|component| of(&component.shape)).collect::<Vec<_>>())

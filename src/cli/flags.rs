@@ -87,7 +87,13 @@ pub struct TableFlags {
     /// Columns to use although they look like IDs, text, dates, constants or counts
     #[arg(long, value_name = "A,B", help_heading = "Table")]
     keep: Vec<String>,
-    /// Bins for measurements: '4' for all, 'age=5' for one, or cut points as 'age=18,65'
+    /// Kinds of columns, as 'a,b=category', or ordinal, measurement or count; or an ordinal's states, as 'a=low<mid<high'
+    #[arg(long = "type", value_name = "COLUMNS=KIND", help_heading = "Table")]
+    types: Vec<String>,
+    /// A count and its denominator, as 'cases=person_years'
+    #[arg(long, value_name = "COUNT=COLUMN", help_heading = "Table")]
+    exposure: Vec<String>,
+    /// Cut a measurement into bins, as 'age=5' or 'age=18,65'; '4' is the number wherever bins are needed
     #[arg(long, value_parser = Bins::parse, help_heading = "Table")]
     bins: Vec<(Option<String>, Bins)>,
 }
@@ -103,6 +109,8 @@ impl TableFlags {
         self.file.apply(&mut study.table);
         replace_list(&mut study.table.keep, self.keep);
         study.table.bins.extend(self.bins);
+        study.table.types.extend(self.types);
+        study.table.exposures.extend(self.exposure);
         Ok((study, self.tables))
     }
 }
@@ -110,7 +118,7 @@ impl TableFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
-    /// The prior on tables [default: bdeu]
+    /// auto averages over tables and regressions; bdeu and k2 use tables and bins alone; bge is linear and normal [default: auto]
     #[arg(long, ignore_case = true, value_parser = one_of::<Score>())]
     score: Option<Score>,
     /// The equivalent sample size of BDeu [default: 1]
@@ -158,6 +166,9 @@ pub struct LearnFlags {
     /// An order in time, as 'a,b < c < d,e'; no arc runs from a later tier to an earlier one
     #[arg(long, help_heading = "Knowledge")]
     tiers: Vec<String>,
+    /// Variables that have no children, and so are predicted as in a regression
+    #[arg(long, value_name = "Y", help_heading = "Knowledge")]
+    outcome: Vec<String>,
     /// Fix the graph: this variable is the only parent of every other
     #[arg(long, value_name = "TARGET", help_heading = "Knowledge")]
     naive_bayes: Option<String>,
@@ -190,6 +201,7 @@ impl LearnFlags {
         replace_list(&mut settings.knowledge.require, self.require);
         replace_list(&mut settings.knowledge.forbid, self.forbid);
         replace_list(&mut settings.knowledge.tiers, self.tiers);
+        replace_list(&mut settings.knowledge.outcomes, self.outcome);
         replace(&mut settings.naive_bayes, self.naive_bayes.map(Some));
         replace(&mut settings.classes, self.classes.map(Some));
         replace(&mut settings.method, self.method);

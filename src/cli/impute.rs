@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use manydags::{ImputeOptions, Result, Selection, write_imputations};
+use manydags::{ImputeOptions, Result, Score, Selection, write_imputations};
 
 use super::files::Files;
 use super::flags::{LearnFlags, TableFlags};
@@ -39,6 +39,10 @@ impl Impute {
         self.learn.apply(&mut study)?;
         let limit = TimeLimit { started, seconds: study.settings.seconds };
         let table = study.read_table(&paths)?;
+        // Gaps are filled from tables, and a table without gaps needs no more.
+        if study.settings.score == Score::Auto {
+            study.settings.score = Score::Bdeu;
+        }
         notice(&table.description().summary());
         // The rest of a time limit is for filling the rows.
         let posterior = Terminal::new(Some(&files)).learn(&table, &study.settings, limit.left_until(0.7))?;

@@ -8,7 +8,7 @@ use super::files::Files;
 use super::flags::{FileFlags, SelectionFlags, Threads};
 use super::terminal::{notice, use_threads};
 
-/// Write each row of a table with the averaged probabilities of its targets
+/// Write each row of a table with the averaged predictions of its targets
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  manydags predict table.run new.csv --target y --intervals -o predictions.csv")]
 pub struct Predict {
@@ -23,7 +23,7 @@ pub struct Predict {
     /// Where to write the CSV [default: standard output]
     #[arg(short, long, value_name = "OUT.csv")]
     output: Option<PathBuf>,
-    /// Add columns with each probability's 95% interval
+    /// Add columns with each probability's 95% interval, or a number's 95% predictive interval
     #[arg(long)]
     intervals: bool,
     /// Take a label that the model has never seen as a missing value
@@ -58,10 +58,9 @@ fn report(summary: &PredictionSummary) {
         ));
     }
     for score in &summary.scores {
-        notice(&format!(
-            "{}: log loss {:.4} and accuracy {:.4} on the {} rows that give it.",
-            score.name, score.log_loss, score.accuracy, score.rows
-        ));
+        let of_states = || format!("log loss {:.4} and accuracy {:.4}", score.log_loss, score.accuracy);
+        let figures = score.rmse.map_or_else(of_states, |rmse| format!("root mean squared error {}", rmse as f32));
+        notice(&format!("{}: {figures} on the {} rows that give it.", score.name, score.rows));
     }
 }
 

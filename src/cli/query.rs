@@ -11,9 +11,10 @@ use super::terminal::{notice, use_threads};
 const EXAMPLES: &str = "Examples:
   manydags query table.run 'P(y=yes | x=1, do(z=no))' --above 0.5
   manydags query table.run 'P(y=yes | do(x=1)) / P(y=yes | do(x=0))'
+  manydags query table.run 'E(weight | do(x=1), age>=65) - E(weight | do(x=0), age>=65)'
   manydags query table.run 'P(y | x)'";
 
-/// Give the posterior of a probability, or of the difference or ratio of two
+/// Give the posterior of a probability or a mean, or of the difference or ratio of two
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Query {

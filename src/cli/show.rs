@@ -14,6 +14,9 @@ use super::terminal::{notice, use_threads};
 pub struct Show {
     /// A file saved by `learn -o`
     run: PathBuf,
+    /// Print this variable's forms and coefficients instead
+    #[arg(long, value_name = "VARIABLE")]
+    node: Option<String>,
     #[command(flatten)]
     threads: Threads,
     #[command(flatten)]
@@ -36,6 +39,8 @@ impl Show {
         use_threads(self.threads.threads)?;
         let screen = Files::reading([&self.run].into_iter().chain(&self.results.compare)).screen()?;
         let (run, (view, format)) = (Run::read(self.run)?, self.results.view(&Study::default())?);
-        print_results(&run, &view, format, screen)
+        let Some(node) = self.node else { return print_results(&run, &view, format, screen) };
+        run.posterior.warning().inspect(|warning| notice(warning));
+        write(screen, &run.posterior.ensemble(&view.selection)?.node(&node)?.to_format(format))
     }
 }

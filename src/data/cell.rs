@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::labels::{case_key, is_missing_label, parse_number};
+use super::labels::{case_key, is_missing_label, parse_censored, parse_number};
 use super::numbers::{Decimal, lone_number};
 use super::rows::MISSING;
-use super::variable::Variable;
+use super::types::as_count;
+use super::variable::{Variable, VariableKind};
 use crate::error::Result;
 
 /// Whether a spreadsheet would evaluate this text, once any guards are taken off.
@@ -58,7 +59,7 @@ pub(crate) fn is_marked(label: &str, marks: &[String]) -> bool {
 }
 
 /// Reads one column's labels as the states of its variable, in the table that is learned from and in new rows alike.
-pub(super) struct CellCoder<'a> {
+pub(crate) struct CellCoder<'a> {
     variable: &'a Variable,
     /// The states by their labels, and by their [`case_key`].
     exact: FxHashMap<&'a str, u16>,
@@ -83,6 +84,13 @@ impl<'a> CellCoder<'a> {
             is_numeric: variable.is_binned() || variable.decimal.is_some() || are_numbers(),
             doubts_points: false,
         }
+    }
+
+    /// The value of a label of a variable that is left whole. A censored one counts as its bound.
+    pub fn value(&self, label: &str) -> Result<f64> {
+        let value = lone_number(label, self.decimal, self.doubts_points)?.or_else(|| parse_censored(label));
+        let value = value.ok_or_else(|| fault!(Input, "'{label}' is not a number"))?;
+        if self.variable.kind == VariableKind::Count { as_count(label, value) } else { Ok(value) }
     }
 
     /// A label's state, or [`MISSING`]. The inner error is that of a label which the variable lacks.

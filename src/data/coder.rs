@@ -2,14 +2,17 @@
 
 use csv::ByteRecord;
 
+use super::cases::{Cases, Measured};
 use super::cell;
 use super::cell::CellCoder;
 use super::cell_map::{Cell, CellMap};
-use super::names::{match_names, quoted_list};
+use super::labels::is_missing_label;
+use super::names::{find_name, match_names, quoted_list};
 use super::numbers::{Decimal, lone_number};
 use super::options::{TableOptions, named};
 use super::records::{Place, RowSource, as_text, column_name};
 use super::rows::{MISSING, Rows, check_total};
+use super::types::as_exposure;
 use super::variable::{Variable, display_order};
 use super::weights::row_count;
 use crate::error::{Error, Result};
@@ -26,7 +29,10 @@ struct Feed<'a> {
 
 pub(crate) struct Coder<'a> {
     variables: &'a [Variable],
+    has_whole: bool,
     feeds: Vec<Feed<'a>>,
+    /// Each count whose exposure has a column, with that column and its decimal mark.
+    exposures: Vec<(usize, usize, Option<Decimal>)>,
     count_column: Option<usize>,
     count_decimal: Option<Decimal>,
     /// The columns that are new to the model, and were not left out on request.
@@ -41,6 +47,9 @@ pub(crate) struct Memory {
     codes: Vec<CellMap<u16>>,
     /// The cells with a new label that were taken as missing.
     pub unknown_cells: u64,
+    /// If some variable is left whole: the latest row's numbers, and all those of [`Coder::chunk`].
+    pub measured: Measured,
+    pub cases: Cases,
 }
 
 impl<'a> Coder<'a> {
@@ -74,6 +83,11 @@ impl<'a> Coder<'a> {
         let count_column =
             named(&options.count_column, &header, "count_column").map_err(|error| error.at(file))?.first().copied();
         let count_column = count_column.or_else(|| usual.count_column.as_ref().and(*columns.get(names.len())?));
+        let exposure = |node: usize| {
+            let column = find_name(variables[node].exposure.as_ref()?, header.iter().map(String::as_str))?;
+            Some((node, column, decimal(column, None)))
+        };
+        let exposures = (0..variables.len()).filter_map(exposure).collect();
         let mut is_known = vec![false; header.len()];
         columns.iter().flatten().chain(&dropped).chain(&count_column).for_each(|&column| is_known[column] = true);
         let strangers: Vec<String> = (0..header.len())
@@ -97,7 +111,18 @@ impl<'a> Coder<'a> {
             );
         }
         let count_decimal = count_column.and_then(|column| decimal(column, usual.dialect.count_decimal));
-        Ok(Self { variables, feeds, count_column, count_decimal, strangers, unknown_as_missing, files })
+        let has_whole = variables.iter().any(|variable| variable.whole);
+        Ok(Self {
+            variables,
+            has_whole,
+            feeds,
+            exposures,
+            count_column,
+            count_decimal,
+            strangers,
+            unknown_as_missing,
+            files,
+        })
     }
 
     pub fn has_counts(&self) -> bool {
@@ -138,12 +163,39 @@ impl<'a> Coder<'a> {
                 },
             };
         }
+        if self.has_whole {
+            self.measure(record, place, row, &mut memory.measured)?;
+        }
         let Some(label) = self.count_column.map(|column| cell::label(as_text(&record[column]))) else { return Ok(1) };
         if label.is_empty() && row.iter().all(|&code| code == MISSING) {
             return Ok(0);
         }
         let count = lone_number(label, self.count_decimal, true).and_then(|value| row_count(label, value));
         count.map_err(|error| error.at(self.locate(place)))
+    }
+
+    fn measure(&self, record: &ByteRecord, place: Place, row: &[u16], measured: &mut Measured) -> Result<()> {
+        let locate = |name: &str, error: Error| error.at(format!("{}, column '{name}'", self.locate(place)));
+        *measured =
+            Measured { values: row.iter().map(|&code| code.into()).collect(), exposures: vec![None; row.len()] };
+        for Feed { node, column, cells } in
+            self.feeds.iter().filter(|feed| self.variables[feed.node].whole && row[feed.node] != MISSING)
+        {
+            measured.values[*node] = cells
+                .value(cell::label(as_text(&record[*column])))
+                .map_err(|error| locate(&self.variables[*node].name, error))?;
+        }
+        for &(node, column, decimal) in &self.exposures {
+            let (label, name) =
+                (cell::label(as_text(&record[column])), self.variables[node].exposure.as_deref().unwrap_or_default());
+            let read = || {
+                lone_number(label, decimal, false)
+                    .and_then(|value| as_exposure(label, value))
+                    .map_err(|error| locate(name, error))
+            };
+            measured.exposures[node] = (!is_missing_label(label)).then(read).transpose()?;
+        }
+        Ok(())
     }
 
     /// The next rows, merged, from at most `lines` lines; `None` at the end. Rows with no value at all are left out.
@@ -154,7 +206,11 @@ impl<'a> Coder<'a> {
             && let Some(place) = stream.next(&mut record)?
         {
             let count = self.read(&record, place, memory, &mut row)?;
-            rows.push(&row, if row.iter().all(|&code| code == MISSING) { 0 } else { count });
+            let count = if row.iter().all(|&code| code == MISSING) { 0 } else { count };
+            rows.push(&row, count);
+            if self.has_whole && count > 0 {
+                memory.cases.push(&memory.measured, count);
+            }
         }
         check_total(&rows.weights)?;
         Ok((rows.len() > 0).then(|| rows.merged()))

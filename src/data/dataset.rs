@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::cases::Cases;
 use super::rows::{MISSING, Rows, check_total};
 use super::variable::{Variable, arities, display_order, in_display_order};
 use crate::error::Result;
 
-/// A table of discrete variables, ready to learn from.
+/// A table, ready to learn from.
 ///
 /// Variables are kept in the order of their names and rows are sorted and merged, so
 /// that the order of a file's rows and columns changes no number.
@@ -15,6 +16,16 @@ use crate::error::Result;
 pub struct Dataset {
     pub(crate) variables: Vec<Variable>,
     pub(crate) rows: Arc<Rows>,
+    /// Only if some variable is left whole, which needs a complete table.
+    cases: Option<Arc<Cases>>,
+}
+
+fn put_in_order(variables: &mut [Variable], weights: &[u64]) -> Result<()> {
+    Variable::check_all(variables)?;
+    check_total(weights)?;
+    variables.iter_mut().enumerate().for_each(|(position, variable)| variable.position = position);
+    variables.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(())
 }
 
 impl Dataset {
@@ -43,17 +54,42 @@ impl Dataset {
         Self::from_codes(variables, |column| columns[column].as_slice().into(), &weights)
     }
 
+    /// Rows of variables that are already in order.
+    pub(crate) fn of_rows(variables: &[Variable], rows: Rows) -> Self {
+        Self { variables: variables.iter().map(Variable::in_bins).collect(), rows: rows.into(), cases: None }
+    }
+
+    /// The same for values, with these weights.
+    pub(crate) fn of_cases(variables: &[Variable], cases: &Cases, weights: &[u64]) -> Self {
+        let cases = cases.merged(weights);
+        let codes = |node: usize| cases.columns[node].iter().map(|&value| variables[node].code(value) as u16).collect();
+        let rows = Rows::merge(arities(variables), &cases.weights, codes).into();
+        Self {
+            variables: variables.to_vec(),
+            rows,
+            cases: variables.iter().any(|variable| variable.whole).then(|| cases.into()),
+        }
+    }
+
+    /// A complete table, whose variables may be left whole. The columns go with the variables.
+    pub(crate) fn from_cases(mut variables: Vec<Variable>, mut cases: Cases) -> Result<Self> {
+        put_in_order(&mut variables, &cases.weights)?;
+        for columns in [&mut cases.columns, &mut cases.exposures] {
+            *columns = variables.iter().map(|variable| std::mem::take(&mut columns[variable.position])).collect();
+        }
+        Ok(Self::of_cases(&variables, &cases, &cases.weights))
+    }
+
     pub(crate) fn from_codes<'c>(
         mut variables: Vec<Variable>,
         column: impl Fn(usize) -> Cow<'c, [u16]> + Sync,
         weights: &[u64],
     ) -> Result<Self> {
-        Variable::check_all(&variables)?;
-        check_total(weights)?;
-        variables.iter_mut().enumerate().for_each(|(position, variable)| variable.position = position);
-        variables.sort_by(|a, b| a.name.cmp(&b.name));
-        let arities = arities(&variables);
-        Ok(Self { rows: Rows::merge(arities, weights, |node| column(variables[node].position)).into(), variables })
+        put_in_order(&mut variables, weights)?;
+        Ok(Self::of_rows(
+            &variables,
+            Rows::merge(arities(&variables), weights, |node| column(variables[node].position)),
+        ))
     }
 
     /// The variables, in the order in which they were given.
@@ -74,10 +110,39 @@ impl Dataset {
             .sum()
     }
 
-    /// The same rows with other counts.
+    /// The rows of a complete table as numbers.
+    pub(crate) fn cases(&self) -> Arc<Cases> {
+        self.cases.clone().unwrap_or_else(|| Cases::of_rows(&self.rows).into())
+    }
+
+    /// The count of each distinct row.
+    pub(crate) fn weights(&self) -> &[u64] {
+        self.cases.as_ref().map_or(&self.rows.weights, |cases| &cases.weights)
+    }
+
+    /// The same rows with other [`Dataset::weights`].
     pub(crate) fn reweighted(&self, weights: &[u64]) -> Self {
-        let rows = Rows::merge(self.rows.arities.clone(), weights, |node| self.rows.columns[node].as_slice().into());
-        Self { variables: self.variables.clone(), rows: rows.into() }
+        let of_rows =
+            || Rows::merge(self.rows.arities.clone(), weights, |node| self.rows.columns[node].as_slice().into());
+        self.cases.as_ref().map_or_else(
+            || Self::of_rows(&self.variables, of_rows()),
+            |cases| Self::of_cases(&self.variables, cases, weights),
+        )
+    }
+
+    /// The table with the chosen variables cut into their bins.
+    pub(crate) fn binning(&self, is_chosen: impl Fn(&Variable) -> bool) -> Result<Self> {
+        let chosen = Vec::from_iter(
+            (0..self.variables.len()).filter(|&node| self.variables[node].whole && is_chosen(&self.variables[node])),
+        );
+        let Some(cases) = self.cases.as_ref().filter(|_| !chosen.is_empty()) else { return Ok(self.clone()) };
+        let (mut variables, mut cases) = (self.variables.clone(), Cases::clone(cases));
+        for node in chosen {
+            variables[node].check_binnable()?;
+            cases.columns[node].iter_mut().for_each(|value| *value = variables[node].bin(*value) as f64);
+            variables[node].whole = false;
+        }
+        Ok(Self::of_cases(&variables, &cases, &cases.weights))
     }
 
     /// The table with one more variable, which is never observed.

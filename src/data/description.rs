@@ -8,8 +8,14 @@ use super::numbers::Decimal;
 pub enum Kind {
     /// A few distinct values.
     Category,
-    /// Numbers that are cut into bins.
+    /// A few values in order.
+    Ordinal,
+    /// Numbers.
     Measurement,
+    /// A variable that counts events.
+    Events,
+    /// The denominator of such a count.
+    Exposure,
     /// How many times each row occurs.
     Count,
     /// A name or number for each row.
@@ -33,6 +39,9 @@ impl Kind {
         match self {
             Self::Category => "a category",
             Self::Measurement => "a measurement",
+            Self::Ordinal => "an ordinal",
+            Self::Events => "a count",
+            Self::Exposure => "an exposure",
             Self::Count => "the count",
             Self::Identifier => "an identifier",
             Self::Text => "free text",
@@ -65,7 +74,9 @@ pub struct Column {
     pub kind: Kind,
     /// Whether it became a variable.
     pub used: bool,
-    /// That variable's states.
+    /// Whether that variable is modelled by its values, and not by its bins.
+    pub whole: bool,
+    /// Its states or bins.
     pub states: Vec<String>,
     /// Its distinct values.
     pub distinct: usize,

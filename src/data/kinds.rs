@@ -1,4 +1,4 @@
-//! What a column is: a category, a measurement to cut into bins, or something to leave out.
+//! What a column is: a category, an ordinal, a measurement, a count, or something to leave out.
 
 use rustc_hash::FxHashMap;
 
@@ -9,7 +9,8 @@ use super::numbers::{Decimal, convention, two_ways};
 use super::options::Bins;
 use super::raw::RawColumn;
 use super::rows::MISSING;
-use super::variable::{MOST_STATES, Variable};
+use super::types::{Declared, as_count, as_exposure};
+use super::variable::{MOST_STATES, Variable, VariableKind};
 use crate::error::{Error, Result};
 
 /// Numbers with at most this many distinct values are a category; twice as many if they are whole and repeat.
@@ -20,6 +21,10 @@ const MOST_NUMERIC_STATES: usize = 10;
 pub(super) struct Wishes<'a> {
     pub drop: bool,
     pub keep: bool,
+    pub declared: Option<Declared>,
+    /// For a count, the column of its exposure.
+    pub exposure: Option<usize>,
+    pub is_exposure: bool,
     pub bins: Option<&'a Bins>,
     pub default_bins: Option<usize>,
     pub states: Option<&'a [String]>,
@@ -31,7 +36,17 @@ pub(super) struct Wishes<'a> {
 impl Wishes<'_> {
     /// Whether nothing has been said about what the column is.
     pub fn is_free(&self) -> bool {
-        !self.drop && !self.keep && self.bins.is_none() && self.states.is_none()
+        !self.drop && !self.keep && !self.is_exposure && self.bins.is_none() && self.states.is_none()
+    }
+
+    fn kind(&self) -> Option<VariableKind> {
+        self.declared.as_ref().map(|declared| declared.kind)
+    }
+
+    fn is_numeric(&self) -> bool {
+        self.bins.is_some()
+            || self.is_exposure
+            || matches!(self.kind(), Some(VariableKind::Measurement | VariableKind::Count))
     }
 }
 
@@ -41,6 +56,8 @@ pub(super) struct Reading {
     pub variable: Option<Variable>,
     /// The state of each distinct cell.
     pub states: Vec<u16>,
+    /// For a measurement, a count or an exposure, the value of each.
+    pub values: Vec<f64>,
     pub distinct: usize,
     pub missing: u64,
     /// Spellings that were taken as one state.
@@ -103,7 +120,7 @@ fn quantile_cuts(values: &[(f64, u64)], bins: usize) -> Vec<f64> {
 
 impl Reading {
     pub fn new(kind: Kind, distinct: usize, variable: Option<Variable>) -> Self {
-        Self { kind, variable, states: Vec::new(), distinct, missing: 0, merged: Vec::new() }
+        Self { kind, variable, states: Vec::new(), values: Vec::new(), distinct, missing: 0, merged: Vec::new() }
     }
 }
 
@@ -130,13 +147,16 @@ pub(super) fn read(raw: &RawColumn, name: &str, weights: &[u64], wishes: &Wishes
     let present = (0..totals.len()).filter(|&code| totals[code] > 0 && has_value(raw.label(code))).collect();
     let mut column = Column { raw, name, totals, present, wishes, decimal: None };
     let numbers = column.numbers()?;
-    let mut reading = match (wishes.states, numbers) {
-        (Some(states), _) if wishes.bins.is_none() => {
+    let order = wishes.declared.as_ref().and_then(|declared| declared.order.as_deref());
+    let mut reading = match (order.or(wishes.states), &numbers) {
+        _ if wishes.is_exposure => Reading::new(Kind::Exposure, column.present.len(), None),
+        (Some(states), _) if !wishes.is_numeric() => {
             Reading::new(Kind::Category, states.len(), Some(Variable::new(name, states)))
         }
-        (_, Some(numbers)) => column.numeric(&numbers),
+        (_, Some(numbers)) => column.numeric(numbers),
         (_, None) => column.textual(),
     };
+    column.settle_kind(&mut reading, order.or(wishes.states).is_some(), numbers)?;
     if let Some(Bins::Count(bins)) =
         wishes.bins.filter(|bins| matches!(bins, Bins::Count(bins) if *bins > reading.distinct.max(20)))
     {
@@ -183,7 +203,7 @@ impl Column<'_> {
         );
         let mut values: Vec<Option<f64>> =
             self.labels().map(|label| guess.unwrap_or(Decimal::Point).read(label)).collect();
-        if values.iter().flatten().count() > 2 * MOST_NUMERIC_STATES || self.wishes.bins.is_some() {
+        if values.iter().flatten().count() > 2 * MOST_NUMERIC_STATES || self.wishes.is_numeric() {
             values
                 .iter_mut()
                 .zip(self.labels())
@@ -203,7 +223,7 @@ impl Column<'_> {
             && !self.wishes.keep
             && self.wishes.states.is_none()
             && !is_named_as_id(self.name);
-        if let Some(&code) = strays.first().filter(|_| is_measurement || self.wishes.bins.is_some()) {
+        if let Some(&code) = strays.first().filter(|_| is_measurement || self.wishes.is_numeric()) {
             let label = self.raw.label(code);
             let error = fault!(Input, "'{label}' is not a number, but the column is a measurement");
             return Err(blame(code, error.remedy("missing", format!("'{}={label}', or correct it", self.name))));
@@ -216,6 +236,52 @@ impl Column<'_> {
         self.decimal =
             (self.wishes.decimal.is_some() || self.labels().any(|label| label.contains([',', '.']))).then_some(decimal);
         Ok(Some(values.into_iter().flatten().collect()))
+    }
+
+    /// Gives the variable its kind, as guessed or declared, and keeps the values of one that is left whole.
+    fn settle_kind(
+        &self,
+        reading: &mut Reading,
+        has_order: bool,
+        numbers: Option<Vec<f64>>,
+    ) -> Result<(), Box<BadCell>> {
+        let kinds = match (reading.kind, self.wishes.kind()) {
+            (Kind::Measurement, Some(VariableKind::Count)) => (Kind::Events, VariableKind::Count),
+            (Kind::Measurement, _) => (Kind::Measurement, VariableKind::Measurement),
+            (Kind::Category | Kind::Ordinal, Some(VariableKind::Ordinal)) | (Kind::Ordinal, None) => {
+                (Kind::Ordinal, VariableKind::Ordinal)
+            }
+            (Kind::Ordinal, _) => (Kind::Category, VariableKind::Category),
+            (kind, _) => (kind, VariableKind::Category),
+        };
+        reading.kind = kinds.0;
+        if let Some(variable) = &mut reading.variable {
+            (variable.kind, variable.whole) = (kinds.1, self.wishes.bins.is_none() && !variable.cuts.is_empty());
+            let is_numbered =
+                variable.states.iter().all(|state| state.contains(|letter: char| letter.is_ascii_digit()));
+            if variable.kind == VariableKind::Ordinal && variable.is_ordered() && !has_order && !is_numbered {
+                let error = fault!(Settings, "the order of its states cannot be told from their labels");
+                return Err(blame(
+                    self.present[0],
+                    error.remedy("type", format!("'{}={}', in the right order", self.name, variable.states.join("<"))),
+                ));
+            }
+        }
+        if matches!(reading.kind, Kind::Measurement | Kind::Events | Kind::Exposure) {
+            reading.values = vec![0.0; self.totals.len()];
+            self.present
+                .iter()
+                .zip(numbers.into_iter().flatten())
+                .for_each(|(&code, value)| reading.values[code] = value);
+        }
+        let check = |code: usize| match (reading.kind, self.raw.label(code)) {
+            (Kind::Events, label) => as_count(label, reading.values[code]).map(drop),
+            (Kind::Exposure, label) => as_exposure(label, Some(reading.values[code])).map(drop),
+            _ => Ok(()),
+        };
+        (0..self.totals.len())
+            .filter(|&code| self.totals[code] > 0)
+            .try_for_each(|code| check(code).map_err(|error| blame(code, error)))
     }
 
     fn numeric(&self, numbers: &[f64]) -> Reading {
@@ -235,13 +301,18 @@ impl Column<'_> {
             || (are_whole && distinct <= 2 * MOST_NUMERIC_STATES && rows >= 3.0 * distinct as f64);
         let is_identifier =
             never_repeats || (are_whole && is_named_as_id(self.name) && (!is_category || distinct as f64 == rows));
+        let is_code = is_named_as_id(self.name) && !never_repeats;
+        let is_discrete = self.wishes.kind().map_or(is_category || (is_code && distinct <= MOST_STATES), |_| {
+            !self.wishes.is_numeric() || distinct == 1
+        });
         let cuts = match self.wishes.bins {
             Some(Bins::Cuts(cuts)) => cuts.clone(),
             Some(Bins::Count(bins)) => quantile_cuts(&values, *bins),
             None if !self.wishes.keep && (distinct == 1 || is_identifier) => {
                 return Reading::new(if distinct == 1 { Kind::Constant } else { Kind::Identifier }, distinct, None);
             }
-            None if is_category || (is_named_as_id(self.name) && !never_repeats && distinct <= MOST_STATES) => {
+            None if is_discrete && distinct > MOST_STATES => return Reading::new(Kind::Identifier, distinct, None),
+            None if is_discrete => {
                 // Whole numbers keep any leading zeros, and amounts their units.
                 let is_telling = |label: &&str| {
                     label.bytes().all(|byte| byte.is_ascii_digit()) || label.contains(['%', '$', '€', '£'])
@@ -264,7 +335,8 @@ impl Column<'_> {
                 let merged =
                     groups.iter().map(spellings).filter(|labels| labels.len() > 1).map(Vec::from_iter).collect();
                 let variable = Variable::new(self.name, groups.iter().map(label));
-                return Reading { merged, ..Reading::new(Kind::Category, distinct, Some(variable)) };
+                let kind = if distinct > 2 && !is_code { Kind::Ordinal } else { Kind::Category };
+                return Reading { merged, ..Reading::new(kind, distinct, Some(variable)) };
             }
             None => quantile_cuts(&values, self.wishes.default_bins.unwrap_or(if rows < 500.0 { 3 } else { 4 })),
         };

@@ -1,5 +1,6 @@
 //! Typed columns, their weights, and the schema that turns raw values into them.
 
+mod cases;
 mod cell;
 mod cell_map;
 mod coder;
@@ -15,10 +16,12 @@ mod raw;
 mod records;
 mod rows;
 mod table;
+mod types;
 mod variable;
 mod weights;
 
-pub(crate) use cell::{guarded, label, passed_through};
+pub(crate) use cases::{Cases, Measured};
+pub(crate) use cell::{CellCoder, guarded, label, passed_through};
 pub(crate) use coder::{Coder, Memory};
 pub use dataset::Dataset;
 pub(crate) use description::Dialect;
@@ -37,5 +40,5 @@ pub use rows::MOST_ROWS;
 pub(crate) use rows::{MISSING, Rows, check_total};
 pub(crate) use table::Coding;
 pub use table::Table;
-pub use variable::{MOST_STATES, MOST_TABLE_CELLS, MOST_VARIABLES, Variable};
+pub use variable::{MOST_STATES, MOST_TABLE_CELLS, MOST_VARIABLES, Variable, VariableKind};
 pub(crate) use variable::{arities, display_order, find_variable, in_display_order, match_variables, table_cells};

@@ -98,6 +98,11 @@ pub struct TableOptions {
     pub missing: Vec<String>,
     /// Bins for a named column or, without a name, the number for every measurement.
     pub bins: Vec<(Option<String>, Bins)>,
+    /// Kinds that overrule the guesses: `a,b=category`, `ordinal`, `measurement` or `count`; or an ordinal's
+    /// states, as `a=low<mid<high`.
+    pub types: Vec<String>,
+    /// Counts with the columns that are their denominators, as `cases=person_years`.
+    pub exposures: Vec<String>,
     /// A workbook's sheet, by name or by number from 1.
     pub sheet: Option<String>,
     /// Variables whose states are declared, including the latent ones.

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::cases::Cases;
 use super::dataset::Dataset;
 use super::description::{Column, Description, Dialect, Kind};
 use super::frame::Frame;
@@ -12,7 +13,8 @@ use super::options::{Bins, TableOptions, named};
 use super::raw::{Raw, RawColumn};
 use super::records::column_name;
 use super::rows::MISSING;
-use super::variable::{Variable, find_variable};
+use super::types::{Declared, declared, exposure};
+use super::variable::{Variable, VariableKind, find_variable};
 use super::{kinds, weights};
 use crate::error::{Error, Result};
 
@@ -20,6 +22,8 @@ use crate::error::{Error, Result};
 pub(crate) struct Coding {
     pub column: usize,
     pub states: Vec<u16>,
+    /// For a measurement or a count, the value of each.
+    pub values: Vec<f64>,
 }
 
 /// A table from files or from a [`Frame`]: its cells as typed, and the variables made from them.
@@ -54,6 +58,21 @@ fn wishes<'a>(options: &'a TableOptions, names: &[String], doubts_points: bool) 
     }
     for Variable { name, states, .. } in options.declared.iter().filter(|variable| !variable.latent) {
         named([name], names, "variables")?.into_iter().for_each(|column| wishes[column].states = Some(states));
+    }
+    for entry in &options.types {
+        let (columns, own) = declared(entry, names)?;
+        columns
+            .into_iter()
+            .for_each(|column| (wishes[column].declared, wishes[column].keep) = (Some(own.clone()), true));
+    }
+    for entry in &options.exposures {
+        let (counts, denominator) = exposure(entry, names)?;
+        for count in counts {
+            let wishes = &mut wishes[count];
+            (wishes.declared, wishes.keep, wishes.exposure) =
+                (Some(Declared { kind: VariableKind::Count, order: None }), true, Some(denominator));
+        }
+        (wishes[denominator].is_exposure, wishes[denominator].drop) = (true, false);
     }
     Ok(wishes)
 }
@@ -97,10 +116,31 @@ fn add_latent(options: &TableOptions, variables: &mut Vec<Variable>, columns: &m
             let error = fault!(Settings, "'{name}' is declared latent, but it is a column").about("variables");
             return Err(error.naming(&name).remedy("drop", "to leave the column out, or rename one"));
         }
-        columns.push(Column { name, kind: Kind::Latent, used: true, states, distinct: 0, missing: 0 });
+        columns.push(Column { name, kind: Kind::Latent, used: true, whole: false, states, distinct: 0, missing: 0 });
         variables.push(latent.clone());
     }
     Ok(())
+}
+
+/// The rows as states or, if some variable is left whole, as values.
+fn code(
+    raw: &Raw,
+    variables: Vec<Variable>,
+    codings: &[Coding],
+    exposures: Vec<Vec<f64>>,
+    weights: &[u64],
+) -> Result<Dataset> {
+    if variables.iter().any(|variable| variable.whole) {
+        let values = |(variable, Coding { column, states, values }): (&Variable, &Coding)| match variable.whole {
+            true => raw.columns[*column].mapped(values),
+            false => raw.columns[*column].mapped(&Vec::from_iter(states.iter().map(|&state| f64::from(state)))),
+        };
+        let columns = variables.iter().zip(codings).map(values).collect();
+        return Dataset::from_cases(variables, Cases { columns, exposures, weights: weights.to_vec() });
+    }
+    let codes = |Coding { column, states, .. }: &Coding| raw.columns[*column].mapped(states);
+    let column = |position: usize| codings.get(position).map_or_else(|| vec![MISSING; raw.rows], codes).into();
+    Dataset::from_codes(variables, column, weights)
 }
 
 impl Table {
@@ -133,25 +173,56 @@ impl Table {
             }
         };
         let readings: Vec<Result<_>> = raw.columns.par_iter().enumerate().map(read).collect();
+        let readings: Vec<Reading> = readings.into_iter().collect::<Result<_>>()?;
+        let is_complete = readings.iter().all(|own| own.variable.is_none() || own.missing == 0)
+            && !options.declared.iter().any(|variable| variable.latent);
+        let exposure_of =
+            |column: usize| wishes[column].exposure.map(|own| raw.columns[own].mapped(&readings[own].values));
+        let exposures = (0..names.len())
+            .filter(|&column| readings[column].variable.is_some())
+            .map(|column| exposure_of(column).unwrap_or_default())
+            .collect();
         let (mut variables, mut codings, mut columns) = (Vec::new(), Vec::new(), Vec::new());
-        for (column, (reading, name)) in readings.into_iter().zip(names).enumerate() {
-            let Reading { kind, variable, states, distinct, missing, merged } = reading?;
+        for (column, (reading, name)) in readings.into_iter().zip(names.clone()).enumerate() {
+            let Reading { kind, mut variable, states, values, distinct, missing, merged } = reading;
+            if let Some(variable) = &mut variable {
+                (variable.whole, variable.exposure) =
+                    (variable.whole && is_complete, wishes[column].exposure.map(|own| names[own].clone()));
+                if !variable.whole {
+                    variable.check_binnable().map_err(in_file)?;
+                }
+            }
+            let whole = variable.as_ref().is_some_and(|variable| variable.whole);
             let note = |spellings: &Vec<String>| format!("In '{name}', {} are one state.", quoted_list(spellings, 4));
             notes.extend(merged.iter().take(3).map(note));
-            codings.extend(variable.is_some().then_some(Coding { column, states }));
+            codings.extend(variable.is_some().then_some(Coding { column, states, values }));
             let states = variable.as_ref().map(|variable| variable.states.clone()).unwrap_or_default();
-            columns.push(Column { name, kind, used: variable.is_some(), states, distinct, missing });
+            columns.push(Column { name, kind, used: variable.is_some(), whole, states, distinct, missing });
             variables.extend(variable);
         }
         add_latent(options, &mut variables, &mut columns).map_err(in_file)?;
-        let codes = |Coding { column, states }: &Coding| raw.columns[*column].mapped(states);
-        let column = |position: usize| codings.get(position).map_or_else(|| vec![MISSING; raw.rows], codes).into();
-        let dataset = Dataset::from_codes(variables, column, &weights).map_err(in_file)?;
+        let dataset = code(&raw, variables, &codings, exposures, &weights).map_err(in_file)?;
         let TableOptions { separator, encoding, sheet, .. } = options.clone();
         let dialect = Dialect { separator, encoding, has_header: Some(has_header), sheet, count_decimal };
         let (files, rows, missing_cells) = (raw.files.clone(), dataset.row_count(), dataset.missing_cells());
         let description = Description { files, rows, missing_cells, columns, notes, dialect };
         Ok(Self { raw, weights, codings, dataset, description })
+    }
+
+    /// The table with the chosen variables cut into their bins, and with a `note` in its description.
+    pub(crate) fn binning(mut self, is_chosen: impl Fn(&Variable) -> bool, note: Option<String>) -> Result<Self> {
+        self.dataset = self.dataset.binning(is_chosen)?;
+        let used = self.description.columns.iter_mut().filter(|column| column.used);
+        used.zip(self.dataset.variables()).for_each(|(column, variable)| column.whole = variable.whole);
+        self.description.notes.splice(0..0, note);
+        Ok(self)
+    }
+
+    /// The value in a line, or the number of its state.
+    pub(crate) fn value(&self, variable: &Variable, row: usize) -> f64 {
+        let coding = self.codings.get(variable.position).filter(|_| variable.whole);
+        coding
+            .map_or_else(|| self.state(variable, row).into(), |own| own.values[self.raw.columns[own.column].code(row)])
     }
 
     /// The variables and their coded rows.
@@ -172,13 +243,13 @@ impl Table {
     pub(crate) fn state(&self, variable: &Variable, row: usize) -> u16 {
         self.codings
             .get(variable.position)
-            .map_or(MISSING, |Coding { column, states }| states[self.raw.columns[*column].code(row)])
+            .map_or(MISSING, |Coding { column, states, .. }| states[self.raw.columns[*column].code(row)])
     }
 
-    /// The lines that hold a row, whose `code` for each of the table's variables is given.
-    pub(crate) fn lines_with(&self, code: impl Fn(usize) -> u16) -> impl Iterator<Item = usize> {
+    /// The lines that hold a row, whose [`Table::value`] for each of the table's variables is given.
+    pub(crate) fn lines_with(&self, value: impl Fn(usize) -> f64) -> impl Iterator<Item = usize> {
         let variables = || self.dataset.variables.iter().enumerate();
-        let is_it = move |&row: &usize| variables().all(|(node, variable)| self.state(variable, row) == code(node));
+        let is_it = move |&row: &usize| variables().all(|(node, variable)| self.value(variable, row) == value(node));
         (0..self.raw.rows).filter(|&row| self.weights[row] > 0).filter(is_it)
     }
 
@@ -192,7 +263,7 @@ impl Table {
             let error = fault!(Settings, "the column '{name}' was left out, as it is {}", kind.noun());
             return error.remedy("keep", format!("'{name}' to have it"));
         } else if let Error::Impossible { states, .. } = &error
-            && let Some(row) = self.lines_with(|node| states[node]).next()
+            && let Some(row) = self.lines_with(|node| states[node].into()).next()
         {
             return fault!(Input, "{error}").at(self.raw.locate(row));
         }

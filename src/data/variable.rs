@@ -1,4 +1,4 @@
-//! A discrete variable, and finding variables and states by what a user types.
+//! A variable, and finding variables and states by what a user types.
 
 use super::labels::{case_key, format_number, parse_censored, parse_number};
 use super::names::{find_name, match_names, quoted_list, suggestion};
@@ -11,11 +11,35 @@ pub const MOST_VARIABLES: usize = 10_000;
 /// The most states of one variable.
 pub const MOST_STATES: usize = 10_000;
 
+/// A category with more states than this cannot be a regression's parent.
+const MOST_CONTRASTS: usize = 200;
+
+/// What a variable's values are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum VariableKind {
+    /// States with no order.
+    #[default]
+    Category,
+    /// States in increasing order.
+    Ordinal,
+    /// Numbers.
+    Measurement,
+    /// Whole numbers of events.
+    Count,
+}
+
 /// A named variable with a list of states.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variable {
     /// The name of its column.
     pub name: String,
+    /// What its values are.
+    pub kind: VariableKind,
+    /// Whether it is modelled by its values. Its states are then bins, which serve only where a table is asked for.
+    pub whole: bool,
+    /// For a count, the column that is its denominator.
+    pub exposure: Option<String>,
     /// The labels of its states.
     pub states: Vec<String>,
     /// For a measurement, the values at which each state after the first begins.
@@ -35,6 +59,9 @@ impl Variable {
     pub fn new(name: impl Into<String>, states: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
             name: name.into(),
+            kind: VariableKind::Category,
+            whole: false,
+            exposure: None,
             states: states.into_iter().map(Into::into).collect(),
             cuts: Vec::new(),
             missing: Vec::new(),
@@ -53,7 +80,50 @@ impl Variable {
             (Some(lower), None) => format!(">={lower}"),
             (None, None) => "any".into(),
         });
-        Self { cuts: cuts.clone(), ..Self::new(name, states) }
+        Self { kind: VariableKind::Measurement, cuts: cuts.clone(), ..Self::new(name, states) }
+    }
+
+    /// The same variable, known only by its states.
+    pub(crate) fn in_bins(&self) -> Self {
+        Self { whole: false, ..self.clone() }
+    }
+
+    /// Refuses a count whose bins would ignore its exposure.
+    pub(crate) fn check_binnable(&self) -> Result<()> {
+        let Some(exposure) = &self.exposure else { return Ok(()) };
+        let needs = "a table with no missing cells, the default score, and no bins or prior of its own";
+        Err(fault!(Settings, "'{}' is counted over '{exposure}', which needs {needs}", self.name).about("exposure"))
+    }
+
+    pub(crate) fn is_ordered(&self) -> bool {
+        self.whole || (self.kind != VariableKind::Category && self.states.len() > 2)
+    }
+
+    /// The number that each state is, if they are all numbers.
+    pub(crate) fn numbers(&self) -> Option<Vec<f64>> {
+        self.states.iter().map(|state| self.number(state)).collect()
+    }
+
+    /// A category keeps its amounts as they were typed, and its other numbers with a point.
+    fn number(&self, state: &str) -> Option<f64> {
+        parse_number(state).or_else(|| self.decimal.unwrap_or(Decimal::Point).read(state))
+    }
+
+    /// Where each ordered state lies: at its own number, or else at its rank.
+    pub(crate) fn levels(&self) -> Vec<f64> {
+        let numbers = self.numbers().filter(|numbers| numbers.is_sorted_by(|a, b| a < b));
+        numbers.unwrap_or_else(|| (0..self.states.len()).map(|rank| rank as f64).collect())
+    }
+
+    /// The main effects that it brings to a regression, if it can be a parent in one.
+    pub(crate) fn main_terms(&self) -> Option<usize> {
+        if self.is_ordered() { Some(1) } else { Some(self.states.len() - 1).filter(|&terms| terms <= MOST_CONTRASTS) }
+    }
+
+    /// The state of a value, which for a discrete variable is the number of that state.
+    #[inline]
+    pub(crate) fn code(&self, value: f64) -> usize {
+        if self.whole { self.bin(value) } else { value as usize }
     }
 
     /// A constant that was binned on request has one bin, and no cuts.
@@ -70,10 +140,8 @@ impl Variable {
 
     /// The bin that holds a value, or the category that it names. A number is never an index.
     pub(crate) fn valued(&self, value: f64) -> Option<usize> {
-        // A category keeps its amounts as they were typed, and its other numbers with a point.
-        let own = |state: &String| parse_number(state).or_else(|| self.decimal.unwrap_or(Decimal::Point).read(state));
         if !self.is_binned() {
-            self.states.iter().position(|state| own(state) == Some(value))
+            self.states.iter().position(|state| self.number(state) == Some(value))
         } else {
             Some(self.bin(value))
         }
@@ -131,7 +199,10 @@ impl Variable {
         if let Some(name) = repeated(variables.iter().map(|variable| &variable.name)) {
             bail!(Input, "two variables are named '{name}'; rename one");
         }
-        for Self { name, states, cuts, .. } in variables {
+        for Self { name, states, cuts, whole, .. } in variables {
+            if *whole && cuts.is_empty() {
+                bail!(Input, "'{name}' is left whole, so it needs cut points for its bins");
+            }
             if !(1..=MOST_STATES).contains(&states.len()) {
                 bail!(TooLarge, "'{name}' has {} states, and must have from 1 to {MOST_STATES}", states.len());
             }

@@ -57,6 +57,11 @@ pub(crate) trait Scorer: FamilyWeights + Send + Sync {
     /// The neighbourhood of an allowed family.
     fn neighbourhood(&self, child: usize, parents: &NodeSet) -> Arc<Neighbourhood>;
 
+    /// If not, a neighbourhood's gains are estimates, and only its own weight is true.
+    fn has_exact_gains(&self) -> bool {
+        true
+    }
+
     /// Roughly the nanoseconds of one neighbourhood. Budgets count work in this unit, so that no default depends on the clock.
     fn pass_cost(&self) -> f64;
 

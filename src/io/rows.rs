@@ -19,13 +19,28 @@ use crate::report::RowWriter;
 pub fn write_simulated(ensemble: &Ensemble, rows: usize, mut output: Output) -> Result<()> {
     let simulator = ensemble.simulator()?;
     let variables: Vec<_> = simulator.columns.iter().map(|&node| &ensemble.variables()[node]).collect();
-    output.put(RowWriter::of_row(variables.iter().map(|variable| &variable.name)).into_bytes())?;
+    // Counts are drawn at their mean exposure.
+    let exposure = |&node: &usize| {
+        Some((ensemble.variables()[node].exposure.as_ref()?, ensemble.schema().encodings[node].exposure))
+    };
+    let exposures = std::collections::BTreeMap::from_iter(simulator.columns.iter().filter_map(exposure));
+    output.put(
+        RowWriter::of_row(variables.iter().map(|variable| &variable.name).chain(exposures.keys().copied()))
+            .into_bytes(),
+    )?;
     let labels: Vec<Vec<_>> =
         variables.iter().map(|variable| variable.states.iter().map(|state| guarded(state)).collect()).collect();
     let text = |block: usize| {
         let mut writer = RowWriter::default();
         for row in simulator.block(block, rows).chunks_exact(labels.len()) {
-            writer.record.extend(labels.iter().zip(row).map(|(labels, &code)| labels[usize::from(code)].as_bytes()));
+            for ((variable, labels), &value) in variables.iter().zip(&labels).zip(row) {
+                if variable.whole {
+                    writer.number(value)
+                } else {
+                    writer.record.push_field(labels[value as usize].as_bytes())
+                }
+            }
+            exposures.values().for_each(|&exposure| writer.number(exposure));
             writer.end_row();
         }
         writer.into_bytes()

@@ -5,6 +5,7 @@ mod diagnostics;
 mod random;
 mod rising;
 mod tally;
+mod vector;
 mod wide;
 
 pub(crate) use assignment::{best_assignment, log_permanent};
@@ -12,6 +13,10 @@ pub(crate) use diagnostics::{BATCHES_PER_CHAIN, Diagnosis, LARGEST_R_HAT, effect
 pub(crate) use random::{Random, dirichlet, log_gamma_draw, multinomial, pick, stream, thin};
 pub(crate) use rising::{Rising, log_rising};
 pub(crate) use tally::tally;
+pub(crate) use vector::{
+    add_scaled, cross_products, elementwise, inner_product, inner_products, normal_below, normal_quantile, vector_exp,
+    vector_ln,
+};
 pub(crate) use wide::Wide;
 
 /// `ln Σ exp(x)`, which is −∞ for no terms.

@@ -66,7 +66,7 @@ enum Counting {
 
 #[derive(Default)]
 pub(crate) struct Builder {
-    /// The table, or several completions of it.
+    /// The table, or several completions of it; or none, if the families are fitted later.
     tables: Vec<Arc<Rows>>,
     families: FxHashMap<(Family, usize, Counting), u32>,
     graphs: FxHashMap<Graph, u32>,
@@ -90,12 +90,14 @@ impl Builder {
     }
 
     pub fn tables(&self) -> usize {
-        self.tables.len()
+        self.tables.len().max(1)
     }
 
     /// Adds a DAG of the model named by `key`, to be counted in one of the tables.
     pub fn graph(&mut self, key: u64, dag: &[NodeSet], table: usize) -> u32 {
-        self.add(key, dag, 0, std::iter::repeat(Counting::Table(table % self.tables.len())))
+        let source =
+            table.checked_rem(self.tables.len()).map_or_else(|| Counting::Given(Counts::default()), Counting::Table);
+        self.add(key, dag, 0, std::iter::repeat(source))
     }
 
     /// Adds a DAG whose counts are known.
@@ -121,7 +123,7 @@ impl Builder {
                 Counting::Table(table) => Counts::of(&self.tables[table], child, &parents),
                 Counting::Given(counts) => counts,
             };
-            Fitted { child, parents, counts, prior }
+            Fitted { child, parents, counts, prior, regression: None }
         };
         (in_order(self.graphs), in_order(self.families).into_par_iter().map(fit).collect())
     }

@@ -1,9 +1,10 @@
 //! Checks a posterior that came from a file, so that nothing later can index out of range.
 
-use super::builder::Draw;
+use super::builder::{Draw, Graph};
 use super::findings::{Findings, Posterior};
 use crate::data::{MOST_ROWS, Variable, display_order};
 use crate::error::Result;
+use crate::family::{Fitted, RegressionPosterior};
 use crate::graph::topological_order;
 use crate::spec::Specification;
 
@@ -11,7 +12,15 @@ impl Findings {
     pub(crate) fn checked(self) -> Result<Posterior> {
         Variable::check_all(&self.variables)?;
         let spec = Specification::new(&self.variables, self.rows, &self.settings)?;
-        self.check(&spec).map(|()| Posterior::new(self, spec.into()))
+        self.check(&spec)?;
+        let run = Posterior::new(self, spec.into());
+        let is_sound = |Fitted { child, parents, regression, .. }: &Fitted| match regression {
+            Some(own) => {
+                run.has_regressions() && RegressionPosterior::new(own.clone(), &run.schema, *child, parents).is_some()
+            }
+            None => !run.variables[*child].whole,
+        };
+        if run.families.iter().all(is_sound) { Ok(run) } else { Err(fault!(Input, "its regressions are damaged")) }
     }
 
     fn check(&self, spec: &Specification) -> Result<()> {
@@ -71,6 +80,15 @@ impl Findings {
                 && self.reweighting.as_ref().is_none_or(|known| is_counted(&known.effective_draws)),
             "draws",
         )?;
+        let is_encoded = self.encodings.len() == nodes
+            && self.encodings.iter().zip(&self.variables).all(|(own, variable)| own.suits(variable));
+        need(
+            if self.settings.score.has_regressions() { is_encoded } else { self.encodings.is_empty() },
+            "regressions",
+        )?;
+        let has_directions =
+            |graph: &Graph| self.directions.get(graph.group as usize).is_some_and(|members| is_sound(members));
+        need(self.directions.is_empty() || self.graphs.iter().all(has_directions), "directions")?;
         need(self.arcs.iter().all(|arc| arc.from.max(arc.to) < nodes && arc.from != arc.to), "arcs")?;
         let in_order = !self.models.is_empty() && self.models.is_sorted_by(|a, b| a.log_weight >= b.log_weight);
         need(

@@ -9,7 +9,7 @@ use super::convergence::Convergence;
 use super::ranking::Ranked;
 use crate::data::{Dataset, Variable, find_variable, in_display_order};
 use crate::error::Result;
-use crate::family::Fitted;
+use crate::family::{Encoding, Fitted, Schema};
 use crate::graph::{Cpdag, NodeSet};
 use crate::math::effective_size;
 use crate::spec::{Method, Settings, Specification};
@@ -43,6 +43,7 @@ pub struct ArcProbability<'a> {
 pub struct Posterior {
     findings: Arc<Findings>,
     pub(crate) spec: Arc<Specification>,
+    pub(crate) schema: Arc<Schema>,
 }
 
 impl std::ops::Deref for Posterior {
@@ -88,11 +89,16 @@ pub struct Findings {
     /// error. Only a graph's share in each batch has a meaning. Independent draws need none.
     pub(crate) batches: Vec<Batch>,
     pub(crate) reweighting: Option<Reweighting>,
+    /// How each variable enters a regression. Empty if every family is a table.
+    pub(crate) encodings: Vec<Encoding>,
+    /// For each group of graphs, its DAGs as the graph prior alone weighs them, which is what `do()` averages over.
+    /// Empty if the evidence may direct arcs.
+    pub(crate) directions: Vec<Vec<Draw>>,
 }
 
 impl Posterior {
     pub(crate) fn new(findings: Findings, spec: Arc<Specification>) -> Self {
-        Self { findings: findings.into(), spec }
+        Self { schema: Schema::new(&findings.variables, &findings.encodings).into(), findings: findings.into(), spec }
     }
     /// The variables, in the order of the table's columns.
     pub fn variables(&self) -> Vec<&Variable> {
@@ -187,7 +193,9 @@ impl Posterior {
     /// The table that it was learned from, with any latent variable that learning added.
     pub(crate) fn own_table(&self, data: &Dataset) -> Result<Dataset> {
         let mut added = self.variables().into_iter().skip(data.variables.len()).filter(|variable| variable.latent);
-        let data = added.try_fold(data.clone(), |data, latent| data.with_latent(latent.clone()))?;
+        let data = added.try_fold(data.binning(|variable| self.settings.bins(variable))?, |data, latent| {
+            data.with_latent(latent.clone())
+        })?;
         let codings = |variables: &[Variable]| {
             variables.iter().map(|variable| (variable.name.clone(), variable.states.len())).collect::<Vec<_>>()
         };
@@ -203,6 +211,10 @@ impl Posterior {
 impl Findings {
     pub(crate) fn observed(&self) -> Vec<usize> {
         (0..self.variables.len()).filter(|&node| !self.variables[node].latent).collect()
+    }
+
+    pub(crate) fn has_regressions(&self) -> bool {
+        !self.encodings.is_empty()
     }
 
     /// Whether its table has neither missing cells nor latent variables.

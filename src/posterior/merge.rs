@@ -9,6 +9,7 @@ use super::outcome::Outcome;
 use super::ranking::{Ranked, Ranking};
 use crate::data::Variable;
 use crate::error::Result;
+use crate::family::Fitted;
 use crate::math::{Diagnosis, log_sum_exp, normalise, r_hat};
 use crate::monitor::Clock;
 use crate::spec::{Method, Settings};
@@ -156,6 +157,7 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
     normalise(&mut weights);
     let (mut builder, mut draws, mut batches, mut found) =
         (Builder::default(), Vec::new(), Vec::new(), BTreeMap::new());
+    let mut directions = BTreeMap::<u64, Vec<Draw>>::new();
     for (index, (run, &weight)) in runs.iter().zip(&weights).enumerate() {
         let copy = |graph: u32| {
             let counts = run.families_of(graph).map(|family| family.counts.clone()).collect();
@@ -164,6 +166,9 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
         let numbers: Vec<u32> = (0..run.graphs.len() as u32).map(copy).collect();
         let renumbered = |draw: &Draw| Draw { graph: numbers[draw.graph as usize], weight: draw.weight * weight };
         draws.extend(run.draws.iter().map(renumbered));
+        for members in &run.directions {
+            directions.entry(run.model_key(members[0].graph)).or_default().extend(members.iter().map(renumbered));
+        }
         let renumber = |&(graph, share): &(u32, f32)| (numbers[graph as usize], share * weight as f32);
         batches.extend(run.batches.iter().map(|batch| batch.iter().map(renumber).collect()));
         for model in &run.models {
@@ -190,7 +195,17 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
         ..Outcome::new(first.method, convergence, builder, ranking, Draw::merged(draws))
     };
     let chains = runs.iter().map(|run| run.settings.chains).sum::<usize>().min(256);
-    let findings = outcome.findings(&first.variables, &Settings { chains, ..first.settings.clone() });
+    let mut findings = outcome.findings(&first.variables, &Settings { chains, ..first.settings.clone() });
+    let name = |family: &Fitted| (family.child, family.parents.clone(), family.prior);
+    let fitted = runs.iter().flat_map(|run| &run.families).filter(|family| family.regression.is_some());
+    let regressions = BTreeMap::from_iter(fitted.map(|family| (name(family), &family.regression)));
+    findings
+        .families
+        .iter_mut()
+        .for_each(|family| family.regression = regressions.get(&name(family)).and_then(|&own| own.clone()));
+    (findings.encodings, findings.directions) =
+        (first.encodings.clone(), directions.into_values().map(Draw::merged).collect());
+    findings.directions.sort_by_key(|members| findings.graphs[members[0].graph as usize].group);
     let Findings { rows, missing_cells, fingerprint, .. } = **first;
     let seeds = runs.iter().flat_map(|run| run.seeds.clone()).collect();
     Ok(Posterior::new(Findings { rows, missing_cells, fingerprint, seeds, ..findings }, first.spec.clone()))

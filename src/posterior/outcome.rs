@@ -53,6 +53,8 @@ impl Outcome {
             families,
             batches,
             reweighting: None,
+            encodings: Vec::new(),
+            directions: Vec::new(),
         }
     }
 }

@@ -107,6 +107,7 @@ impl Answers {
             .and_then(|posterior| posterior.settings.quantities.iter().find(|quantity| quantity.name == query.trim()));
         let (query, scale) = named.map_or((query, options.scale), |named| (&named.query, options.scale * named.scale));
         let ensemble = saved.ensemble(selection)?;
+        let is_sampled = ensemble.has_regressions();
         let binned = Query::parse(query, ensemble.variables())?.note_on_bins(ensemble.variables());
         let seed = seed.unwrap_or(ensemble.seed);
         let mut answers = ensemble.with_seed(seed).query(query, &QueryOptions { scale, ..*options })?;
@@ -117,7 +118,8 @@ impl Answers {
         notes.extend(answers[0].causal.then(|| NO_HIDDEN_CAUSE.into()));
         notes.extend(binned);
         let error = answers.iter().filter_map(|answer| answer.inference_error).reduce(f64::max);
-        notes.extend(error.map(|error| {
+        // With regressions that error is part of the Monte Carlo error, which is shown.
+        notes.extend(error.filter(|_| !is_sampled).map(|error| {
             format!(
                 "The network is too wide for exact inference, so it was sampled, with a standard error of at most {}.",
                 significant(error, 2)

@@ -21,7 +21,9 @@ impl Column {
     pub(super) fn fate(&self) -> String {
         match self.kind {
             Kind::Count => "weights the rows".into(),
-            Kind::Measurement => format!("cut into {}", counted(self.states.len() as u64, "bin")),
+            Kind::Exposure => "divides a count".into(),
+            _ if self.whole => "left whole".into(),
+            Kind::Measurement | Kind::Events => format!("cut into {}", counted(self.states.len() as u64, "bin")),
             _ if self.used => "used".into(),
             _ => "left out".into(),
         }
@@ -56,7 +58,7 @@ impl Description {
 
     /// A few sentences on how the table was read.
     pub fn summary(&self) -> String {
-        let is_left_out = |column: &&Column| !column.used && column.kind != Kind::Count;
+        let is_left_out = |column: &&Column| !column.used && !matches!(column.kind, Kind::Count | Kind::Exposure);
         let left_out: Vec<String> = self
             .columns
             .iter()
@@ -66,7 +68,7 @@ impl Description {
         let cut: Vec<String> = self
             .columns
             .iter()
-            .filter(|column| column.kind == Kind::Measurement)
+            .filter(|column| !column.whole && matches!(column.kind, Kind::Measurement | Kind::Events))
             .map(|column| format!("{} ({})", column.name, column.states.join(", ")))
             .collect();
         let mut sentences = vec![self.first_line()];
@@ -96,7 +98,7 @@ impl Description {
                 grouped(column.distinct as u64),
                 grouped(column.missing),
                 column.fate(),
-                some_of(column.states.clone(), ", "),
+                if column.whole { String::new() } else { some_of(column.states.clone(), ", ") },
             ]
         };
         grid.rows = self.columns.iter().map(row).collect();

@@ -6,7 +6,7 @@ use super::answers::Answers;
 use super::compare::Comparison;
 use super::page::Json;
 use super::results::Results;
-use crate::answers::{Answer, Assessment, FoldScore, Misfit, Outlier, Sensitivity, Shift};
+use crate::answers::{Answer, Assessment, Coefficient, FoldScore, Misfit, NodeSummary, Outlier, Sensitivity, Shift};
 use crate::data::{Column, Description, Kind, Variable};
 use crate::posterior::{ArcProbability, Average, Convergence, DagScore, FamilyScore, Model, Stop};
 use crate::spec::Method;
@@ -66,9 +66,9 @@ impl Json for Answers {
     }
 }
 
-fn variable(Variable { name, states, cuts, missing, latent, .. }: &Variable) -> Value {
-    let object = json!({ "name": name, "states": states, "cuts": cuts, "missing": missing, "latent": latent });
-    sparing(object, &["cuts", "missing", "latent"])
+fn variable(Variable { name, kind, whole, exposure, states, cuts, missing, latent, .. }: &Variable) -> Value {
+    let object = json!({ "name": name, "kind": <&str>::from(kind), "whole": whole, "exposure": exposure, "states": states, "cuts": cuts, "missing": missing, "latent": latent });
+    sparing(object, &["whole", "exposure", "cuts", "missing", "latent"])
 }
 
 fn convergence(convergence: &Convergence) -> Value {
@@ -142,23 +142,37 @@ impl Json for Results {
     }
 }
 
+fn kind_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Category => "category",
+        Kind::Ordinal => "ordinal",
+        Kind::Measurement => "measurement",
+        Kind::Events | Kind::Count => "count",
+        Kind::Exposure => "exposure",
+        Kind::Identifier => "identifier",
+        Kind::Text => "text",
+        Kind::Date => "date",
+        Kind::Constant => "constant",
+        Kind::Empty => "empty",
+        Kind::Latent => "latent",
+        Kind::Dropped => "dropped",
+    }
+}
+
+impl Json for NodeSummary {
+    fn json(&self) -> Value {
+        let coefficient = |Coefficient { term, scale, inclusion, median, lower, upper }: &Coefficient| json!({ "term": term, "scale": scale, "inclusion": inclusion, "median": median, "lower": lower, "upper": upper });
+        json!({
+            "name": self.name,
+            "forms": self.forms.iter().map(|(form, share)| json!({ "form": form, "probability": share })).collect::<Value>(),
+            "coefficients": self.coefficients.iter().map(coefficient).collect::<Value>(),
+        })
+    }
+}
+
 impl Json for Description {
     fn json(&self) -> Value {
-        let column = |Column { name, kind, used, states, distinct, missing }: &Column| {
-            let kind = match kind {
-                Kind::Category => "category",
-                Kind::Measurement => "measurement",
-                Kind::Count => "count",
-                Kind::Identifier => "identifier",
-                Kind::Text => "text",
-                Kind::Date => "date",
-                Kind::Constant => "constant",
-                Kind::Empty => "empty",
-                Kind::Latent => "latent",
-                Kind::Dropped => "dropped",
-            };
-            json!({ "name": name, "kind": kind, "used": used, "states": states, "distinct": distinct, "missing": missing })
-        };
+        let column = |Column { name, kind, used, whole, states, distinct, missing }: &Column| json!({ "name": name, "kind": kind_name(*kind), "used": used, "whole": whole, "states": states, "distinct": distinct, "missing": missing });
         let variables = self.columns.iter().filter(|column| column.used);
         json!({
             "files": self.files,
@@ -166,7 +180,7 @@ impl Json for Description {
             "missing_cells": self.missing_cells,
             "columns": self.columns.iter().map(column).collect::<Value>(),
             "notes": self.notes,
-            "variables": variables.map(|column| json!({ "name": column.name, "states": column.states })).collect::<Value>(),
+            "variables": variables.map(|column| json!({ "name": column.name, "kind": kind_name(column.kind), "states": column.states })).collect::<Value>(),
         })
     }
 }
@@ -178,6 +192,7 @@ impl Json for DagScore {
                 "variable": family.variable,
                 "parents": family.parents,
                 "log_marginal_likelihood": family.log_marginal_likelihood,
+                "log_variational_bound": family.log_variational_bound,
                 "log_prior": family.log_prior,
             })
         };

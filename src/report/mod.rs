@@ -9,6 +9,7 @@ mod figures;
 mod html;
 mod json;
 mod layout;
+mod node;
 mod page;
 mod picture;
 mod results;

@@ -110,7 +110,12 @@ impl Results {
 
     pub(super) fn model_heading(&self) -> String {
         let settings = &self.run.posterior.settings;
-        let score = if settings.score == Score::K2 { "K2".into() } else { format!("BDeu with ess {}", settings.ess) };
+        let score = match settings.score {
+            Score::Auto => "tables and regressions".into(),
+            Score::Bdeu => format!("BDeu with ess {}", settings.ess),
+            Score::K2 => "K2".into(),
+            Score::Bge => "BGe".to_owned(),
+        };
         let tables =
             if settings.priors.is_empty() { score } else { format!("the study's priors, and otherwise {score}") };
         match self.run.posterior.method {

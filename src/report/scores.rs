@@ -15,7 +15,7 @@ impl DagScore {
         (!self.converged).then(|| "NOT CONVERGED: the chains that sum out the missing cells disagree, so the total may be off by more than its error. Leave out the emptiest columns.".into())
     }
 
-    fn grid(&self, header: [&str; 4], figure: impl Fn(Option<f64>) -> String) -> Grid {
+    fn grid(&self, header: [&str; 4], bound: &str, figure: impl Fn(Option<f64>) -> String) -> Grid {
         let mut grid = Grid::new(header);
         let families = self.families.iter().map(|family| {
             vec![
@@ -33,15 +33,21 @@ impl DagScore {
                 String::new(),
             ]])
             .collect();
+        if self.families.iter().any(|family| family.log_variational_bound.is_some()) {
+            let bounds = self.families.iter().map(|family| family.log_variational_bound).chain([None]);
+            grid.header.insert(2, bound.into());
+            grid.rows.iter_mut().zip(bounds).for_each(|(row, bound)| row.insert(2, figure(bound)));
+        }
         grid
     }
 }
 
 impl Page for DagScore {
     fn blocks(&self) -> Vec<Block> {
-        let grid = self.grid(["Variable", "Log marginal likelihood", "Log prior", "Parents"], |value| {
-            value.map(|value| format!("{value:.6}")).unwrap_or_default()
-        });
+        let grid =
+            self.grid(["Variable", "Log marginal likelihood", "Log prior", "Parents"], "Variational bound", |value| {
+                value.map(|value| format!("{value:.6}")).unwrap_or_default()
+            });
         let note = format!(
             "The missing cells are summed out by Monte Carlo, with a standard error of {:.3} in the total.",
             self.error
@@ -55,6 +61,6 @@ impl Page for DagScore {
     }
 
     fn csv(&self) -> Grid {
-        self.grid(["variable", "log_marginal_likelihood", "log_prior", "parents"], exact)
+        self.grid(["variable", "log_marginal_likelihood", "log_prior", "parents"], "log_variational_bound", exact)
     }
 }

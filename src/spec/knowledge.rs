@@ -14,6 +14,8 @@ pub struct Knowledge {
     pub forbid: Vec<String>,
     /// Orders in time, such as `"a,b < c < d,e"`. No arc runs from a later tier to an earlier one.
     pub tiers: Vec<String>,
+    /// Variables that have no children, so that each is predicted by its own family.
+    pub outcomes: Vec<String>,
     /// Prior probabilities of single arcs.
     pub arc_priors: Vec<ArcPrior>,
 }
@@ -87,6 +89,11 @@ pub(crate) fn graph_with(
     let Err(cycle) = topological_order(&graph) else { return Ok(graph) };
     let names: Vec<&str> = cycle.iter().chain(cycle.first()).map(|&node| variables[node].name.as_str()).collect();
     bail!(Settings, "the arcs form a cycle, {}; remove one of them", names.join("->"))
+}
+
+/// Reads `a, b`.
+pub(super) fn listed(text: &str, variables: &[Variable]) -> Result<Vec<usize>> {
+    Ok(scan(text, variables, &[","])?.into_iter().map(|(node, _)| node).collect())
 }
 
 /// Reads `a,b < c` into (variable, tier).

@@ -2,6 +2,7 @@
 
 mod knowledge;
 mod lexer;
+mod limits;
 mod parameters;
 mod query;
 mod settings;
@@ -10,11 +11,12 @@ mod structure;
 
 pub(crate) use knowledge::graph_of;
 pub use knowledge::{ArcPrior, Knowledge};
+pub(crate) use limits::{FormLimits, MOST_EXTENDED_COEFFICIENTS};
 pub use parameters::{Belief, Score, TablePrior};
 pub(crate) use parameters::{Form, ParameterPrior};
-pub(crate) use query::{Contrast, Event, Query, Role};
-pub(crate) use settings::check_window;
+pub(crate) use query::{Contrast, Event, Query, Relation, Role};
 pub use settings::{Candidate, ClassRange, Method, NamedQuantity, Settings};
+pub(crate) use settings::{TABLES_FOR_GAPS, check_window};
 pub(crate) use specification::{Listed, Specification};
-pub(crate) use structure::StructurePrior;
 pub use structure::{CellLimit, GraphPrior};
+pub(crate) use structure::{MOST_NUMBERED_CELLS, StructurePrior};

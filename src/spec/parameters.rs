@@ -4,16 +4,27 @@ use crate::data::{Rows, Variable, arities, find_variable};
 use crate::error::Result;
 use crate::graph::NodeSet;
 
-/// The default prior of every table, which names the score.
+/// The forms that a family may take, and their priors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Score {
-    /// The equivalent sample size is spread evenly over a table's cells.
+    /// An average over a BDeu table and regressions, with measurements left whole. A table with missing cells or
+    /// latent variables gets [`Score::Bdeu`].
     #[default]
+    Auto,
+    /// Tables alone, with measurements in bins. The equivalent sample size is spread evenly over a table's cells.
     Bdeu,
-    /// Every prior count is 1 (Cooper and Herskovits 1992).
+    /// The same, with every prior count 1 (Cooper and Herskovits 1992).
     K2,
+    /// Linear normal regressions that score equivalent DAGs alike (Geiger and Heckerman 2002).
+    Bge,
+}
+
+impl Score {
+    pub(crate) fn has_regressions(self) -> bool {
+        matches!(self, Self::Auto | Self::Bge)
+    }
 }
 
 /// An expert's prior for some rows of one variable's table.
@@ -220,16 +231,13 @@ impl ParameterPrior {
 
     /// Whether equivalent DAGs score alike where the prior is the default.
     pub fn is_score_equivalent(&self) -> bool {
-        self.score == Score::Bdeu
+        self.score != Score::K2
     }
 
     /// The default prior count of a group of `states` cells in a table with `groups` such groups.
     #[inline]
     pub fn default_count(&self, groups: f64, states: usize) -> f64 {
-        match self.score {
-            Score::Bdeu => self.ess / groups,
-            Score::K2 => states as f64,
-        }
+        if self.score == Score::K2 { states as f64 } else { self.ess / groups }
     }
 
     pub fn family(&self, child: usize, parents: &NodeSet) -> FamilyPrior {

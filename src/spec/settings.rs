@@ -3,7 +3,11 @@
 use super::knowledge::Knowledge;
 use super::parameters::{Score, TablePrior};
 use super::structure::{CellLimit, GraphPrior};
+use crate::data::{Dataset, Variable, VariableKind, find_name};
 use crate::error::{Error, Result, Setting, require};
+
+/// What to tell someone whose table cannot have the default model.
+pub(crate) const TABLES_FOR_GAPS: &str = "As the table has missing cells, every family is a table and measurements are binned, which adjusts poorly for many confounders.";
 
 /// How the posterior is found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, strum::EnumString, strum::VariantNames)]
@@ -70,7 +74,7 @@ impl From<&str> for NamedQuantity {
 /// The model, what is known, and how hard to search. Start from [`Settings::default`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
-    /// The default prior of every table.
+    /// The forms that a family may take.
     pub score: Score,
     /// The equivalent sample size of BDeu.
     pub ess: f64,
@@ -78,7 +82,7 @@ pub struct Settings {
     pub graph_prior: GraphPrior,
     /// The most parents of any node.
     pub max_parents: Option<usize>,
-    /// The most cells of a family with two or more parents.
+    /// The most cells of a table with two or more parents.
     pub max_cells: CellLimit,
     /// Required and forbidden arcs.
     pub knowledge: Knowledge,
@@ -140,6 +144,34 @@ pub(crate) fn check_window(ratio: f64) -> Result<()> {
 }
 
 impl Settings {
+    /// Whether a measurement or a count must be cut into bins.
+    pub(crate) fn bins(&self, variable: &Variable) -> bool {
+        let mut priors = self.priors.iter().chain(self.models.iter().flat_map(|model| &model.priors));
+        let has_prior =
+            priors.any(|prior| find_name(&prior.variable, std::iter::once(variable.name.as_str())).is_some());
+        !self.score.has_regressions() || self.classes.is_some() || has_prior
+    }
+
+    /// A table as these settings model it, and the settings that suit that table.
+    pub(crate) fn applied_to(&self, data: &Dataset) -> Result<(Dataset, Self)> {
+        let (data, is_complete) = (data.binning(|variable| self.bins(variable))?, data.rows.is_complete());
+        if self.score == Score::Bge {
+            if !is_complete {
+                return Err(fault!(Settings, "bge needs a table with no missing cells or latent variables")
+                    .remedy("score", "auto"));
+            } else if let Some(Variable { name, .. }) =
+                data.variables.iter().find(|variable| !variable.whole || variable.kind != VariableKind::Measurement)
+            {
+                let error = fault!(Settings, "bge needs measurements alone, and '{name}' is not one");
+                return Err(error
+                    .remedy("type", format!("'{name}=measurement' if it holds numbers"))
+                    .remedy("score", "auto"));
+            }
+        }
+        let score = if self.score == Score::Auto && !is_complete { Score::Bdeu } else { self.score };
+        Ok((data, Self { score, ..self.clone() }))
+    }
+
     /// Refuses numbers that are out of range.
     pub fn check(&self) -> Result<()> {
         let is_positive = |value: f64| value > 0.0 && value.is_finite();

@@ -51,10 +51,14 @@ impl Specification {
             CellLimit::None => None,
         };
         let Settings { graph_prior, knowledge, max_parents, .. } = settings;
-        let structure = StructurePrior::new(variables, *graph_prior, knowledge, *max_parents, most_cells)?;
+        let mut structure = StructurePrior::new(variables, *graph_prior, knowledge, *max_parents, most_cells)?;
         let prior =
             |own: &[TablePrior]| ParameterPrior::new(variables, settings.score, settings.ess, &[&settings.priors, own]);
         let (mut listed, mut priors) = (Vec::new(), vec![prior(&[])?]);
+        if settings.score.has_regressions() {
+            structure.allow_regressions(variables, &priors[0]);
+        }
+        structure.check_size(&structure.required, variables)?;
         let mut list = |name: String, weight: f64, resolved: Result<(Vec<NodeSet>, ParameterPrior)>| {
             let (dag, prior) = resolved.map_err(|error| error.at(format!("model '{name}'")))?;
             priors.push(prior);

@@ -3,7 +3,9 @@
 use fixedbitset::FixedBitSet;
 use statrs::function::factorial::ln_binomial;
 
-use super::knowledge::{Knowledge, directed_arcs, graph_of, links, tiers};
+use super::knowledge::{Knowledge, directed_arcs, graph_of, links, listed, tiers};
+use super::limits::FormLimits;
+use super::parameters::ParameterPrior;
 use crate::data::{Variable, arities};
 use crate::error::{Error, Result, Setting};
 use crate::graph::{FamilyWeights, NodeSet, all_dags, arcs};
@@ -61,6 +63,8 @@ pub(crate) struct StructurePrior {
     by_size: Vec<f64>,
     pub most_parents: usize,
     most_cells: f64,
+    /// `None` if every family is a table.
+    pub forms: Option<FormLimits>,
 }
 
 impl StructurePrior {
@@ -105,6 +109,12 @@ impl StructurePrior {
                 placed.iter().filter(|late| late.1 > tier).try_for_each(|late| forbid(late.0, early, &rule))?;
             }
         }
+        for text in &knowledge.outcomes {
+            let rule = format!("{} '{text}'", Setting("outcome"));
+            for outcome in listed(text, variables).map_err(|error| error.about("outcome"))? {
+                (0..nodes).try_for_each(|child| forbid(outcome, child, &rule))?;
+            }
+        }
         let mut log_odds = vec![Vec::new(); nodes];
         for belief in &knowledge.arc_priors {
             let place = format!("the prior for '{}'", belief.arcs);
@@ -132,14 +142,37 @@ impl StructurePrior {
             .collect();
         let arities = arities(variables);
         let most_cells = most_cells.map_or(f64::INFINITY, |cells| cells as f64).min(MOST_NUMBERED_CELLS);
-        let prior = Self { arities, required, forbidden, log_odds, by_size, most_parents, most_cells };
-        prior.check_size(&prior.required, variables)?;
-        Ok(prior)
+        Ok(Self { arities, required, forbidden, log_odds, by_size, most_parents, most_cells, forms: None })
+    }
+
+    /// Lets families be regressions, so that the limit on cells applies only to their tables.
+    pub fn allow_regressions(&mut self, variables: &[Variable], prior: &ParameterPrior) {
+        self.forms = Some(FormLimits::new(variables, prior, self.most_cells));
+    }
+
+    /// Whether the family is within the limits in some form.
+    fn has_form(&self, child: usize, parents: &NodeSet) -> bool {
+        match &self.forms {
+            Some(forms) => {
+                parents.len() <= self.most_parents
+                    && (forms.has_regression(child, parents) || forms.has_table(child, parents))
+            }
+            None => self.fits(parents.len(), self.cells(parents) * self.arities[child] as f64),
+        }
     }
 
     /// Refuses a graph that has a family too large to number.
     pub fn check_size(&self, graph: &[NodeSet], variables: &[Variable]) -> Result<()> {
-        match (0..graph.len()).find(|&child| self.cells(&graph[child].toggled(child)) > MOST_NUMBERED_CELLS) {
+        let is_table =
+            |child: &usize| self.forms.as_ref().is_none_or(|forms| !forms.has_regression(*child, &graph[*child]));
+        let is_too_large =
+            |&child: &usize| variables[child].whole || self.cells(&graph[child].toggled(child)) > MOST_NUMBERED_CELLS;
+        match (0..graph.len()).filter(is_table).find(is_too_large) {
+            Some(child) if variables[child].whole => Err(fault!(
+                TooLarge,
+                "the regression of '{}' would have too many terms; give it fewer parents, or parents with fewer states",
+                variables[child].name
+            )),
             Some(child) => Err(fault!(
                 TooLarge,
                 "the table of '{}' would have more than {MOST_NUMBERED_CELLS:e} cells; give it fewer parents",
@@ -175,8 +208,7 @@ impl StructurePrior {
 
     pub fn allows(&self, child: usize, parents: &NodeSet) -> bool {
         let required = &self.required[child];
-        let fits = parents.len() == required.len()
-            || self.fits(parents.len(), self.cells(parents) * self.arities[child] as f64);
+        let fits = parents.len() == required.len() || self.has_form(child, parents);
         fits && required.is_subset(parents) && parents.iter().all(|parent| self.may_link(parent, child))
     }
 
@@ -199,11 +231,14 @@ impl StructurePrior {
         let step =
             |other: usize| self.by_size.get(other).map_or(f64::NEG_INFINITY, |weight| weight - self.by_size[size]);
         let addition = |node: usize| {
-            if self.may_link(node, child) && self.fits(size + 1, cells * self.arities[node] as f64) {
-                step(size + 1)
-            } else {
-                f64::NEG_INFINITY
-            }
+            let fits = || {
+                if self.forms.is_some() {
+                    self.has_form(child, &parents.toggled(node))
+                } else {
+                    self.fits(size + 1, cells * self.arities[node] as f64)
+                }
+            };
+            if self.may_link(node, child) && fits() { step(size + 1) } else { f64::NEG_INFINITY }
         };
         let mut gains: Vec<f64> = (0..self.nodes()).map(addition).collect();
         for parent in parents.iter() {

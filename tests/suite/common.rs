@@ -31,11 +31,24 @@ fn words(line: &str) -> Vec<String> {
     line.split('\'').enumerate().flat_map(split).map(locate).collect()
 }
 
-pub struct Scratch(tempfile::TempDir);
+pub struct Scratch {
+    folder: tempfile::TempDir,
+    has_tables: bool,
+}
+
+/// The default settings, but for tables alone.
+pub fn tables() -> manydags::Settings {
+    manydags::Settings { score: manydags::Score::Bdeu, ..Default::default() }
+}
 
 impl Scratch {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self { folder: tempfile::tempdir().unwrap(), has_tables: false }
+    }
+
+    /// Its commands use `--score bdeu` unless they or their studies name a score.
+    pub fn tables(self) -> Self {
+        Self { has_tables: true, ..self }
     }
 
     pub fn with(name: &str, content: impl AsRef<[u8]>) -> Self {
@@ -45,7 +58,7 @@ impl Scratch {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -59,7 +72,19 @@ impl Scratch {
 
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_manydags"));
-        command.current_dir(self.0.path()).args(words(line));
+        let words = words(line);
+        let names_score = |word: &String| {
+            word == "--score"
+                || (word.ends_with(".toml")
+                    && std::fs::read_to_string(self.path(word)).is_ok_and(|study| study.contains("score")))
+        };
+        command.current_dir(self.folder.path()).args(&words);
+        if self.has_tables
+            && ["learn", "score", "assess"].contains(&words[0].as_str())
+            && !words.iter().any(names_score)
+        {
+            command.args(["--score", "bdeu"]);
+        }
         command
     }
 
@@ -89,7 +114,7 @@ impl Scratch {
     /// Runs a shell script, in which `manydags` is the command.
     pub fn shell(&self, script: &str) -> Output {
         let script = format!("manydags() {{ '{}' \"$@\"; }}; {script}", env!("CARGO_BIN_EXE_manydags"));
-        Command::new("sh").current_dir(self.0.path()).args(["-c", &script]).output().unwrap()
+        Command::new("sh").current_dir(self.folder.path()).args(["-c", &script]).output().unwrap()
     }
 
     pub fn json(&self, line: &str) -> Value {

@@ -11,7 +11,7 @@ fn last_columns(csv: &str, count: usize) -> Vec<Vec<String>> {
 #[test]
 fn a_decimal_comma_is_kept_even_where_the_new_rows_do_not_show_it() {
     let scratch = Scratch::with("one.csv", "preis\n3.740\n");
-    scratch.run("learn tests/data/faults/decimal-comma.csv -o r");
+    scratch.run("learn tests/data/faults/decimal-comma.csv -o r --score bdeu");
     assert!(scratch.notices("predict r tests/data/faults/decimal-comma.csv --target klasse").contains("log loss 0.22"));
     let predicted = |file: &str| last_columns(&scratch.run(&format!("predict r {file} --target klasse")), 3)[1].clone();
     scratch.write("plain.csv", "preis\n3740\n");
@@ -25,7 +25,7 @@ fn a_decimal_comma_is_kept_even_where_the_new_rows_do_not_show_it() {
 #[test]
 fn counts_keep_their_decimal_mark() {
     let (scratch, table) = (Scratch::new(), "tests/data/faults/decimal-counts.csv");
-    scratch.run(&format!("learn {table} --count-column n --decimal comma -o r"));
+    scratch.run(&format!("learn {table} --count-column n --decimal comma --score bdeu -o r"));
     assert_eq!(scratch.json(&format!("update r {table}"))["rows"], 13_000);
 }
 

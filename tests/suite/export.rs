@@ -18,7 +18,7 @@ fn awkward() -> Scratch {
         ]
     };
     let header = HOSTILE.map(|name| format!("\"{}\"", name.replace('"', "\"\""))).join(",");
-    let scratch = Scratch::with("t.csv", table(&header, 3000, row));
+    let scratch = Scratch::with("t.csv", table(&header, 3000, row)).tables();
     scratch.run("learn t.csv -o t.run");
     scratch
 }
@@ -73,7 +73,7 @@ fn hostile_labels_stay_text() {
 
 #[test]
 fn chosen_directions_are_named_and_the_average_has_no_tables() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::new().tables();
     scratch.run("learn data/coronary.csv -o c.run");
     assert_eq!(
         String::from_utf8(scratch.output("export c.run --model 2 -o m.net").stderr).unwrap().matches("->").count(),
@@ -87,7 +87,7 @@ fn chosen_directions_are_named_and_the_average_has_no_tables() {
 
 #[test]
 fn a_known_network_can_be_scored_and_compared() {
-    let scratch = Scratch::with("wet.bif", WET);
+    let scratch = Scratch::with("wet.bif", WET).tables();
     scratch.run("simulate wet.bif --rows 5000 -o wet.csv");
     assert_eq!(
         scratch.json("score wet.csv --dag wet.bif"),
@@ -106,7 +106,7 @@ fn a_known_network_can_be_scored_and_compared() {
 
 #[test]
 fn every_command_has_an_example_and_completions() {
-    let (scratch, completions) = (Scratch::new(), Scratch::new().run("completions bash"));
+    let (scratch, completions) = (Scratch::new().tables(), Scratch::new().tables().run("completions bash"));
     let help = scratch.run("--help");
     let commands = help
         .lines()
@@ -128,7 +128,8 @@ fn in_xdsl_and_net_the_last_parent_changes_fastest() {
     let scratch = Scratch::with(
         "t.csv",
         "a,b,y,n\np,p,no,1\np,p,yes,7\np,q,no,3\np,q,yes,3\nq,p,no,5\nq,p,yes,1\nq,q,no,13\nq,q,yes,1\n",
-    );
+    )
+    .tables();
     scratch.run("learn t.csv --count-column n --score k2 --require 'a->y, b->y' -o t.run");
     assert!(
         scratch

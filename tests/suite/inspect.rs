@@ -127,7 +127,7 @@ fn each_kind_of_column_meets_its_fate() {
     let scratch = Scratch::with("t.csv", table("row,name,day,site,height,spend,unused,arm", 600, row));
     let columns = |flags: &str| scratch.json(&format!("inspect t.csv {flags}"))["columns"].clone();
     let kinds: Vec<Value> = list(&columns("")).iter().map(|column| column["kind"].clone()).collect();
-    assert_eq!(kinds, ["identifier", "text", "date", "constant", "measurement", "measurement", "empty", "category"]);
+    assert_eq!(kinds, ["identifier", "text", "date", "constant", "measurement", "measurement", "empty", "ordinal"]);
     assert_eq!((list(&columns("")[4]["states"]).len(), &columns("")[5]["states"]), (4, &json!(["<60", ">=60"])));
     assert_eq!(columns("--bins 'Height=0.25,0.5'")[4]["states"], json!(["<0.25", "0.25 to <0.5", ">=0.5"]));
     assert_eq!(

@@ -7,9 +7,9 @@ const KNOWN: &str = "learn data/coronary.csv --require 'family_history->pressure
 
 #[test]
 fn every_method_obeys_what_is_known() {
-    let exact = Scratch::new().json(KNOWN);
+    let exact = Scratch::new().tables().json(KNOWN);
     for method in ["exact", "mcmc", "best"] {
-        let run = Scratch::new().json(&format!("{KNOWN} --method {method}"));
+        let run = Scratch::new().tables().json(&format!("{KNOWN} --method {method}"));
         for [from, to] in [
             ["physical_work", "smoking"],
             ["lipoprotein", "pressure"],
@@ -34,7 +34,7 @@ fn every_method_obeys_what_is_known() {
 #[test]
 fn a_limit_on_parents_holds() {
     for method in ["exact", "mcmc", "best"] {
-        let run = Scratch::new().json(&format!("learn data/coronary.csv --max-parents 1 --method {method}"));
+        let run = Scratch::new().tables().json(&format!("learn data/coronary.csv --max-parents 1 --method {method}"));
         for model in list(&run["models"]) {
             let children: std::collections::BTreeSet<_> =
                 list(&model["dag"]).iter().map(|arc| arc[1].as_str()).collect();
@@ -45,7 +45,8 @@ fn a_limit_on_parents_holds() {
 
 #[test]
 fn conflicts_and_mistyped_names_are_named() {
-    let refuses = |flags: &str, parts| Scratch::new().refuses(&format!("learn data/coronary.csv {flags}"), parts);
+    let refuses =
+        |flags: &str, parts| Scratch::new().tables().refuses(&format!("learn data/coronary.csv {flags}"), parts);
     refuses(
         "--require 'pressure->smoking' --tiers 'smoking < pressure'",
         &["'pressure->smoking' conflicts with --tiers"],
@@ -63,7 +64,8 @@ fn a_huge_required_family_is_stored_sparsely_and_refused_by_name() {
     let scratch = Scratch::with(
         "t.csv",
         table("a,b,c,d,e,y", 400, |random| (0..6).map(|_| format!("s{}", random.random_range(0..20))).collect()),
-    );
+    )
+    .tables();
     scratch.run("learn t.csv --require 'a->y, b->y, c->y, d->y, e->y' -o t.run");
     assert!(scratch.read("t.run").len() < 200_000);
     scratch.refuses("query t.run 'P(y=s1)'", &["'y'", "64000000 cells"]);

@@ -19,7 +19,7 @@ fn a_query_on_huge_counts_is_answered_in_bounded_memory() {
         total[row[1]] += row[9] as f64;
         row.to_vec()
     };
-    let scratch = Scratch::with("t.csv", table(&format!("{},n", numbered(9)), 4000, row));
+    let scratch = Scratch::with("t.csv", table(&format!("{},n", numbered(9)), 4000, row)).tables();
     scratch.run("learn t.csv --count-column n -o r");
     let answer = |query: &str| {
         serde_json::from_slice::<serde_json::Value>(
@@ -39,10 +39,10 @@ fn draws_of_a_huge_table_are_refused_and_its_means_still_predict() {
         line += 1;
         vec![format!("s{}", line % 4000); 2]
     };
-    let scratch = Scratch::with("t.csv", table("a,b", 8000, row));
+    let scratch = Scratch::with("t.csv", table("a,b", 8000, row)).tables();
     scratch.write("new.csv", "a\ns7\n");
     scratch.run("learn t.csv --keep a,b --require 'a->b' -o r");
-    for line in ["predict r new.csv --target b --intervals", "assess t.csv --keep a,b --require 'a->b'"] {
+    for line in ["predict r new.csv --target b --intervals", "assess t.csv --keep a,b --require 'a->b' --score bdeu"] {
         let output = bounded(&scratch, line);
         assert!(
             output.status.code() == Some(1)

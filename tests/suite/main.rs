@@ -22,6 +22,7 @@ mod missing;
 mod parsers;
 mod predict;
 mod query;
+mod regressions;
 mod run_file;
 mod simulate;
 mod strata;

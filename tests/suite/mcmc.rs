@@ -9,7 +9,7 @@ fn default_runs_match_the_references() {
     for (name, tolerance) in
         exact.into_iter().chain(["alarm-1000", "insurance-1000", "hailfinder-1000"].map(|name| (name, 0.04)))
     {
-        let run = Scratch::new().json(&format!("{} --method mcmc", learn_like(name)));
+        let run = Scratch::new().tables().json(&format!("{} --method mcmc", learn_like(name)));
         assert!(largest_gap(&run, &expected(name)) < tolerance && run["converged"] == true, "{name}");
     }
 }
@@ -17,7 +17,7 @@ fn default_runs_match_the_references() {
 #[test]
 fn the_window_is_ranked_by_exact_scores() {
     crate::exact::assert_same_classes(
-        &Scratch::new().json("learn data/coronary.csv --method mcmc"),
+        &Scratch::new().tables().json("learn data/coronary.csv --method mcmc"),
         &expected("coronary"),
         0.01,
     );
@@ -27,7 +27,7 @@ fn the_window_is_ranked_by_exact_scores() {
 fn reported_errors_match_the_real_ones() {
     let (truth, mut squares) = (arcs(&expected("sachs-500")), Vec::new());
     for seed in 0..16 {
-        let run = Scratch::new().json(&format!("{} --method mcmc --seed {seed}", learn_like("sachs-500")));
+        let run = Scratch::new().tables().json(&format!("{} --method mcmc --seed {seed}", learn_like("sachs-500")));
         for arc in list(&run["arcs"]) {
             let truth = truth.get(&format!("{}->{}", arc["from"].as_str().unwrap(), arc["to"].as_str().unwrap()));
             squares.extend(
@@ -52,7 +52,7 @@ fn threads_and_the_order_of_rows_and_columns_change_nothing() {
         let mut lines: Vec<String> =
             text(file).lines().map(|line| line.rsplit(',').collect::<Vec<_>>().join(",")).collect();
         lines[1..].shuffle(&mut random(1));
-        let scratch = Scratch::with("shuffled.csv", lines.join("\n"));
+        let scratch = Scratch::with("shuffled.csv", lines.join("\n")).tables();
         let one = scratch.json(&format!("learn {file} --method {method} --threads 1 -o one.run"));
         assert_eq!(one, scratch.json(&format!("learn {file} --method {method} --threads 3 -o three.run")));
         assert_eq!(scratch.read("one.run"), scratch.read("three.run"));
@@ -69,7 +69,7 @@ fn a_parity_family_is_found_among_noise() {
         row[29] = row[3] ^ row[11] ^ row[20] ^ random.random_bool(0.05);
         row
     };
-    let scratch = Scratch::with("t.csv", table(&numbered(30), 600, row));
+    let scratch = Scratch::with("t.csv", table(&numbered(30), 600, row)).tables();
     assert_eq!(list(&scratch.json("learn t.csv --method best")["models"][0]["directed"]).len(), 3);
     // Any of the four may be the child, in proportion to the marginal likelihood of that graph.
     let (members, found) = (["x3", "x11", "x20", "x29"], arcs(&scratch.json("learn t.csv")));
@@ -94,7 +94,7 @@ fn parities_are_found_in_a_table_too_wide_to_enumerate() {
         row[90] = row[11] ^ row[30] ^ row[72] ^ row[101] ^ row[133] ^ random.random_bool(0.03);
         row
     };
-    let run = Scratch::with("t.csv", table(&numbered(150), 800, row)).json("learn t.csv --tolerance 0.03");
+    let run = Scratch::with("t.csv", table(&numbered(150), 800, row)).tables().json("learn t.csv --tolerance 0.03");
     let found = arcs(&run);
     let six = ["x11", "x30", "x72", "x90", "x101", "x133"];
     for members in [&["x7", "x61", "x140"][..], &["x3", "x55", "x120", "x149"], &six] {
@@ -121,14 +121,14 @@ fn species_table(traits: usize, seed: u64) -> String {
 
 #[test]
 fn chains_meet_across_the_modes_of_a_deterministic_table() {
-    let scratch = Scratch::with("t.csv", species_table(14, 4));
+    let scratch = Scratch::with("t.csv", species_table(14, 4)).tables();
     let sampled = scratch.json("learn t.csv --method mcmc --tolerance 0.02");
     assert!(sampled["converged"] == true && largest_gap(&scratch.json("learn t.csv --method exact"), &sampled) < 0.06);
 }
 
 #[test]
 fn the_default_is_right_on_a_table_that_can_trap_chains() {
-    let scratch = Scratch::with("t.csv", species_table(19, 1));
+    let scratch = Scratch::with("t.csv", species_table(19, 1)).tables();
     let found = scratch.json("learn t.csv");
     assert!(found["converged"] == true && largest_gap(&scratch.json("learn t.csv --method exact"), &found) < 0.04);
 }
@@ -143,7 +143,7 @@ fn the_best_network_has_parents_that_pay_only_together() {
         }
         row
     };
-    let scratch = Scratch::with("t.csv", table(&numbered(120), 1500, row));
+    let scratch = Scratch::with("t.csv", table(&numbered(120), 1500, row)).tables();
     let weight = |arcs: Vec<String>| {
         let score = scratch.json(&format!("score t.csv --dag '{}'", arcs.join(",")));
         number(&score["log_marginal_likelihood"]) + number(&score["log_prior"])
@@ -162,7 +162,7 @@ fn identical_columns_are_treated_alike() {
         let a: bool = random.random();
         vec![a, a, a ^ random.random_bool(0.2), a]
     };
-    let scratch = Scratch::with("t.csv", table("a,b,c,d", 500, twins));
+    let scratch = Scratch::with("t.csv", table("a,b,c,d", 500, twins)).tables();
     let (exact, sampled) = (scratch.json("learn t.csv"), scratch.json("learn t.csv --method mcmc"));
     assert!((arcs(&exact)["a->c"] - arcs(&exact)["b->c"]).abs() < 1e-9 && largest_gap(&exact, &sampled) < 0.03);
     assert_eq!(sampled, scratch.json("learn t.csv --method mcmc"));
@@ -170,7 +170,8 @@ fn identical_columns_are_treated_alike() {
 
 #[test]
 fn the_best_network_is_the_exact_optimum_and_claims_no_probability() {
-    let (scratch, learn) = (Scratch::new(), "learn tests/data/child-1000.csv.gz --graph-prior uniform --max-parents 3");
+    let (scratch, learn) =
+        (Scratch::new().tables(), "learn tests/data/child-1000.csv.gz --graph-prior uniform --max-parents 3");
     let (best, exact) =
         (scratch.json(&format!("{learn} --method best")), scratch.json(&format!("{learn} --method exact")));
     let optimum =
@@ -183,7 +184,7 @@ fn the_best_network_is_the_exact_optimum_and_claims_no_probability() {
 
 #[test]
 fn a_run_that_is_cut_short_says_so_above_its_results() {
-    let output = Scratch::new().run("learn tests/data/alarm-1000.csv.gz --tolerance 0.00001 --seconds 0.3");
+    let output = Scratch::new().tables().run("learn tests/data/alarm-1000.csv.gz --tolerance 0.00001 --seconds 0.3");
     assert!(output.find("NOT CONVERGED").unwrap() < output.find("Rank").unwrap());
 }
 
@@ -199,7 +200,7 @@ fn an_interrupted_run_still_has_a_result() {
         }
     }
     let table = manydags::Table::read(&[project("data/coronary.csv")], &Default::default()).unwrap();
-    let settings = manydags::Settings { method: manydags::Method::Mcmc, tolerance: Some(1e-6), ..Default::default() };
+    let settings = manydags::Settings { method: manydags::Method::Mcmc, tolerance: Some(1e-6), ..tables() };
     let posterior = manydags::learn_with(table.dataset(), &settings, &Impatient(false.into())).unwrap();
     assert!(posterior.convergence().stop == manydags::Stop::Interrupted && !posterior.convergence().converged);
     assert!((posterior.arc_probability("physical_work", "smoking").unwrap() - 0.693).abs() < 0.15);

@@ -13,7 +13,7 @@ fn runs_merge_alike_in_any_order() {
             };
             (0..columns).map(cell).collect()
         };
-        let scratch = Scratch::with("t.csv", seeded_table(seed, &numbered(columns), 60, row));
+        let scratch = Scratch::with("t.csv", seeded_table(seed, &numbered(columns), 60, row)).tables();
         let runs = [1, 2, 3]
             .map(|seed| scratch.json(&format!("learn t.csv --method mcmc --tolerance 0.05 --seed {seed} -o {seed}")));
         let merged = |order: &str| (scratch.run(&format!("merge {order}  --top 3 -o all")), scratch.read("all"));
@@ -29,7 +29,7 @@ fn runs_merge_alike_in_any_order() {
 
 #[test]
 fn merged_runs_have_smaller_errors_and_strangers_are_refused() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::new().tables();
     let runs = [1, 2, 3]
         .map(|seed| scratch.json(&format!("learn data/coronary.csv --method mcmc --seed {seed} -o {seed}.run")));
     let merged = scratch.json("merge 1.run 2.run 3.run -o all.run");
@@ -54,7 +54,7 @@ fn merged_runs_have_smaller_errors_and_strangers_are_refused() {
 
 #[test]
 fn runs_that_disagree_do_not_merge_into_a_converged_one() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::new().tables();
     [1, 2].iter().for_each(|seed| {
         drop(scratch.run(&format!("learn data/coronary.csv --method mcmc --seed {seed} -o {seed}.run")))
     });

@@ -3,7 +3,7 @@ use rand::RngExt;
 use crate::common::*;
 
 fn coronary(flags: &str) -> Scratch {
-    let scratch = Scratch::new();
+    let scratch = Scratch::new().tables();
     scratch.run(&format!("learn data/coronary.csv -o c.run {flags}"));
     scratch
 }
@@ -71,7 +71,7 @@ fn a_new_label_is_an_error_unless_it_may_be_missing() {
 
 #[test]
 fn many_targets_get_the_marginals_that_queries_give() {
-    let scratch = Scratch::with("wet.bif", WET);
+    let scratch = Scratch::with("wet.bif", WET).tables();
     scratch.write("new.csv", "wet\nyes\n\nno\n");
     let rows = records(&scratch.run("predict wet.bif new.csv --target rain,sprinkler"));
     for (row, evidence) in [" | wet=yes", "", " | wet=no"].into_iter().enumerate() {
@@ -93,7 +93,7 @@ fn raw_measurements_use_the_runs_cuts_and_missing_marks() {
         let age = random.random_range(20.0..80.0);
         vec![format!("{age:.1}"), (age >= 50.0).to_string()]
     };
-    let scratch = Scratch::with("t.csv", table("age,old", 400, row));
+    let scratch = Scratch::with("t.csv", table("age,old", 400, row)).tables();
     scratch.run("learn t.csv --bins 'age=35,50' --missing age=999 -o t.run");
     scratch.write("new.csv", "age;id\n49,9;1\n50;2\n999;3\n");
     let old = column(&records(&scratch.run("predict t.run new.csv --target old")), "P(old=true)");

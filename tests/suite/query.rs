@@ -6,7 +6,7 @@ use crate::common::*;
 #[test]
 fn quantities_match_the_reference() {
     for (method, tolerance) in [("exact", 0.003), ("mcmc", 0.01)] {
-        let scratch = Scratch::new();
+        let scratch = Scratch::new().tables();
         scratch.run(&format!("learn data/coronary.csv --method {method} -o c.run"));
         for (query, reference) in expected("coronary")["queries"].as_object().unwrap() {
             let answer = scratch.json(&format!("query c.run '{query}'"));
@@ -25,7 +25,7 @@ fn quantities_match_the_reference() {
 
 #[test]
 fn laplaces_births_have_a_closed_form_tail() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::new().tables();
     scratch.run("learn data/laplace.csv --count-column births --score k2 -o l.run");
     let answer = scratch.json("query l.run 'P(sex=female)' --above 0.5");
     assert_near(&answer["mean"], 0.490291, 5e-7);
@@ -36,7 +36,7 @@ fn laplaces_births_have_a_closed_form_tail() {
 
 #[test]
 fn both_directions_of_a_link_give_the_same_beta() {
-    let scratch = Scratch::with("t.csv", "x,y,count\na,no,300\na,yes,2\nb,no,10\nb,yes,200\n");
+    let scratch = Scratch::with("t.csv", "x,y,count\na,no,300\na,yes,2\nb,no,10\nb,yes,200\n").tables();
     scratch.run("learn t.csv --count-column count -o t.run");
     // Beta(2.25, 300.25), whose tail above 0.2 is 1.20471e-27 (scipy.stats.beta.sf).
     let answer = scratch.json("query t.run 'P(y=yes | x=a)' --above 0.2 --average best");
@@ -46,7 +46,7 @@ fn both_directions_of_a_link_give_the_same_beta() {
 
 #[test]
 fn a_causal_contrast_averages_over_directions_and_keeps_no_effect_apart() {
-    let scratch = Scratch::with("t.csv", "x,y,count\nno,no,800\nno,yes,200\nyes,no,400\nyes,yes,600\n");
+    let scratch = Scratch::with("t.csv", "x,y,count\nno,no,800\nno,yes,200\nyes,no,400\nyes,yes,600\n").tables();
     scratch.run("learn t.csv --count-column count -o t.run");
     let difference = scratch.json("query t.run 'P(y=yes | do(x=yes)) - P(y=yes | do(x=no))' --average best");
     assert_near(&difference["no_effect"], 0.5, 1e-9);
@@ -57,7 +57,7 @@ fn a_causal_contrast_averages_over_directions_and_keeps_no_effect_apart() {
 
 #[test]
 fn an_unseen_combination_is_wide_and_its_ratio_has_no_mean() {
-    let scratch = Scratch::with("t.csv", "a,b,y,count\n1,1,1,50\n1,2,2,50\n2,1,3,50\n");
+    let scratch = Scratch::with("t.csv", "a,b,y,count\n1,1,1,50\n1,2,2,50\n2,1,3,50\n").tables();
     scratch.run("learn t.csv --count-column count --require 'a->y, b->y' -o t.run");
     let unseen = scratch.json("query t.run 'P(y=1 | a=2, b=2)'");
     assert!(number(&unseen["lower"]) < 0.01 && number(&unseen["upper"]) > 0.99);
@@ -69,7 +69,7 @@ fn an_unseen_combination_is_wide_and_its_ratio_has_no_mean() {
 
 #[test]
 fn a_fixed_network_answers_as_by_hand() {
-    let scratch = Scratch::with("wet.bif", WET);
+    let scratch = Scratch::with("wet.bif", WET).tables();
     let wet_and_rain = 0.2 * (0.9 * 0.8 + 0.1 * 0.95);
     let wet = wet_and_rain + 0.8 * (0.3 * 0.5 + 0.2 * 0.9);
     let answers = [
@@ -126,7 +126,7 @@ fn a_network_too_wide_to_eliminate_is_sampled_and_says_so() {
 
 #[test]
 fn with_a_quantity_the_ranked_table_has_a_row_for_each_model_and_their_average() {
-    let (scratch, query) = (Scratch::new(), "P(pressure=>=140 | smoking=yes)");
+    let (scratch, query) = (Scratch::new().tables(), "P(pressure=>=140 | smoking=yes)");
     let run = scratch.json(&format!("learn data/coronary.csv --query '{query}' --average window"));
     let by_hand = list(&run["models"])
         .iter()
@@ -165,7 +165,7 @@ fn intervals_cover_the_truth_when_the_world_is_drawn_from_the_prior() {
 
 #[test]
 fn a_range_that_is_not_a_bin_is_refused() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::new().tables();
     scratch.run("learn tests/data/format-1/table.csv --bins age=45,53 -o r");
     let mean = |query: &str| scratch.json(&format!("query r '{query}'"))["mean"].clone();
     assert!(mean("P(age=\">=53\")") == mean("P(age=53+)") && mean("P(age=\"<45\")") == mean("P(age=\"< 45.0\")"));

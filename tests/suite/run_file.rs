@@ -4,7 +4,7 @@ use crate::common::*;
 
 #[test]
 fn show_prints_what_learn_did() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::new().tables();
     for (table, format) in [
         ("data/coronary.csv --query 'P(smoking=yes)'", "text"),
         ("tests/data/gaps-scattered.csv", "json"),
@@ -20,7 +20,7 @@ fn show_prints_what_learn_did() {
 
 #[test]
 fn show_can_widen_the_window() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::new().tables();
     scratch.run("learn data/coronary.csv -o r.run");
     let (shown, learned) =
         (scratch.json("show r.run --window 300"), scratch.json("learn data/coronary.csv --window 300"));
@@ -31,20 +31,20 @@ fn show_can_widen_the_window() {
 
 #[test]
 fn a_run_saved_in_format_1_still_opens() {
-    let run = Scratch::new().json("show tests/data/format-1/listed.run");
+    let run = Scratch::new().tables().json("show tests/data/format-1/listed.run");
     assert_near(&run["quantities"]["rate"]["mean"], 1000.0 * 31.0 / 103.0, 1e-9);
     assert_eq!((&run["models"][0]["name"], &run["rows"]), (&"linked".into(), &200.into()));
 }
 
 #[test]
 fn truncated_foreign_and_newer_files_are_told_apart() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::new().tables();
     scratch.run("learn data/coronary.csv -o r.run");
     let good = scratch.read("r.run");
     let cases = [
         (good[..good.len() / 2].to_owned(), "truncated"),
         ("{\"a\": 1}".into(), "not a run file"),
-        (good.replace("\"version\":1", "\"version\":7"), "newer"),
+        (good.replace("\"version\":2", "\"version\":7"), "newer"),
         (good.replace("\"child\":2", "\"child\":77"), "damaged"),
         (good.replace("\"from\":0,\"to\":1", "\"from\":1,\"to\":1"), "damaged"),
     ];
@@ -57,7 +57,7 @@ fn truncated_foreign_and_newer_files_are_told_apart() {
 
 #[test]
 fn an_output_never_replaces_an_input_and_fails_before_the_work() {
-    let scratch = Scratch::with("t.csv", text("data/coronary.csv"));
+    let scratch = Scratch::with("t.csv", text("data/coronary.csv")).tables();
     for line in
         ["learn t.csv -o ./t.csv", "impute t.csv -o t.csv", "learn . -o run.json", "simulate t.csv --rows 1 -o t.csv"]
     {
@@ -89,7 +89,7 @@ fn assert_holds(found: &Value, released: &Value, place: &str) {
 fn every_sort_of_released_run_opens_with_the_same_arcs_models_and_answers() {
     let queries = "--query 'P(c=yes | do(a=yes)) - P(c=yes | do(a=no))' --query 'P(a=yes | c=no)'";
     for sort in ["exact", "mcmc", "merged", "best", "gaps", "latent", "pooled", "classes", "binned", "updated"] {
-        let (scratch, stem) = (Scratch::new(), format!("tests/data/format-1/{sort}"));
+        let (scratch, stem) = (Scratch::new().tables(), format!("tests/data/format-1/{sort}"));
         let released = flate2::read::GzDecoder::new(std::fs::File::open(project(&format!("{stem}.json.gz"))).unwrap());
         let released: Value = serde_json::from_reader(released).unwrap();
         assert_holds(&scratch.json(&format!("show {stem}.run.gz {queries}")), &released, sort);
@@ -109,7 +109,7 @@ fn every_sort_of_released_run_opens_with_the_same_arcs_models_and_answers() {
 
 #[test]
 fn a_released_run_still_knows_its_table() {
-    let (scratch, folder) = (Scratch::new(), "tests/data/format-1");
+    let (scratch, folder) = (Scratch::new().tables(), "tests/data/format-1");
     let updated = scratch.json(&format!("update {folder}/exact.run.gz {folder}/more.csv --earlier {folder}/table.csv"));
     assert!(
         largest_gap(&updated, &scratch.json(&format!("learn {folder}/table.csv {folder}/more.csv --drop age"))) < 1e-9
@@ -121,5 +121,6 @@ fn a_released_run_still_knows_its_table() {
 #[test]
 fn a_newer_version_is_named_whatever_follows_it() {
     Scratch::with("r.run", "{\"format\":\"manydags-run\",\"version\":9,\"run\":[[[ not JSON")
+        .tables()
         .refuses("show r.run", &["version 9", "upgrade"]);
 }

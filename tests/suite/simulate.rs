@@ -2,7 +2,7 @@ use crate::common::*;
 
 #[test]
 fn rows_from_a_network_have_its_frequencies_at_any_thread_count() {
-    let scratch = Scratch::with("wet.bif", WET);
+    let scratch = Scratch::with("wet.bif", WET).tables();
     let text = scratch.run("simulate wet.bif --rows 40000 --threads 1");
     assert!(
         text == scratch.run("simulate wet.bif --rows 40000 --threads 3")
@@ -15,7 +15,7 @@ fn rows_from_a_network_have_its_frequencies_at_any_thread_count() {
 
 #[test]
 fn rows_from_a_run_follow_its_predictive_distribution() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::new().tables();
     scratch.run("learn data/coronary.csv -o c.run");
     let rows = records(&scratch.run("simulate c.run --rows 50000"));
     let share = rows.iter().filter(|row| row[1] == "yes" && row[2] == "yes").count() as f64 / 50_000.0;
@@ -24,7 +24,7 @@ fn rows_from_a_run_follow_its_predictive_distribution() {
 
 #[test]
 fn a_label_that_would_run_as_a_formula_stays_text_and_reads_back() {
-    let scratch = Scratch::with("t.csv", "x,@y\n=1+1,-1\n<140,-1\n=1+1,2\n<140,2\n");
+    let scratch = Scratch::with("t.csv", "x,@y\n=1+1,-1\n<140,-1\n=1+1,2\n<140,2\n").tables();
     let first = scratch.json("learn t.csv -o t.run");
     scratch.run("simulate t.run --rows 60 -o s.csv");
     assert!(scratch.read("s.csv").starts_with("x,'@y\n") && scratch.read("s.csv").contains("\n'=1+1,-1\n"));
@@ -34,7 +34,7 @@ fn a_label_that_would_run_as_a_formula_stays_text_and_reads_back() {
 #[test]
 fn a_faulty_network_is_refused_with_its_line() {
     let refuses = |from: &str, to: &str, parts| {
-        Scratch::with("n.bif", WET.replace(from, to)).refuses("simulate n.bif --rows 1", parts)
+        Scratch::with("n.bif", WET.replace(from, to)).tables().refuses("simulate n.bif --rows 1", parts)
     };
     refuses("(off, yes)", "(of, yes)", &["n.bif: line 8", "no state 'of'"]);
     refuses("0.79992", "0.5", &["'rain'", "add up to 1"]);
@@ -45,7 +45,7 @@ fn a_faulty_network_is_refused_with_its_line() {
 #[test]
 fn a_closed_pipe_ends_quietly() {
     use std::process::Stdio;
-    let scratch = Scratch::with("wet.bif", WET);
+    let scratch = Scratch::with("wet.bif", WET).tables();
     let mut child = scratch
         .command("simulate wet.bif --rows 100000000")
         .stdout(Stdio::piped())

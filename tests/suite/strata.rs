@@ -5,7 +5,7 @@ use crate::common::*;
 
 #[test]
 fn pooled_hospitals_match_the_reference() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::new().tables();
     scratch.run("learn data/hospitals.csv --study data/hospitals.toml -o h.run");
     let (table, reference) =
         (scratch.json("query h.run 'P(died=yes | hospital)'")["table"].clone(), expected("hospitals"));
@@ -31,7 +31,7 @@ fn pooled_hospitals_match_the_reference() {
 
 #[test]
 fn naive_bayes_fixes_the_graph() {
-    let run = Scratch::new().json("learn data/coronary.csv --naive-bayes pressure");
+    let run = Scratch::new().tables().json("learn data/coronary.csv --naive-bayes pressure");
     assert!(
         list(&run["models"]).len() == 1
             && arcs(&run).len() == 5
@@ -47,7 +47,7 @@ fn clustered(classes: usize) -> Scratch {
             .chain([class])
             .collect()
     };
-    Scratch::with("t.csv", table("a,b,c,d,e,f,truth", 900, row))
+    Scratch::with("t.csv", table("a,b,c,d,e,f,truth", 900, row)).tables()
 }
 
 #[test]
@@ -73,6 +73,7 @@ fn the_marginal_likelihood_of_classes_matches_enumeration() {
     let rows = [[1, 1, 1], [1, 1, 1], [1, 1, 0], [0, 0, 0], [0, 0, 0], [0, 0, 1], [0, 1, 0], [1, 1, 1], [0, 0, 0]];
     let mut lines = rows.iter();
     let run = Scratch::with("t.csv", table("a,b,c", rows.len(), |_| lines.next().unwrap().to_vec()))
+        .tables()
         .json("learn t.csv --classes 1..3");
     let uniform = |counts: &[usize]| {
         counts.iter().map(|&count| ln_gamma(1.0 + count as f64)).sum::<f64>() + ln_gamma(counts.len() as f64)

@@ -5,7 +5,7 @@ use crate::common::*;
 const COUNTS: &str = "x,y,count\nno,no,70\nno,yes,30\nyes,no,55\nyes,yes,45\n";
 
 fn with_study(study: &str) -> Scratch {
-    let scratch = Scratch::with("t.csv", COUNTS);
+    let scratch = Scratch::with("t.csv", COUNTS).tables();
     scratch.write("s.toml", format!("count-column = \"count\"\n{study}"));
     scratch
 }
@@ -15,7 +15,8 @@ fn a_study_says_what_flags_say_and_flags_override_it() {
     let scratch = Scratch::with(
         "s.toml",
         "score = 'k2'\ngraph-prior = 'uniform'\nforbid = 'smoking->pressure'\nmax-cells = 'none'\ntop = 3\n",
-    );
+    )
+    .tables();
     assert_eq!(scratch.json("learn data/coronary.csv --study s.toml"), scratch.json("learn data/coronary.csv --score k2 --graph-prior uniform --forbid smoking->pressure --max-cells none --top 3"));
     assert_eq!(
         scratch.json("learn data/coronary.csv --study s.toml --score bdeu --top 1")["models"][0]["log_marginal_likelihood"],
@@ -91,7 +92,7 @@ fn a_row_that_every_model_rules_out_is_named() {
 
 #[test]
 fn only_the_ratios_of_model_weights_matter() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::new().tables();
     scratch.run("learn data/coronary.csv --study tests/data/faults/huge-weights.toml -o r");
     scratch.write("s.toml", text("tests/data/faults/huge-weights.toml").replace("1e308", "1"));
     let (huge, plain) = (scratch.json("show r"), scratch.json("learn data/coronary.csv --study s.toml"));

@@ -6,7 +6,7 @@ use crate::common::*;
 fn split(old_rows: usize) -> Scratch {
     let all = text("data/coronary.csv");
     let lines: Vec<&str> = all.lines().collect();
-    let scratch = Scratch::with("old.csv", lines[..=old_rows].join("\n"));
+    let scratch = Scratch::with("old.csv", lines[..=old_rows].join("\n")).tables();
     scratch.write("new.csv", [&lines[..1], &lines[old_rows + 1..]].concat().join("\n"));
     scratch.run("learn old.csv -o old.run");
     scratch
@@ -46,7 +46,7 @@ fn collapsed_weights_give_no_answer_without_the_earlier_table() {
 #[test]
 fn new_counts_are_never_taken_as_single_rows() {
     let counts = "x,y,n\na,a,40\na,b,10\nb,a,10\nb,b,40\n";
-    let scratch = Scratch::with("old.csv", counts);
+    let scratch = Scratch::with("old.csv", counts).tables();
     scratch.write("renamed.csv", counts.replace(",n", ",people"));
     scratch.run("learn old.csv --count-column n -o old.run");
     assert_eq!(scratch.json("update old.run old.csv")["rows"], 200);
@@ -61,7 +61,7 @@ fn new_counts_are_never_taken_as_single_rows() {
 #[test]
 fn an_arc_that_no_draw_has_is_found_or_refused() {
     let (scratch, [old, new]) =
-        (Scratch::new(), ["old", "new"].map(|age| format!("tests/data/faults/update-{age}.csv")));
+        (Scratch::new().tables(), ["old", "new"].map(|age| format!("tests/data/faults/update-{age}.csv")));
     scratch.run(&format!("learn {old} -o r"));
     scratch.refuses(&format!("update r {new}"), &["contradict", "'a'", "'b'", "--earlier"]);
     let updated = scratch.json(&format!("update r {new} --earlier {old}"));
@@ -77,7 +77,7 @@ fn a_parity_or_a_new_class_in_the_new_rows_is_refused() {
             vec![a, b, c, if is_new { a ^ b ^ c } else { d }]
         }
     };
-    let scratch = Scratch::with("old.csv", table("a,b,c,d", 3000, rows(false)));
+    let scratch = Scratch::with("old.csv", table("a,b,c,d", 3000, rows(false))).tables();
     scratch.write("new.csv", seeded_table(8, "a,b,c,d", 1500, rows(true)));
     scratch.run("learn old.csv -o r");
     scratch.refuses("update r new.csv", &["contradict"]);
@@ -104,7 +104,7 @@ fn an_update_has_converged_only_if_its_own_error_is_within_the_tolerance() {
 
 #[test]
 fn a_link_cannot_build_up_unseen_over_many_updates() {
-    let scratch = Scratch::with("t.csv", "x,y,n\na,a,40\na,b,10\nb,a,10\nb,b,40\n");
+    let scratch = Scratch::with("t.csv", "x,y,n\na,a,40\na,b,10\nb,a,10\nb,b,40\n").tables();
     scratch.run("learn t.csv --count-column n -o 1.run");
     scratch.run("update 1.run t.csv -o 2.run");
     scratch.refuses("update 2.run t.csv", &["more than a quarter", "--earlier"]);
@@ -112,7 +112,7 @@ fn a_link_cannot_build_up_unseen_over_many_updates() {
 
 #[test]
 fn a_listed_model_recovers_however_far_behind_it_was() {
-    let scratch = Scratch::with("old.csv", "x,y,n\na,a,4000\na,b,100\nb,a,100\nb,b,4000\n");
+    let scratch = Scratch::with("old.csv", "x,y,n\na,a,4000\na,b,100\nb,a,100\nb,b,4000\n").tables();
     scratch.write("new.csv", "x,y,n\na,a,100\na,b,4000\nb,a,4000\nb,b,100\n");
     scratch.write("s.toml", "count-column = 'n'\nmodel = [{ name = 'apart' }, { name = 'linked', arcs = 'x->y' }]");
     scratch.run("learn old.csv --study s.toml -o r");
@@ -159,7 +159,7 @@ fn on_random_splits_an_update_agrees_with_learning_from_all_the_rows_or_refuses(
         let new = old * [3, 10, 30, 100, 300][seed as usize % 5] / 100;
         let all = drifting_table(seed, old + new, old);
         let lines: Vec<&str> = all.lines().collect();
-        let scratch = Scratch::with("old.csv", lines[..=old].join("\n"));
+        let scratch = Scratch::with("old.csv", lines[..=old].join("\n")).tables();
         scratch.write("new.csv", [&lines[..1], &lines[old + 1..]].concat().join("\n"));
         scratch.run(&format!("learn old.csv --method {} -o r", if seed % 2 == 0 { "exact" } else { "mcmc" }));
         let output = scratch.output("update r new.csv --format json --unknown-as-missing");

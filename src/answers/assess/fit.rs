@@ -8,7 +8,7 @@ use crate::answers::ensemble::Ensemble;
 use crate::answers::fill::Drawn;
 use crate::data::{Dataset, Rows, display_order};
 use crate::error::Result;
-use crate::family::cell_totals;
+use crate::family::{Case, cell_totals};
 use crate::math::{argmax, mean_and_variance, running_sums, stream};
 
 /// A longer table is checked on a random sample of this many rows.
@@ -60,19 +60,23 @@ fn as_rows(arities: &[usize], rows: impl Iterator<Item = Vec<u16>>) -> Rows {
 }
 
 /// The table's rows, or a sample of them, with any gaps imputed.
-fn observed(data: &Dataset, drawn: &Drawn, seed: u64) -> Rows {
-    let (mut random, mut filler, total) = (stream(seed, "observed", 0), drawn.filler(), data.row_count());
+fn observed(data: &Dataset, drawn: Option<&Drawn>, seed: u64) -> Rows {
+    let (mut random, mut filler, total) = (stream(seed, "observed", 0), drawn.map(Drawn::filler), data.row_count());
     let ends = running_sums(data.rows.weights.iter().copied());
     let row = |index: u64| {
         let place = if total > MOST_ROWS as u64 { random.random_range(0..total) } else { index };
-        filler.complete(&data.rows.row(ends.partition_point(|&end| end <= place)).collect::<Vec<_>>(), 0, &mut random)
+        let row = Vec::from_iter(data.rows.row(ends.partition_point(|&end| end <= place)));
+        filler.as_mut().map(|filler| filler.complete(&row, 0, &mut random)).unwrap_or(row)
     };
     as_rows(&data.rows.arities, (0..total.min(MOST_ROWS as u64)).map(row))
 }
 
 pub(super) fn check_pairs(data: &Dataset, ensemble: &Ensemble) -> Result<Fit> {
     let (variables, arities) = (&data.variables, &data.rows.arities);
-    let nodes: Vec<usize> = display_order(variables).into_iter().filter(|&node| !variables[node].latent).collect();
+    let nodes: Vec<usize> = display_order(variables)
+        .into_iter()
+        .filter(|&node| !variables[node].latent && variables[node].exposure.is_none())
+        .collect();
     let rows = data.row_count().min(MOST_ROWS as u64) as usize;
     let most_pairs = (ensemble.deadline.work_left() / (2 * LEAST_REPLICATES * (rows + 300)) as f64) as usize;
     let mut room = MOST_CELLS;
@@ -96,7 +100,8 @@ pub(super) fn check_pairs(data: &Dataset, ensemble: &Ensemble) -> Result<Fit> {
     }
     // With little room, several tables are simulated from each network.
     let networks = ensemble.room_for(replicates).max(LEAST_NETWORKS);
-    let drawn = ensemble.drawn(networks)?;
+    let drawn = (!ensemble.has_regressions()).then(|| ensemble.drawn(networks)).transpose()?;
+    let regressions = if drawn.is_none() { ensemble.drawn_networks(replicates)? } else { Vec::new() };
     let tables_of = |rows: Rows| {
         pairs
             .iter()
@@ -106,10 +111,20 @@ pub(super) fn check_pairs(data: &Dataset, ensemble: &Ensemble) -> Result<Fit> {
     };
     let replicate = |index: usize| {
         let mut random = stream(ensemble.seed, "replicate", index as u64);
-        tables_of(as_rows(arities, (0..rows).map(|_| drawn.simulate(index % networks, &mut random))))
+        let mut case = Case::new(ensemble.schema());
+        let row = |_| match &drawn {
+            Some(drawn) => drawn.simulate(index % networks, &mut random),
+            None => {
+                regressions[index % regressions.len()].simulate(&mut case, &mut random);
+                variables.iter().zip(&case.values).map(|(variable, &value)| variable.code(value) as u16).collect()
+            }
+        };
+        tables_of(as_rows(arities, (0..rows).map(row)))
     };
-    let (real, simulated): (_, Vec<Vec<f32>>) =
-        (tables_of(observed(data, &drawn, ensemble.seed)), (0..replicates).into_par_iter().map(replicate).collect());
+    let (real, simulated): (_, Vec<Vec<f32>>) = (
+        tables_of(observed(data, drawn.as_ref(), ensemble.seed)),
+        (0..replicates).into_par_iter().map(replicate).collect(),
+    );
     let (mut misfits, mut start) = (Vec::new(), 0);
     for &[a, b] in &pairs {
         let cells = start..start + arities[a] * arities[b];

@@ -4,7 +4,7 @@ use rand::seq::SliceRandom;
 
 use crate::answers::ensemble::Ensemble;
 use crate::answers::predict::{PredictOptions, Worker};
-use crate::data::{Dataset, MISSING, Rows, find_variable};
+use crate::data::{Dataset, MISSING, find_variable};
 use crate::error::{Error, Result};
 use crate::math::{argmax, multinomial, stream};
 use crate::monitor::Clock;
@@ -56,19 +56,23 @@ struct Sums {
 }
 
 impl Sums {
-    fn add(&mut self, ensemble: &Ensemble, held_out: &Rows, target: Option<usize>) -> Result<()> {
-        self.log_score += ensemble
-            .log_predictive(held_out)?
-            .iter()
-            .zip(&held_out.weights)
-            .map(|(log, &weight)| log * weight as f64)
-            .sum::<f64>();
+    fn add(&mut self, ensemble: &Ensemble, held_out: &Dataset, target: Option<usize>) -> Result<()> {
+        let cases = held_out.cases();
+        let logs = if ensemble.has_regressions() {
+            ensemble.log_densities(&cases)?
+        } else {
+            ensemble.log_predictive(&held_out.rows)?
+        };
+        self.log_score += logs.iter().zip(&cases.weights).map(|(log, &weight)| log * weight as f64).sum::<f64>();
         let Some(target) = target else { return Ok(()) };
         let (predictor, mut worker) =
             (ensemble.predictor(&[&ensemble.variables()[target].name], &PredictOptions::default())?, Worker::default());
-        for index in (0..held_out.len()).filter(|&index| held_out.columns[target][index] != MISSING) {
-            let (truth, weight) = (usize::from(held_out.columns[target][index]), held_out.weights[index] as f64);
-            let Some(result) = predictor.predict_codes(&mut held_out.row(index).collect::<Vec<_>>(), &mut worker)
+        for (index, &weight) in cases.weights.iter().enumerate() {
+            let mut codes = cases.codes(index, &held_out.variables);
+            let (truth, weight) = (usize::from(codes[target]), weight as f64);
+            worker.measured = cases.row(index);
+            let Some(result) =
+                (codes[target] != MISSING).then(|| predictor.predict_codes(&mut codes, &mut worker)).flatten()
             else {
                 continue;
             };
@@ -112,14 +116,14 @@ impl Sums {
 }
 
 /// Each fold's count of each row. Single rows are dealt out evenly in a shuffled order, and repeated ones at random.
-fn deal(rows: &Rows, folds: usize, seed: u64) -> Vec<Vec<u64>> {
+fn deal(weights: &[u64], folds: usize, seed: u64) -> Vec<Vec<u64>> {
     let (mut random, mut counts, mut shares) =
-        (stream(seed, "folds", 0), vec![vec![0; rows.len()]; folds], vec![0; folds]);
-    let (mut singles, repeated): (Vec<usize>, Vec<usize>) = (0..rows.len()).partition(|&row| rows.weights[row] == 1);
+        (stream(seed, "folds", 0), vec![vec![0; weights.len()]; folds], vec![0; folds]);
+    let (mut singles, repeated): (Vec<usize>, Vec<usize>) = (0..weights.len()).partition(|&row| weights[row] == 1);
     singles.shuffle(&mut random);
     singles.into_iter().enumerate().for_each(|(place, row)| counts[place % folds][row] = 1);
     for row in repeated {
-        multinomial(&mut random, rows.weights[row], &vec![1.0; folds], &mut shares);
+        multinomial(&mut random, weights[row], &vec![1.0; folds], &mut shares);
         counts.iter_mut().zip(&shares).for_each(|(counts, &share)| counts[row] = share);
     }
     counts
@@ -135,12 +139,11 @@ pub(super) fn cross_validate(
     const AVERAGES: [Average; 3] = [Average::Posterior, Average::Window, Average::Best];
     let target = target.map(|name| find_variable(&data.variables, name)).transpose()?;
     let (mut sums, mut unconverged) = (AVERAGES.map(|_| Sums::default()), 0);
-    for (fold, counts) in deal(&data.rows, folds, settings.seed).into_iter().enumerate() {
+    for (fold, counts) in deal(data.weights(), folds, settings.seed).into_iter().enumerate() {
         let (monitor, deadline) = (clock.monitor, clock.deadline.share(1.0 / (folds - fold) as f64));
         monitor.progress("Cross-validating", fold as f64 / folds as f64);
-        let training = data.reweighted(
-            &data.rows.weights.iter().zip(&counts).map(|(all, held_out)| all - held_out).collect::<Vec<_>>(),
-        );
+        let training = data
+            .reweighted(&data.weights().iter().zip(&counts).map(|(all, held_out)| all - held_out).collect::<Vec<_>>());
         let posterior = learn_from(
             &training,
             &Settings { seconds: deadline.limit(0.7, settings.seconds), ..settings.clone() },
@@ -164,7 +167,7 @@ pub(super) fn cross_validate(
                         ..Selection::default()
                     })?
                     .until(deadline.share(0.4)),
-                &data.reweighted(&counts).rows,
+                &data.reweighted(&counts),
                 target,
             )?;
         }

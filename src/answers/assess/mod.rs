@@ -10,9 +10,10 @@ pub use sensitivity::{Sensitivity, Shift};
 
 use super::ensemble::Ensemble;
 use super::predict::{PredictOptions, Worker};
-use crate::data::{Dataset, MISSING, Table, display_order, find_variable};
+use super::sampled::Predictive;
+use crate::data::{Dataset, MISSING, Table, display_order, find_variable, format_number};
 use crate::error::{Result, require};
-use crate::math::argmax;
+use crate::math::{argmax, normal_below};
 use crate::monitor::{Clock, Monitor};
 use crate::posterior::{Model, Posterior, Selection};
 
@@ -62,12 +63,12 @@ pub struct Outlier {
     pub variable: String,
     /// That value.
     pub state: String,
-    /// Its probability.
+    /// Its probability; for a measurement, that of a normal value as far from the prediction.
     pub probability: f64,
     /// The value that the rest of the row suggests.
     pub expected: String,
-    /// Its codes, in the order of the columns.
-    pub(crate) states: Vec<u16>,
+    /// Its values or codes, in the order of the columns.
+    pub(crate) values: Vec<f64>,
 }
 
 /// The result of [`assess`].
@@ -93,12 +94,24 @@ fn weighted_mean(values: &[f64], weights: &[u64]) -> f64 {
         / weights.iter().sum::<u64>() as f64
 }
 
+/// The log probability of each of the table's distinct rows given the others.
+fn left_out(data: &Dataset, ensemble: &Ensemble) -> Result<Vec<f64>> {
+    if ensemble.has_regressions() {
+        ensemble.log_densities_left_out(&data.cases())
+    } else {
+        ensemble.log_left_out(&data.rows)
+    }
+}
+
 fn outliers(data: &Dataset, ensemble: &Ensemble, left_out: &[f64], most: usize) -> Result<Vec<Outlier>> {
-    let mut order: Vec<usize> =
-        (0..left_out.len()).filter(|&row| data.rows.row(row).any(|code| code != MISSING)).collect();
+    let cases = data.cases();
+    let mut order = Vec::from_iter(
+        (0..left_out.len()).filter(|&row| cases.codes(row, &data.variables).iter().any(|&code| code != MISSING)),
+    );
     order.sort_by(|&a, &b| left_out[a].total_cmp(&left_out[b]));
     let blank = |&row: &usize| {
         let (variable, state, expected) = Default::default();
+        let values = display_order(&data.variables).into_iter().map(|node| cases.columns[node][row]).collect();
         Outlier {
             lines: Vec::new(),
             log_probability: left_out[row],
@@ -106,7 +119,7 @@ fn outliers(data: &Dataset, ensemble: &Ensemble, left_out: &[f64], most: usize) 
             state,
             probability: f64::INFINITY,
             expected,
-            states: data.rows.row(row).collect(),
+            values,
         }
     };
     let mut outliers: Vec<Outlier> = order.iter().take(most).map(blank).collect();
@@ -116,17 +129,27 @@ fn outliers(data: &Dataset, ensemble: &Ensemble, left_out: &[f64], most: usize) 
     {
         predictor.aim_at(vec![node]);
         let mut worker = Worker::default();
-        for outlier in outliers.iter_mut().filter(|outlier| outlier.states[node] != MISSING) {
-            let Some(result) = predictor.predict_codes(&mut outlier.states.clone(), &mut worker) else { continue };
-            let (state, expected) = (usize::from(outlier.states[node]), argmax(result.means.iter().copied()));
-            if result.means[state] < outlier.probability {
-                (outlier.variable, outlier.probability) = (variable.name.clone(), result.means[state]);
-                (outlier.state, outlier.expected) = (variable.states[state].clone(), variable.states[expected].clone());
+        for (outlier, &row) in outliers.iter_mut().zip(&order) {
+            let (mut codes, value) = (cases.codes(row, &data.variables), cases.columns[node][row]);
+            worker.measured = cases.row(row);
+            let Some(result) =
+                (codes[node] != MISSING).then(|| predictor.predict_codes(&mut codes, &mut worker)).flatten()
+            else {
+                continue;
+            };
+            let label = |state: usize| variable.states[state].clone();
+            let (probability, state, expected) = match result.numbers.first() {
+                Some(&Some(Predictive { mean, sd, .. })) => {
+                    (2.0 * normal_below(-((value - mean) / sd).abs()), format_number(value), (mean as f32).to_string())
+                }
+                _ => (result.means[value as usize], label(value as usize), label(argmax(result.means.iter().copied()))),
+            };
+            if probability < outlier.probability {
+                (outlier.variable, outlier.probability, outlier.state, outlier.expected) =
+                    (variable.name.clone(), probability, state, expected);
             }
         }
     }
-    let order = display_order(&data.variables);
-    outliers.iter_mut().for_each(|outlier| outlier.states = order.iter().map(|&node| outlier.states[node]).collect());
     Ok(outliers)
 }
 
@@ -143,17 +166,19 @@ pub fn assess(
     let deadline = clock.deadline.share(2.0 / (runs + 2) as f64);
     monitor.progress("Leaving out each row", 0.0);
     let ensemble = posterior.ensemble(&Selection::default())?;
-    ensemble.check_room(fit::LEAST_NETWORKS, "checking the fit")?;
+    if !ensemble.has_regressions() {
+        ensemble.check_room(fit::LEAST_NETWORKS, "checking the fit")?;
+    }
     let ensemble = ensemble.until(deadline.share(0.3));
-    let left_out = ensemble.log_left_out(&data.rows)?;
+    let logs = left_out(data, &ensemble)?;
     let ensemble = ensemble.until(deadline.share(0.15));
-    let outliers = outliers(data, &ensemble, &left_out, options.top)?;
+    let outliers = outliers(data, &ensemble, &logs, options.top)?;
     let fit = fit::check_pairs(data, &ensemble.until(deadline.share(0.6)))?;
     let models = posterior.window(&Selection::default())?.models;
     let models = models.iter().take(options.top).filter(|model| model.probability() != Some(0.0));
     let of_model = |model: &Model| {
         let ensemble = model.ensemble()?.until(deadline.share(1.0 / options.top as f64));
-        Ok(weighted_mean(&ensemble.log_left_out(&data.rows)?, &data.rows.weights))
+        Ok(weighted_mean(&left_out(data, &ensemble)?, data.weights()))
     };
     let leave_one_out_by_model = models.take_while(|_| !deadline.has_passed()).map(of_model).collect::<Result<_>>()?;
     let cross_validate = |folds| {
@@ -166,7 +191,7 @@ pub fn assess(
         )
     };
     Ok(Assessment {
-        leave_one_out: weighted_mean(&left_out, &data.rows.weights),
+        leave_one_out: weighted_mean(&logs, data.weights()),
         leave_one_out_by_model,
         outliers,
         fit,
@@ -178,8 +203,8 @@ pub fn assess(
 impl Table {
     /// Fills in the first few lines that hold each of these rows.
     pub fn locate(&self, outliers: &mut [Outlier]) {
-        for Outlier { lines, states, .. } in outliers {
-            let rows = self.lines_with(|node| states[self.dataset().variables[node].position]);
+        for Outlier { lines, values, .. } in outliers {
+            let rows = self.lines_with(|node| values[self.dataset().variables[node].position]);
             *lines = rows.take(5).map(|row| self.raw.place(row).line).collect();
         }
     }

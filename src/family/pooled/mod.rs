@@ -31,6 +31,10 @@ impl PooledStrata {
         Self { counts, hierarchy: hierarchy(seen) }
     }
 
+    pub fn cells(&self) -> usize {
+        self.counts.len()
+    }
+
     pub fn mean(&self) -> Vec<f64> {
         let (rows, _) = self.counts.as_chunks();
         rows.iter().map(|&row| self.hierarchy.mean(row)).flat_map(|rate| [1.0 - rate, rate]).collect()

@@ -90,6 +90,16 @@ impl Model {
             let note = format!("The data leave the direction of some arcs open, so these were chosen: {chosen}.");
             exported.notes.insert(0, note);
         }
+        let whole =
+            self.posterior.variables().into_iter().filter(|variable| variable.whole && format != ExportFormat::Bnlearn);
+        let binned =
+            Vec::from_iter(whole.map(|variable| format!("{} ({})", variable.name, variable.states.join(", "))));
+        if !binned.is_empty() {
+            exported.notes.push(format!(
+                "The format holds only tables, so regressions were written out over these bins: {}.",
+                binned.join("; ")
+            ));
+        }
         if format == ExportFormat::Xdsl && self.best_dag().iter().any(|parents| parents.len() > 1) {
             exported.notes.push("Tables are in GeNIe's order, which pyAgrum 3.3 misreads where there are several parents; give pyAgrum a .bif.".into());
         }

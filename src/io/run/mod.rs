@@ -1,7 +1,7 @@
 //! The run file: versioned JSON that holds a posterior and how its table was read.
 
+mod schema;
 mod stored;
-mod v1;
 
 use std::path::Path;
 
@@ -12,13 +12,13 @@ use stored::Stored;
 
 use super::output::Output;
 use super::text::{name_of, read_text};
-use crate::data::Description;
+use crate::data::{Description, VariableKind};
 use crate::error::Result;
 use crate::posterior::{Findings, Run};
 
 const FORMAT: &str = "manydags-run";
 /// The version of the run files that this release writes. It reads this and every earlier one.
-pub const FORMAT_VERSION: u64 = 1;
+pub const FORMAT_VERSION: u64 = 2;
 
 /// A run whose posterior is not yet checked.
 struct Content {
@@ -81,19 +81,25 @@ impl Run {
         let damaged = |cause: &dyn std::fmt::Display| {
             fault!(Input, "the run file cannot be used, as {cause}; save it again with `manydags learn TABLE -o RUN`")
         };
-        let Content { command, table, posterior } = match label.version {
+        let Content { command, table, mut posterior } = match label.version {
             Some(version) if version > FORMAT_VERSION => {
                 bail!(
                     Input,
                     "the run file has format version {version}, which is newer than this release's {FORMAT_VERSION}; upgrade manydags"
                 );
             }
-            _ => match serde_json::from_str::<Envelope<v1::Run>>(text) {
+            _ => match serde_json::from_str::<Envelope<schema::Run>>(text) {
                 Ok(envelope) => envelope.run.load(),
                 Err(error) if error.is_eof() => return Err(damaged(&"it is truncated")),
                 Err(error) => return Err(damaged(&format!("it is damaged ({error})"))),
             },
         };
+        // Format 1 has no kinds.
+        posterior
+            .variables
+            .iter_mut()
+            .filter(|own| own.kind == VariableKind::Category && own.is_binned())
+            .for_each(|own| own.kind = VariableKind::Measurement);
         Ok(Self { command, table, posterior: posterior.checked().map_err(|error| damaged(&error))? })
     }
 
@@ -103,7 +109,7 @@ impl Run {
             format: FORMAT.into(),
             version: FORMAT_VERSION,
             written_by: concat!("manydags ", env!("CARGO_PKG_VERSION")).into(),
-            run: v1::Run::store(&Content {
+            run: schema::Run::store(&Content {
                 command: self.command.clone(),
                 table: self.table.clone(),
                 posterior: (*self.posterior).clone(),

@@ -16,7 +16,8 @@ use crate::error::{Error, Problem, Result, Setting};
 use crate::posterior::Selection;
 use crate::report::Format;
 use crate::spec::{
-    ArcPrior, Belief, Candidate, Knowledge, NamedQuantity, Query, Settings, StructurePrior, TablePrior, graph_of,
+    ArcPrior, Belief, Candidate, Knowledge, NamedQuantity, Query, Score, Settings, StructurePrior, TABLES_FOR_GAPS,
+    TablePrior, graph_of,
 };
 
 /// A part of the file that can be checked only against the table.
@@ -147,14 +148,16 @@ impl Study {
                 Some(AllBins::Count(count)) => vec![(None, Bins::Count(*count))],
                 Some(AllBins::ByColumn(columns)) => columns.iter().map(of_column).collect(),
             },
+            types: list(&file.types),
+            exposures: list(&file.exposure),
             sheet: file.sheet.as_ref().map(String::from),
             declared: declared.iter().map(variable).collect::<Result<_>>()?,
         };
         let texts =
             [("count_column", &file.count_column), ("separator", &file.separator), ("encoding", &file.encoding)]
                 .map(|(key, entry)| (key, entry.as_ref().map(Spanned::span)));
-        let lists =
-            [("drop", &file.drop), ("keep", &file.keep)].map(|(key, entry)| (key, entry.as_ref().map(Spanned::span)));
+        let lists = [("drop", &file.drop), ("keep", &file.keep), ("type", &file.types), ("exposure", &file.exposure)]
+            .map(|(key, entry)| (key, entry.as_ref().map(Spanned::span)));
         let keys = texts.into_iter().chain(lists).chain([("bins", file.bins.as_ref().map(Spanned::span))]);
         self.keys = keys.filter_map(|(key, span)| Some((Setting(key), span?))).collect();
         self.keys.extend(declared.iter().map(|(_, entry)| (Setting("variables"), entry.span())));
@@ -214,7 +217,8 @@ impl Study {
     fn take_beliefs(&mut self, file: &schema::File) -> Result<()> {
         // Each claim holds all the knowledge before it, so that a conflict is blamed on the later part.
         type Part = fn(&mut Knowledge) -> &mut Vec<String>;
-        let parts: [(_, Part); 3] = [
+        let parts: [(_, Part); 4] = [
+            (&file.outcome, |known| &mut known.outcomes),
             (&file.require, |known| &mut known.require),
             (&file.forbid, |known| &mut known.forbid),
             (&file.tiers, |known| &mut known.tiers),
@@ -259,6 +263,9 @@ impl Study {
             };
             self.keys.iter().find(is_cause).map(|(_, span)| self.point_at(span.clone(), &error)).unwrap_or(error)
         })?;
+        let loses_regressions = self.settings.score == Score::Auto && table.dataset().missing_cells() > 0;
+        let table = table
+            .binning(|variable| self.settings.bins(variable), loses_regressions.then(|| TABLES_FOR_GAPS.into()))?;
         for (span, claim) in &self.claims {
             self.check(claim, &table.dataset().variables)
                 .map_err(|error| self.point_at(span.clone(), table.explain(error)))?;
@@ -279,7 +286,14 @@ impl Study {
                     kept(&own.forbid, &current.forbid),
                     kept(&own.tiers, &current.tiers),
                 );
-                structure(&Knowledge { require, forbid, tiers, arc_priors: own.arc_priors.clone() }).map(drop)
+                structure(&Knowledge {
+                    require,
+                    forbid,
+                    tiers,
+                    outcomes: kept(&own.outcomes, &current.outcomes),
+                    arc_priors: own.arc_priors.clone(),
+                })
+                .map(drop)
             }
             Claim::Query(_) if settings.classes.is_some() => Ok(()),
             Claim::Query(query) => Query::parse(query, variables).map(drop),

@@ -130,6 +130,9 @@ pub(super) struct File {
     pub decimal: Option<Decimal>,
     pub missing: Many<Label>,
     pub bins: Option<Spanned<AllBins>>,
+    #[serde(rename = "type")]
+    pub types: Option<Spanned<Many<String>>>,
+    pub exposure: Option<Spanned<Many<String>>>,
     pub sheet: Option<Label>,
 
     pub score: Option<Score>,
@@ -144,6 +147,7 @@ pub(super) struct File {
     pub require: Option<Spanned<Many<String>>>,
     pub forbid: Option<Spanned<Many<String>>>,
     pub tiers: Option<Spanned<Many<String>>>,
+    pub outcome: Option<Spanned<Many<String>>>,
     #[serde(alias = "arc_probability")]
     pub arc_probability: BTreeMap<String, Spanned<f64>>,
 

@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 
 use csv::ByteRecord;
 
-use super::delimited::Delimited;
-use super::layout::{self, Layout};
 #[cfg(feature = "parquet")]
 use super::parquet::parquet_records;
+
+use super::delimited::Delimited;
+use super::layout;
+use super::layout::Layout;
 use super::records::Records;
 use super::sheet::Sheet;
 use crate::data::{

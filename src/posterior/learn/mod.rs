@@ -2,7 +2,9 @@
 
 mod best;
 mod by_model;
+mod directions;
 mod exactly;
+mod regressions;
 mod sampling;
 mod score_dag;
 mod visits;
@@ -18,7 +20,7 @@ use super::findings::Posterior;
 use super::outcome::Outcome;
 use crate::data::{Dataset, Rows, Variable, find_variable};
 use crate::error::{Error, Result};
-use crate::family::{Likelihood, Scorer, TableScorer};
+use crate::family::{FormScorer, Forms, Likelihood, Scorer, TableScorer};
 use crate::graph::NodeSet;
 use crate::missing::Gaps;
 use crate::monitor::{Clock, Monitor, Silent};
@@ -44,6 +46,7 @@ struct Job<'a> {
     spec: &'a Specification,
     likelihood: &'a Likelihood,
     gaps: Option<&'a Gaps<'a>>,
+    forms: Option<&'a Forms>,
     /// Graphs for the first chains to start their searches from.
     starts: &'a [Vec<NodeSet>],
 }
@@ -54,13 +57,19 @@ impl<'a> Job<'a> {
     }
 
     fn scorer(self) -> Arc<dyn Scorer + 'a> {
-        Arc::new(TableScorer::new(self.data.rows.clone(), &self.spec.structure, self.likelihood))
+        match self.forms {
+            Some(forms) => Arc::new(FormScorer::new(forms, &self.spec.structure, self.likelihood)),
+            None => Arc::new(TableScorer::new(self.data.rows.clone(), &self.spec.structure, self.likelihood)),
+        }
     }
 
     /// A builder that counts families in the table, under each of these fillings if it has gaps.
     fn builder(self, fillings: &[Rows]) -> Builder {
         let completed = |gaps: &Gaps| fillings.iter().map(|filling| gaps.completed(filling)).collect();
-        Builder::new(self.gaps.map_or_else(|| vec![self.data.rows.clone()], completed))
+        Builder::new(
+            self.gaps
+                .map_or_else(|| self.forms.is_none().then(|| self.data.rows.clone()).into_iter().collect(), completed),
+        )
     }
 }
 
@@ -95,7 +104,7 @@ pub fn learn_with(data: &Dataset, settings: &Settings, monitor: &dyn Monitor) ->
     settings.check()?;
     let Some(ClassRange(_, most)) = settings.classes else { return learn_from(data, settings, &[], monitor) };
     let name = if find_variable(&data.variables, "class").is_ok() { "latent_class" } else { "class" };
-    let data = data.with_latent(Variable::new(name, (1..=most).map(|class| class.to_string())))?;
+    let data = data.binning(|_| true)?.with_latent(Variable::new(name, (1..=most).map(|class| class.to_string())))?;
     learn_from(&data, settings, &[], monitor)
 }
 
@@ -106,6 +115,7 @@ pub(crate) fn learn_from(
     starts: &[Vec<NodeSet>],
     monitor: &dyn Monitor,
 ) -> Result<Posterior> {
+    let (data, settings) = &settings.applied_to(data)?;
     let (spec, likelihood) = specify(data, settings)?;
     for quantity in &settings.quantities {
         Query::parse(&quantity.query, &data.variables)?;
@@ -118,8 +128,15 @@ pub(crate) fn learn_from(
     {
         bail!(TooLarge, "the latent variable '{name}' has more than the limit of {MOST_LATENT_STATES} states");
     }
-    let job = Job { data, settings, spec: &spec, likelihood: &likelihood, gaps: None, starts };
-    let mut findings = dispatch(job, Clock::new(monitor, settings.seconds))?.findings(&data.variables, settings);
+    let clock = Clock::new(monitor, settings.seconds);
+    let forms = Forms::new(data, &spec, settings.score)?;
+    let job = Job { data, settings, spec: &spec, likelihood: &likelihood, gaps: None, forms: forms.as_ref(), starts };
+    let mut findings = match job.forms {
+        Some(forms) => {
+            regressions::fit(job, forms, dispatch(job, clock.share(0.8))?.findings(&data.variables, settings))
+        }
+        None => dispatch(job, clock)?.findings(&data.variables, settings),
+    };
     (findings.rows, findings.missing_cells) = (data.row_count(), data.missing_cells());
     findings.fingerprint = data.rows.fingerprint(&findings.observed());
     Ok(Posterior::new(findings, spec.into()))
@@ -130,6 +147,9 @@ fn dispatch(job: Job, clock: Clock) -> Result<Outcome> {
     if job.settings.method == Method::Exact && !is_complete {
         let error = fault!(Settings, "the exact method needs a table with no missing cells or latent variables");
         return Err(error.remedy("method", "mcmc, which keeps every row"));
+    } else if let Some(forms) = job.forms.filter(|_| !job.spec.listed.is_empty()) {
+        by_model::check_possible(job)?;
+        return regressions::weigh_listed(job, forms, clock);
     } else if let Some(entries) = by_model::entries(job) {
         return by_model::weigh(job, entries, clock);
     } else if is_complete {
@@ -158,7 +178,9 @@ fn exact_or_sampled(job: Job, clock: Clock) -> Result<Outcome> {
         clock.monitor.notice(&format!("The exact method needs about {memory} of memory."));
     } else if cost > AUTO_EXACT_COST.min(settings.seconds.map_or(f64::INFINITY, |seconds| 5e8 * seconds)) {
         drop(scorer);
-        let can_fall_back = cost <= FALLBACK_EXACT_COST && settings.seconds.is_none();
+        // Regressions cost all of their estimate.
+        let most = if job.forms.is_some() { FALLBACK_EXACT_COST / 8.0 } else { FALLBACK_EXACT_COST };
+        let can_fall_back = cost <= most && settings.seconds.is_none();
         let sampled = sampling::sample(job, can_fall_back, clock)?;
         return if can_fall_back { fall_back(job, sampled, &memory, clock) } else { Ok(sampled) };
     }
@@ -194,10 +216,13 @@ mod tests {
     #[test]
     fn the_exact_method_takes_over_only_from_chains_that_spent_their_budget() {
         let variables = ["a", "b"].map(|name| Variable::new(name, ["0", "1"])).into();
-        let (data, settings) =
-            (&Dataset::new(variables, vec![vec![Some(0), Some(1)]; 2], None).unwrap(), &Settings::default());
+        let (data, settings) = (
+            &Dataset::new(variables, vec![vec![Some(0), Some(1)]; 2], None).unwrap(),
+            &Settings { score: crate::Score::Bdeu, ..Settings::default() },
+        );
         let (spec, likelihood) = &specify(data, settings).unwrap();
-        let (job, clock) = (Job { data, settings, spec, likelihood, gaps: None, starts: &[] }, Clock::unlimited());
+        let (job, clock) =
+            (Job { data, settings, spec, likelihood, gaps: None, forms: None, starts: &[] }, Clock::unlimited());
         for (stop, method) in [(Stop::Done, Method::Mcmc), (Stop::Budget, Method::Exact)] {
             let mut sampled = sampling::sample(job, true, clock).unwrap();
             sampled.convergence.stop = stop;

@@ -1,14 +1,14 @@
 //! The score of one graph, family by family.
 
-use super::specify;
+use super::{Job, specify};
 use crate::data::{Dataset, display_order, match_variables};
 use crate::error::{Error, Result};
-use crate::family::{Counts, Scorer, TableScorer, fold_families};
+use crate::family::{Counts, Forms, fold_families};
 use crate::graph::{NodeSet, arcs};
 use crate::inference::Network;
 use crate::missing::{Evidence, Reference};
 use crate::monitor::Clock;
-use crate::spec::{Settings, Specification, graph_of};
+use crate::spec::{Settings, graph_of};
 
 /// Roughly the nanoseconds for which chains that disagree are run on.
 const MOST_WORK: f64 = 1e10;
@@ -23,6 +23,9 @@ pub struct FamilyScore {
     pub parents: Vec<String>,
     /// Of the child's column given its parents' columns. With missing cells there is only the total.
     pub log_marginal_likelihood: Option<f64>,
+    /// For a child with two states and a logistic form, that figure with the variational lower bound in place of
+    /// Laplace's approximation.
+    pub log_variational_bound: Option<f64>,
     /// The log of the graph prior's weight for these parents.
     pub log_prior: f64,
 }
@@ -69,8 +72,13 @@ fn unlisted(settings: &Settings) -> Settings {
 }
 
 fn score(data: &Dataset, dag: Vec<NodeSet>, settings: &Settings) -> Result<DagScore> {
-    let (Specification { structure, .. }, likelihood) = specify(data, &unlisted(settings))?;
+    let (data, settings) = &unlisted(settings).applied_to(data)?;
+    let (spec, likelihood) = specify(data, settings)?;
+    let (structure, forms) = (&spec.structure, Forms::new(data, &spec, settings.score)?);
     structure.check_size(&dag, &data.variables)?;
+    let fit = |child: usize| forms.as_ref().map(|forms| (forms, forms.fit(&likelihood, child, &dag[child])));
+    let fits = Vec::from_iter((0..dag.len()).map(fit));
+    let of_table = |child: usize| likelihood.of(child, &dag[child], &Counts::of(&data.rows, child, &dag[child]));
     let (order, is_complete) = (display_order(&data.variables), data.rows.is_complete());
     let family = |&child: &usize| FamilyScore {
         variable: data.variables[child].name.clone(),
@@ -80,7 +88,8 @@ fn score(data: &Dataset, dag: Vec<NodeSet>, settings: &Settings) -> Result<DagSc
             .map(|&node| data.variables[node].name.clone())
             .collect(),
         log_marginal_likelihood: is_complete
-            .then(|| likelihood.of(child, &dag[child], &Counts::of(&data.rows, child, &dag[child]))),
+            .then(|| fits[child].as_ref().map_or_else(|| of_table(child), |(_, fit)| fit.log_evidence())),
+        log_variational_bound: fits[child].as_ref().and_then(|(forms, fit)| forms.log_bound(child, fit)),
         log_prior: structure.log_weight(child, &dag[child]),
     };
     let families: Vec<FamilyScore> = order.iter().map(family).collect();
@@ -115,18 +124,20 @@ fn score(data: &Dataset, dag: Vec<NodeSet>, settings: &Settings) -> Result<DagSc
 /// order of the columns, it returns the number of its parent sets and the best log score.
 pub fn score_families(data: &Dataset, settings: &Settings) -> Result<Vec<(u64, f64)>> {
     const MOST_PASSES: f64 = 2e7;
-    let (Specification { structure, .. }, likelihood) = specify(data, &unlisted(settings))?;
+    let (data, settings) = &unlisted(settings).applied_to(data)?;
+    let (spec, likelihood) = &specify(data, settings)?;
     if !data.rows.is_complete() {
         bail!(Settings, "families have separate scores only on a table with no missing cells");
     }
-    let scorer = TableScorer::new(data.rows.clone(), &structure, &likelihood);
+    let forms = Forms::new(data, spec, settings.score)?;
+    let scorer = Job { data, settings, spec, likelihood, gaps: None, forms: forms.as_ref(), starts: &[] }.scorer();
     scorer
         .passes_to_enumerate(scorer.nodes(), MOST_PASSES)
         .ok_or_else(|| fault!(TooLarge, "there are too many families to score").remedy("max_parents", ""))?;
     let note = |(count, best): &mut (u64, Option<f64>), _, _: &_, score: f64| {
         (*count, *best) = (*count + 1, Some(best.map_or(score, |best| best.max(score))))
     };
-    let scores = fold_families(&scorer, scorer.nodes(), Clock::unlimited(), note).ok_or(Error::Interrupted)?;
+    let scores = fold_families(&*scorer, scorer.nodes(), Clock::unlimited(), note).ok_or(Error::Interrupted)?;
     Ok(display_order(&data.variables)
         .into_iter()
         .map(|child| scores[child])

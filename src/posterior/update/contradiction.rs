@@ -110,7 +110,7 @@ impl<'a> Challenge<'a> {
     }
 
     /// The log ratio for giving a family the `extra` parents.
-    fn for_addition(&self, Fitted { child, parents, counts, prior }: &Fitted, extra: &NodeSet, rows: &Rows) -> f64 {
+    fn for_addition(&self, Fitted { child, parents, counts, prior, .. }: &Fitted, extra: &NodeSet, rows: &Rows) -> f64 {
         if self.structure.cells(&parents.union(extra).toggled(*child)) > 1e18 {
             return f64::NEG_INFINITY;
         }
@@ -141,7 +141,7 @@ impl<'a> Challenge<'a> {
 
     /// The log ratio for `other` parents, whose old counts follow from those of the `holder`.
     fn exactly(&self, family: &Fitted, other: &NodeSet, holder: &Fitted, rows: &Rows) -> f64 {
-        let Fitted { child, parents, counts, prior } = family;
+        let Fitted { child, parents, counts, prior, .. } = family;
         let weights = |parents: &NodeSet, old: &Counts| {
             let weight = |counts: &Counts| {
                 self.likelihoods[*prior].of(*child, parents, counts) + self.structure.log_weight(*child, parents)

@@ -8,7 +8,7 @@ pub use reweight::LEAST_EFFECTIVE_SAMPLE;
 use reweight::{Refusal, Updater, learn_again};
 
 use super::run::Run;
-use crate::data::{Coder, Frame, Memory, RowSource, Rows, TableOptions, quoted_list};
+use crate::data::{Cases, Coder, Frame, Memory, RowSource, Rows, TableOptions, quoted_list};
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 
@@ -22,6 +22,7 @@ impl Run {
         source: &mut dyn RowSource,
         options: &TableOptions,
         unknown_as_missing: bool,
+        cases: &mut Cases,
         mut take: impl FnMut(Rows) -> Result<bool>,
     ) -> Result<Vec<&str>> {
         let variables = &self.posterior.variables;
@@ -34,11 +35,13 @@ impl Run {
             return Err(error.remedy("drop", format!("'{name}'")));
         }
         let (mut memory, mut lines) = (Memory::default(), 4096);
+        std::mem::swap(&mut memory.cases, cases);
         while let Some(rows) = coder.chunk(source, &mut memory, lines)?
             && take(rows)?
         {
             lines = (4 * lines).min(CHUNK_CELLS / variables.len());
         }
+        *cases = memory.cases;
         Ok(coder.absent().map(|node| variables[node].name.as_str()).collect())
     }
 
@@ -82,9 +85,14 @@ impl Run {
         unknown_as_missing: bool,
         monitor: &dyn Monitor,
     ) -> Result<Self> {
-        let (mut updater, mut refusal) = (Updater::new(&self.posterior)?, None);
+        let (mut updater, mut refusal, mut cases) = (Updater::new(&self.posterior)?, None, Cases::default());
+        if self.posterior.has_regressions() && earlier.is_none() {
+            let error = fault!(Settings, "regressions must be fitted to all the rows at once")
+                .remedy("earlier", "with the run's own table");
+            return Err(error.remedy("score", "bdeu when learning, for a run that needs only the new rows"));
+        }
         let (mut kept, mut added) = (Rows::none(&self.posterior.variables), 0);
-        let absent = self.stream(&mut new, options, unknown_as_missing, |rows| {
+        let absent = self.stream(&mut new, options, unknown_as_missing, &mut cases, |rows| {
             added += rows.total();
             if earlier.is_none() {
                 refusal = updater.add(&rows)?;
@@ -101,11 +109,11 @@ impl Run {
         }
         let posterior = if let Some(mut earlier) = earlier {
             let mut seen = Rows::none(&self.posterior.variables);
-            self.stream(&mut earlier, options, unknown_as_missing, |rows| {
+            self.stream(&mut earlier, options, unknown_as_missing, &mut cases, |rows| {
                 seen.append(&rows);
                 Ok(true)
             })?;
-            learn_again(&self.posterior, seen, &kept, monitor)?
+            learn_again(&self.posterior, seen, &kept, &cases, monitor)?
         } else {
             let outcome = if let Some(refusal) = refusal { Err(refusal) } else { updater.finish()? };
             outcome.map_err(|refusal| self.explain(refusal))?
@@ -113,6 +121,7 @@ impl Run {
         let mut table = self.table.clone();
         if let Some(table) = &mut table {
             table.files.extend(new.files());
+            table.columns.iter_mut().for_each(|column| column.whole &= posterior.has_regressions());
             (table.rows, table.missing_cells) = (posterior.rows, posterior.missing_cells);
         }
         Ok(Self { command: None, table, posterior })

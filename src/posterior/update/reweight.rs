@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::contradiction::Challenge;
 use super::particles::{Particle, Share};
-use crate::data::{Dataset, Rows, check_total};
+use crate::data::{Cases, Dataset, Rows, Variable, check_total};
 use crate::error::Result;
 use crate::family::{Counts, Dirichlets, Fitted, Likelihood, TableScorer};
 use crate::graph::{NodeSet, arcs};
@@ -20,7 +20,7 @@ use crate::posterior::findings::{Findings, Posterior, Reweighting};
 use crate::posterior::learn::{DEFAULT_TOLERANCE, learn_from};
 use crate::posterior::outcome::Outcome;
 use crate::posterior::ranking::{Ranked, Ranking};
-use crate::spec::{Form, Method, Specification};
+use crate::spec::{Form, Method, Specification, TABLES_FOR_GAPS};
 use crate::structure::{ArcEstimate, interactions, largest_error};
 
 /// Below this effective sample size, the weights give no answer.
@@ -343,13 +343,23 @@ impl<'a> Step<'a> {
 
 /// Learns on the earlier rows and the new ones together. Any chains start from the
 /// run's graphs, resampled by their weights (the resample-move step of sequential Monte Carlo).
-pub(crate) fn learn_again(old: &Posterior, mut rows: Rows, new: &Rows, monitor: &dyn Monitor) -> Result<Posterior> {
+pub(crate) fn learn_again(
+    old: &Posterior,
+    mut rows: Rows,
+    new: &Rows,
+    cases: &Cases,
+    monitor: &dyn Monitor,
+) -> Result<Posterior> {
     if rows.fingerprint(&old.observed()) != old.fingerprint {
         let rule = format!("must give exactly the {} rows that the run has seen", old.rows);
         return Err(fault!(Input, "{rule}, but it has {} or they differ", rows.total()).about("earlier"));
     }
     check_total(&[rows.total(), new.total()])?;
-    let (weights, _) = weigh(&Step::new(old, new)?.particles());
+    let weights = if old.has_regressions() {
+        old.draws.iter().map(|draw| draw.weight).collect()
+    } else {
+        weigh(&Step::new(old, new)?.particles()).0
+    };
     let mut random = stream(old.settings.seed, "resample", 0);
     let start = |_| old.parents(old.draws[pick(&mut random, 1.0, weights.iter().copied())].graph);
     let starts: Vec<Vec<NodeSet>> = (0..old.settings.chains).map(start).collect();
@@ -358,5 +368,21 @@ pub(crate) fn learn_again(old: &Posterior, mut rows: Rows, new: &Rows, monitor: 
     if settings.method == Method::Exact && !rows.is_complete() {
         settings.method = Method::Auto;
     }
-    learn_from(&Dataset { variables: old.variables.clone(), rows: rows.merged().into() }, &settings, &starts, monitor)
+    let lacks_exposure =
+        |node: &usize| old.variables[*node].exposure.is_some() && cases.exposures[*node].len() < cases.weights.len();
+    if let Some(node) = (0..old.variables.len()).find(lacks_exposure) {
+        bail!(Input, "some rows lack the exposure of '{}'; give it in every row", old.variables[node].name);
+    }
+    let data = if rows.is_complete() && !cases.weights.is_empty() {
+        Dataset::of_cases(&old.variables, cases, &cases.weights)
+    } else {
+        old.variables.iter().try_for_each(Variable::check_binnable)?;
+        Dataset::of_rows(&old.variables, rows.merged())
+    };
+    // A table may not hold as many parents as the run's regressions did.
+    let loses_regressions = old.has_regressions() && !rows.is_complete();
+    if loses_regressions {
+        monitor.notice(TABLES_FOR_GAPS);
+    }
+    learn_from(&data, &settings, if loses_regressions { &[] } else { &starts }, monitor)
 }

@@ -19,7 +19,7 @@ const SIMULATED_ROWS: usize = 20_000;
 /// Each variable's averaged marginal distribution.
 fn marginals(posterior: &Posterior, deadline: Deadline) -> Result<Vec<Vec<f64>>> {
     let (ensemble, variables) = (posterior.ensemble(&Selection::default())?.until(deadline), &posterior.variables);
-    if variables.len() <= MOST_EXACT {
+    if variables.len() <= MOST_EXACT && !ensemble.needs_sampling() {
         let names: Vec<&String> = variables.iter().map(|variable| &variable.name).collect();
         return Ok(ensemble
             .predictor(&names, &PredictOptions::default())?
@@ -35,7 +35,7 @@ fn marginals(posterior: &Posterior, deadline: Deadline) -> Result<Vec<Vec<f64>>>
     let codes = (0..Simulator::blocks(rows)).flat_map(|block| simulator.block(block, rows));
     codes
         .zip((0..variables.len()).cycle())
-        .for_each(|(code, node)| shares[node][usize::from(code)] += 1.0 / rows as f64);
+        .for_each(|(value, node)| shares[node][variables[node].code(value)] += 1.0 / rows as f64);
     Ok(shares)
 }
 

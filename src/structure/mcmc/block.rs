@@ -108,6 +108,20 @@ impl Chain<'_> {
                 (block[member], self.registry.number(block[member], lists[block[member]].sets[chosen[member]].clone()))
             })
             .collect();
+        if !scorer.has_exact_gains() {
+            // Listed weights may then be estimates, and the true ones have the last word.
+            let members = (0..block.len()).filter(|&member| chosen[member] != current[member]);
+            let surplus = |(member, &(node, family)): (usize, &(usize, u32))| {
+                let mut error = |family: u32, place: usize| {
+                    self.registry.neighbourhood(scorer, family).log_weight - lists[node].entries[place].log_weight
+                };
+                error(family, chosen[member]) - error(self.families[node], current[member])
+            };
+            let log_ratio: f64 = members.zip(&changes).map(surplus).sum();
+            if self.random.random::<f64>() >= log_ratio.exp() || log_ratio.is_nan() {
+                return;
+            }
+        }
         self.offer(scorer, proposals, &changes);
     }
 

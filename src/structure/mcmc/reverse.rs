@@ -6,6 +6,9 @@ use super::chain::Chain;
 use super::proposals::Proposals;
 use crate::family::Scorer;
 
+/// An estimated gain screens reversals as if it were this much larger, in logs.
+const SCREENING_SLACK: f64 = 2.0;
+
 impl Chain<'_> {
     pub(super) fn reverse_arc(&mut self, scorer: &dyn Scorer, proposals: &Proposals) {
         let child = proposals.pick_node(&mut self.random);
@@ -19,11 +22,32 @@ impl Chain<'_> {
             proposals.attention(child) / choices as f64,
             proposals.attention(parent) / (self.graph[parent].len() + 1) as f64,
         );
+        if !scorer.has_exact_gains() {
+            return self.reverse_by_estimate(scorer, [parent, child], gain, back / forward);
+        }
         if gain < -20.0 || self.random.random::<f64>() * forward >= gain.exp() * back {
             return;
         }
         if let Some(changes) = self.reversed(parent, child) {
             self.offer(scorer, proposals, &changes);
+        }
+    }
+
+    /// Screens by the estimated `gain`, and lets the true weights decide (delayed acceptance).
+    fn reverse_by_estimate(&mut self, scorer: &dyn Scorer, [parent, child]: [usize; 2], gain: f64, hastings: f64) {
+        let chance = |gain: f64| (gain + SCREENING_SLACK).min(0.0).exp();
+        if self.random.random::<f64>() >= chance(gain) {
+            return;
+        }
+        let Some(changes) = self.reversed(parent, child) else { return };
+        let (mut true_gain, mut gain_back) = (0.0, 0.0);
+        for ((own, family), other) in changes.into_iter().zip([parent, child]) {
+            true_gain -= self.registry.neighbourhood(scorer, self.families[own]).log_weight;
+            let near = self.registry.neighbourhood(scorer, family);
+            (true_gain, gain_back) = (true_gain + near.log_weight, gain_back + near.gains[other]);
+        }
+        if self.random.random::<f64>() * chance(gain) < true_gain.exp() * hastings * chance(gain_back) {
+            self.adopt(&changes);
         }
     }
 

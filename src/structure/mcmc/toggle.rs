@@ -3,6 +3,7 @@
 //! Each toggle fires at the rate min(1, e^gain), and the process runs for a fixed time. The
 //! node's descendants cannot change meanwhile, so one trace of them serves every step.
 
+use rand::RngExt;
 use rand_distr::{Distribution, Exp1};
 
 use super::chain::Chain;
@@ -14,6 +15,15 @@ use crate::math::pick;
 const DURATION: f64 = 1.0;
 
 impl Chain<'_> {
+    /// The Metropolis–Hastings step for a toggle that fired at an estimated rate.
+    fn confirms_toggle(&mut self, scorer: &dyn Scorer, families: [u32; 2], node: usize) -> bool {
+        let [(old, forward), (new, back)] = families.map(|family| {
+            let near = self.registry.neighbourhood(scorer, family);
+            (near.log_weight, Neighbourhood::rate(near.gains[node]))
+        });
+        self.random.random::<f64>() * forward < (new - old).exp() * back
+    }
+
     pub(super) fn toggle_parents(&mut self, scorer: &dyn Scorer, proposals: &Proposals, child: usize) {
         let mut family = self.families[child];
         let (mut time_left, mut traced) = (DURATION, false);
@@ -39,7 +49,10 @@ impl Chain<'_> {
             }
             self.work += 40;
             if self.lineage.of(&self.graph, node) == 0 {
-                family = self.registry.toggled(family, node);
+                let next = self.registry.toggled(family, node);
+                if scorer.has_exact_gains() || self.confirms_toggle(scorer, [family, next], node) {
+                    family = next;
+                }
             }
         }
         if family != self.families[child] {

@@ -204,7 +204,13 @@ impl<'a> Fitter<'a> {
         let mut family = place.map_or(start.family, |place| better[place].family);
         self.steps += 20 + place.unwrap_or(better.len()) as u64;
         while let Some(&node) = self.outlook(family).helpful.iter().find(|&&node| permitted(node.into())) {
-            family = self.registry.toggled(family, node.into());
+            let next = self.registry.toggled(family, node.into());
+            if self.scorer.has_exact_gains() || self.weight(next) > self.weight(family) + self.slack {
+                family = next;
+            } else {
+                // The estimate was wrong.
+                self.outlook(family).helpful.retain(|other| *other != node);
+            }
             self.steps += 20;
         }
         self.remember(child, family);

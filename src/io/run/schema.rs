@@ -1,4 +1,5 @@
-//! Run format 1, which is frozen: a field may be added only if a file can do without it, and none may change.
+//! Run format 2, which is format 1 and more fields. A field may be added only if a file can do without it, and none may
+//! change.
 //! `tests/data/format-1` holds files that the first release wrote.
 
 use serde::{Deserialize, Serialize};
@@ -40,6 +41,8 @@ stored_struct! {
         name: String,
         kind: Kind,
         used: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        whole: bool,
         states: Vec<String>,
         distinct: usize,
         missing: u64,
@@ -67,10 +70,20 @@ stored_struct! {
         batches: Vec<Vec<(u32, f32)>>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reweighting: Option<Reweighting>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        encodings: Vec<Encoding>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        directions: Vec<Vec<(u32, f64)>>,
     }
 
     struct Variable for crate::Variable {
         name: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        kind: Option<VariableKind>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        whole: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        exposure: Option<String>,
         states: Vec<String>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         cuts: Vec<f64>,
@@ -107,6 +120,8 @@ stored_struct! {
         require: Vec<String>,
         forbid: Vec<String>,
         tiers: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        outcomes: Vec<String>,
         arc_priors: Vec<ArcPrior>,
     }
 
@@ -180,6 +195,61 @@ stored_struct! {
         counts: Vec<(u64, u64)>,
         #[serde(default, skip_serializing_if = "is_default")]
         prior: usize,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        regression: Option<Regression>,
+    }
+
+    struct Regression for crate::family::Regression {
+        table_weight: f64,
+        parts: Vec<Vec<Form>>,
+    }
+
+    struct Form for crate::family::StoredForm {
+        weight: f64,
+        form: Shrinkage,
+        mean: Vec<f64>,
+        factor: Vec<f32>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        noise: Option<Noise>,
+    }
+
+    struct Shrinkage for crate::family::Shrinkage {
+        main: f64,
+        has_smooth: bool,
+        has_products: bool,
+    }
+
+    struct Noise for crate::family::Noise {
+        shape: f64,
+        rate: f64,
+    }
+
+    struct Encoding for crate::family::Encoding {
+        numeric: Option<Numeric>,
+        levels: Vec<f64>,
+        centres: Vec<f64>,
+        quartiles: Vec<f64>,
+        donors: Vec<Vec<f64>>,
+        exposure: f64,
+        rate: f64,
+    }
+
+    struct Numeric for crate::family::Numeric {
+        scale: Scale,
+        knots: Vec<f64>,
+        smooth: Vec<Vec<f64>>,
+        spike: Option<f64>,
+        smallest: f64,
+        grain: f64,
+    }
+
+    struct Scale for crate::family::Scale {
+        centre: f64,
+        width: Option<f64>,
+        mean: f64,
+        sd: f64,
+        least: f64,
+        most: f64,
     }
 
     struct Reweighting for crate::posterior::Reweighting {
@@ -189,11 +259,14 @@ stored_struct! {
 }
 
 stored_enum! {
-    enum Kind for crate::Kind { Category, Measurement, Count, Identifier, Text, Date, Constant, Empty, Latent, Dropped }
+    enum Kind for crate::Kind {
+        Category, Ordinal, Measurement, Events, Exposure, Count, Identifier, Text, Date, Constant, Empty, Latent, Dropped
+    }
+    enum VariableKind for crate::VariableKind { Category, Ordinal, Measurement, Count }
     enum Decimal for crate::Decimal { Point, Comma }
     enum Method for crate::Method { Auto, Exact, Mcmc, Best }
     enum Stop for crate::Stop { Done, Budget, Time, Interrupted }
-    enum Score for crate::Score { Bdeu, K2 }
+    enum Score for crate::Score { Auto, Bdeu, K2, Bge }
     enum GraphPrior for crate::GraphPrior { Fair, Uniform }
     enum CellLimit for crate::CellLimit { Rows, Cells(cells: u64), None }
     enum Belief for crate::Belief {
@@ -247,5 +320,25 @@ impl Stored<Draw> for (u32, f64) {
 
     fn store(draw: &Draw) -> Self {
         (draw.graph, draw.weight)
+    }
+}
+
+impl Stored<crate::VariableKind> for Option<VariableKind> {
+    fn load(self) -> crate::VariableKind {
+        self.map(Stored::load).unwrap_or_default()
+    }
+
+    fn store(kind: &crate::VariableKind) -> Self {
+        Some(Stored::store(kind))
+    }
+}
+
+impl Stored<std::sync::Arc<crate::family::Regression>> for Regression {
+    fn load(self) -> std::sync::Arc<crate::family::Regression> {
+        std::sync::Arc::new(self.load())
+    }
+
+    fn store(regression: &std::sync::Arc<crate::family::Regression>) -> Self {
+        Stored::<crate::family::Regression>::store(regression)
     }
 }

@@ -1,0 +1,12 @@
+//! Answers by sampling, for networks that no tables of states can hold: those with measurements or large regressions.
+
+mod forecast;
+mod network;
+mod quantity;
+mod rows;
+mod walk;
+
+pub use forecast::Predictive;
+pub(crate) use forecast::{Forecaster, Probabilities, Walks, interval};
+pub(crate) use network::DrawnNetwork;
+pub(crate) use walk::Known;

@@ -1,0 +1,62 @@
+//! The variational bound of Jaakkola and Jordan (2000) for logistic regression, which is section 4.6 of Madigan and
+//! Ridgeway (2002). Each row's log likelihood is bounded below by a quadratic that touches it at ±ξ.
+
+use std::borrow::Cow;
+
+use nalgebra::DVector;
+
+use super::design::Observations;
+use super::laplace::Expansion;
+use super::links::{Derivatives, Response};
+use super::terms::Term;
+use crate::math::{add_scaled, dot, elementwise, logistic};
+
+/// The curvature of that quadratic.
+fn bound_curvature(touch: f64) -> f64 {
+    if touch.abs() < 1e-4 { 0.25 } else { (touch / 2.0).tanh() / (2.0 * touch) }
+}
+
+/// The maximum of the bound that touches at the `intercept`. It cannot overshoot, even if the rows are separated.
+pub(super) fn variational_start(
+    rows: &Observations,
+    columns: &[Cow<[f64]>],
+    at: DVector<f64>,
+    precisions: &[f64],
+) -> DVector<f64> {
+    let (mut found, curvature) = (rows.derivatives(columns, at.as_slice()), bound_curvature(at[0]));
+    found.curvatures[0] = rows.response().weights.iter().map(|weight| weight * curvature).collect();
+    Expansion::new(columns, at.clone(), &found).solve(precisions).map_or(at, |fit| fit.mean)
+}
+
+/// The best such lower bound on the log evidence, by EM from the posterior `mean`.
+pub(super) fn variational_bound(rows: &Observations, terms: &[Term], mean: &DVector<f64>, precisions: &[f64]) -> f64 {
+    let (columns, Response { values, weights, .. }) = (rows.columns(terms), rows.response());
+    let (mut touches, mut bound) = (rows.predictors(&columns, mean.as_slice()).swap_remove(0), f64::NEG_INFINITY);
+    for _ in 0..200 {
+        let height = |&touch: &f64| {
+            logistic(touch.abs()).ln() - touch.abs() / 2.0 + bound_curvature(touch) * touch * touch / 2.0
+        };
+        let quadratic = Derivatives {
+            log_likelihood: dot(weights, &Vec::from_iter(touches.iter().map(height))),
+            residuals: vec![values.iter().zip(weights).map(|(value, weight)| weight * (value - 0.5)).collect()],
+            curvatures: vec![
+                touches.iter().zip(weights).map(|(&touch, weight)| weight * bound_curvature(touch)).collect(),
+            ],
+            ..Derivatives::default()
+        };
+        let Some(fit) = Expansion::new(&columns, DVector::zeros(terms.len()), &quadratic).solve(precisions) else {
+            break;
+        };
+        if fit.log_evidence - std::mem::replace(&mut bound, fit.log_evidence) < 1e-6 {
+            break;
+        }
+        // ξ² = x'(Σ + μμ')x.
+        let moments = fit.precision.inverse() + &fit.mean * fit.mean.transpose();
+        touches.fill(0.0);
+        for (column, moments) in columns.iter().zip(moments.as_slice().chunks(terms.len())) {
+            add_scaled(&mut touches, 1.0, &elementwise(column, &rows.predictors(&columns, moments)[0]));
+        }
+        touches.iter_mut().for_each(|square| *square = square.max(0.0).sqrt());
+    }
+    bound
+}

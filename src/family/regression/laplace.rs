@@ -1,0 +1,154 @@
+//! The evidence of one form: by Laplace's approximation, or for a measurement in closed form.
+//!
+//! With gradient g and curvature H at b, and prior precision Λ, the log evidence is
+//! ℓ(b) − ½ b'Λb + ½ r'A⁻¹r − ½ ln|A| + ½ ln|Λ|, where r = g − Λb and A = H + Λ. So one expansion serves every nearby prior.
+
+use std::borrow::Cow;
+use std::f64::consts::PI;
+
+use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
+use statrs::function::gamma::ln_gamma;
+
+use super::design::{Observations, Part};
+use super::links::{Derivatives, triangle};
+use super::terms::Term;
+use crate::math::{cross_products, dot, elementwise, inner_product, inner_products};
+
+const MOST_STEPS: usize = 60;
+/// A sum of squares that is a smaller share of the total than this is rounding error.
+const LEAST_UNEXPLAINED: f64 = 1e-11;
+
+/// The log likelihood to second order around some parameters.
+#[derive(Clone)]
+pub(super) struct Expansion {
+    pub at: DVector<f64>,
+    height: f64,
+    gradient: DVector<f64>,
+    pub curvature: DMatrix<f64>,
+}
+
+/// The inverse gamma posterior of a measurement's noise variance, which scales the covariance of its coefficients.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Noise {
+    pub shape: f64,
+    pub rate: f64,
+}
+
+/// A normal posterior, and the evidence that goes with it.
+pub(super) struct Gaussian {
+    pub log_evidence: f64,
+    pub mean: DVector<f64>,
+    pub precision: Cholesky<f64, Dyn>,
+    pub noise: Option<Noise>,
+    /// The squared distance of the mean from the expansion, in standard deviations.
+    pub distance: f64,
+}
+
+impl Expansion {
+    pub fn new(columns: &[Cow<[f64]>], at: DVector<f64>, found: &Derivatives) -> Self {
+        let (columns, extras, count) =
+            (Vec::from_iter(columns.iter().map(AsRef::as_ref)), found.extra_gradient.len(), found.residuals.len());
+        let (mut gradient, mut curvature) = (DVector::zeros(at.len()), DMatrix::zeros(at.len(), at.len()));
+        let place = |term: usize, predictor: usize| extras + term * count + predictor;
+        for (extra, mixed) in found.mixed.iter().enumerate() {
+            gradient[extra] = found.extra_gradient[extra];
+            (0..=extra).for_each(|other| curvature[(extra, other)] = found.extra_curvature[(extra, other)]);
+            inner_products(mixed, &columns)
+                .into_iter()
+                .enumerate()
+                .for_each(|(term, sum)| curvature[(place(term, 0), extra)] = sum);
+        }
+        for (a, residuals) in found.residuals.iter().enumerate() {
+            inner_products(residuals, &columns)
+                .into_iter()
+                .enumerate()
+                .for_each(|(term, sum)| gradient[place(term, a)] = sum);
+            for b in 0..=a {
+                let sums = cross_products(&columns, &found.curvatures[triangle(a, b)]);
+                for (row, other) in (0..columns.len()).flat_map(|row| (0..=row).map(move |other| (row, other))) {
+                    curvature[(place(row, a), place(other, b))] = sums[row * columns.len() + other];
+                    curvature[(place(row, b), place(other, a))] = sums[row * columns.len() + other];
+                }
+            }
+        }
+        Self { at, height: found.log_likelihood, gradient, curvature }
+    }
+
+    /// For a measurement, around 0. Its height is the sum of squares.
+    pub fn of_measurement(rows: &Observations, terms: &[Term]) -> Self {
+        let at = DVector::zeros(terms.len());
+        if let Some(own) = rows.own_feature().filter(|_| terms.iter().all(|term| term[1] == 0)) {
+            let gram = Vec::from_iter(terms.iter().map(|term| rows.design.gram(term[0] as usize)));
+            let curvature =
+                DMatrix::from_fn(terms.len(), terms.len(), |row, other| gram[row][terms[other][0] as usize]);
+            let gradient = DVector::from_iterator(terms.len(), gram.iter().map(|sums| sums[own]));
+            return Self { at, height: rows.design.squares[own], gradient, curvature };
+        }
+        let columns = rows.columns(terms);
+        let found = rows.derivatives(&columns, at.as_slice());
+        Self { height: inner_product(&found.residuals[0], rows.response().values), ..Self::new(&columns, at, &found) }
+    }
+
+    fn log_posterior(&self, precisions: &[f64]) -> f64 {
+        self.height - 0.5 * self.at.iter().zip(precisions).map(|(own, precision)| own * own * precision).sum::<f64>()
+    }
+
+    /// `None` if the curvature is not positive definite.
+    pub fn solve(&self, precisions: &[f64]) -> Option<Gaussian> {
+        let (mut matrix, mut pull) = (self.curvature.clone(), self.gradient.clone());
+        for (own, precision) in precisions.iter().enumerate() {
+            matrix[(own, own)] += precision;
+            pull[own] -= precision * self.at[own];
+        }
+        let precision = matrix.cholesky()?;
+        let step = precision.solve(&pull);
+        let (distance, log_prior) =
+            (step.dot(&pull), precisions.iter().filter(|&&own| own > 0.0).map(|own| own.ln()).sum::<f64>());
+        let log_volume = 0.5 * (log_prior - precision.ln_determinant());
+        let log_evidence = self.log_posterior(precisions) + 0.5 * distance + log_volume;
+        log_evidence.is_finite().then(|| Gaussian {
+            log_evidence,
+            mean: step + &self.at,
+            precision,
+            noise: None,
+            distance,
+        })
+    }
+
+    /// The conjugate posterior of a measurement, under the reference prior 1/σ² on its mean and variance.
+    pub fn solve_measurement(&self, part: &Part, precisions: &[f64]) -> Option<Gaussian> {
+        let (fit, rows) = (self.solve(precisions)?, self.curvature[(0, 0)]);
+        // The noise is at least the column's rounding, so that a duplicate or a total has a finite evidence.
+        let squares = (self.height - fit.distance).max(rows * part.rounding.max(LEAST_UNEXPLAINED));
+        let (shape, log_volume) = ((rows - 1.0).max(1.0) / 2.0, fit.log_evidence - self.height - 0.5 * fit.distance);
+        let log_evidence = ln_gamma(shape) - shape * (PI * squares).ln() + log_volume + part.log_jacobian;
+        Some(Gaussian { log_evidence, noise: Some(Noise { shape, rate: squares / 2.0 }), distance: 0.0, ..fit })
+    }
+
+    /// Newton's method from here, until the mode is within a squared distance of `tolerance`.
+    pub fn climb(mut self, rows: &Observations, columns: &[Cow<[f64]>], precisions: &[f64], tolerance: f64) -> Self {
+        for _ in 0..MOST_STEPS {
+            let step = match self.solve(precisions) {
+                Some(fit) if fit.distance < tolerance => break,
+                Some(fit) => fit.mean - &self.at,
+                // Far from the mode a dispersion's curvature can be of the wrong sign, so each parameter goes its own way.
+                None => DVector::from_fn(self.at.len(), |own, _| {
+                    (self.gradient[own] - precisions[own] * self.at[own])
+                        / (self.curvature[(own, own)].abs() + precisions[own])
+                }),
+            };
+            let (mut size, floor) =
+                ((4.0 / step.amax()).min(1.0), self.log_posterior(precisions) - 1e-12 * self.height.abs());
+            let mut attempts = (0..20).map(|_| {
+                let at = &self.at + &step * size;
+                size /= 2.0;
+                let found = rows.derivatives(columns, at.as_slice());
+                (found.log_likelihood - 0.5 * dot(at.as_slice(), &elementwise(at.as_slice(), precisions)) >= floor)
+                    .then_some((at, found))
+            });
+            let Some((at, found)) = attempts.find_map(|attempt| attempt) else { break };
+            self = Self::new(columns, at, &found);
+        }
+        self
+    }
+}

@@ -1,0 +1,24 @@
+//! Regressions: logistic, multinomial, ordered, normal and over-dispersed Poisson, with smooth terms, products and
+//! shrinkage.
+
+mod bge;
+mod bound;
+mod design;
+mod draws;
+mod encoding;
+mod estimates;
+mod fit;
+mod laplace;
+mod links;
+mod scale;
+mod terms;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use design::Design;
+pub(crate) use draws::{Linear, Regression, RegressionPosterior, StoredForm};
+pub(crate) use encoding::{Encoding, Numeric};
+pub(crate) use fit::RegressionFit;
+pub(crate) use laplace::Noise;
+pub(crate) use scale::Scale;
+pub(crate) use terms::{Link, Schema, Shrinkage};

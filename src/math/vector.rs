@@ -1,0 +1,152 @@
+//! Arithmetic on long columns. Nothing here fuses or reorders by target, so every processor gives the same bits.
+
+use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
+
+use multiversion::multiversion;
+use statrs::function::erf::{erfc, erfc_inv};
+
+use super::dot;
+
+const LANES: usize = 8;
+/// Adding this leaves a small number's nearest integer in the lowest bits.
+const ROUNDER: f64 = (3u64 << 51) as f64;
+
+/// e^x to 1e-13, for x clamped to ±700. Unlike the system's, it vectorises.
+#[inline(always)]
+pub(crate) fn vector_exp(x: f64) -> f64 {
+    let x = x.clamp(-700.0, 700.0);
+    let shifted = x * LOG2_E + ROUNDER;
+    let rest = x - (shifted - ROUNDER) * LN_2;
+    const INVERSE_FACTORIALS: [f64; 12] = {
+        let (mut terms, mut order) = ([1.0; 12], 1);
+        while order < 12 {
+            terms[order] = terms[order - 1] / order as f64;
+            order += 1;
+        }
+        terms
+    };
+    let series = INVERSE_FACTORIALS.iter().rfold(0.0, |sum, term| sum * rest + term);
+    series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
+}
+
+/// ln x to 1e-13, for a positive normal x.
+#[inline(always)]
+pub(crate) fn vector_ln(x: f64) -> f64 {
+    let exponent = (x * SQRT_2).to_bits() >> 52;
+    let mantissa = x * f64::from_bits((2046 - exponent) << 52);
+    let ratio = (mantissa - 1.0) / (mantissa + 1.0);
+    let series =
+        [1.0, 3.0, 5.0, 7.0, 9.0, 11.0, 13.0, 15.0].iter().rfold(0.0, |sum, odd| sum * (ratio * ratio) + 2.0 / odd);
+    ratio * series + (f64::from_bits(ROUNDER.to_bits() + exponent) - ROUNDER - 1023.0) * LN_2
+}
+
+/// Plain loops throughout, since a closure that is not inlined would lose the caller's vector instructions.
+#[inline(always)]
+fn accumulate(sums: [f64; LANES], a: &[f64; LANES], b: &[f64; LANES]) -> [f64; LANES] {
+    let mut next = [0.0; LANES];
+    for lane in 0..LANES {
+        next[lane] = sums[lane] + a[lane] * b[lane];
+    }
+    next
+}
+
+/// The inner products of one column with four.
+#[inline(always)]
+fn four_dots(left: &[f64], rights: [&[f64]; 4]) -> [f64; 4] {
+    let ((chunks, rest), [mut a, mut b, mut c, mut d]) = (left.as_chunks::<LANES>(), [[0.0; LANES]; 4]);
+    let [first, second, third, fourth] = rights.map(|right| &right.as_chunks::<LANES>().0[..chunks.len()]);
+    for (index, own) in chunks.iter().enumerate() {
+        (a, b) = (accumulate(a, own, &first[index]), accumulate(b, own, &second[index]));
+        (c, d) = (accumulate(c, own, &third[index]), accumulate(d, own, &fourth[index]));
+    }
+    // Kept from the optimiser, which would otherwise vectorise across the four instead of along them.
+    let sums = std::hint::black_box([a, b, c, d]);
+    std::array::from_fn(|own| sums[own].iter().sum::<f64>() + dot(rest, &rights[own][LANES * chunks.len()..]))
+}
+
+/// The lower triangle of X'WX, in a square held row by row. It goes in blocks of rows that stay in the cache.
+#[multiversion(targets = "simd")]
+pub(crate) fn cross_products(columns: &[&[f64]], weights: &[f64]) -> Vec<f64> {
+    const BLOCK: usize = 512;
+    let (size, mut weighted) = (columns.len(), [[0.0; BLOCK]; 4]);
+    let mut sums = vec![0.0; size * size];
+    for (block, weights) in weights.chunks(BLOCK).enumerate() {
+        let part = |column: usize| &columns[column.min(size - 1)][block * BLOCK..][..weights.len()];
+        for first in (0..size).step_by(4) {
+            for (column, weighted) in (first..).zip(&mut weighted) {
+                for ((product, value), weight) in weighted.iter_mut().zip(part(column)).zip(weights) {
+                    *product = value * weight;
+                }
+            }
+            for row in first..size {
+                let found = four_dots(part(row), [&weighted[0], &weighted[1], &weighted[2], &weighted[3]]);
+                sums[row * size + first..=row * size + row]
+                    .iter_mut()
+                    .zip(found)
+                    .for_each(|(sum, found)| *sum += found);
+            }
+        }
+    }
+    sums
+}
+
+/// The inner product of `left` with each of the `columns`.
+#[multiversion(targets = "simd")]
+pub(crate) fn inner_products(left: &[f64], columns: &[&[f64]]) -> Vec<f64> {
+    let ((fours, rest), mut products) = (columns.as_chunks::<4>(), Vec::with_capacity(columns.len()));
+    for &four in fours {
+        products.extend(four_dots(left, four));
+    }
+    for &column in rest {
+        products.push(inner_product(left, column));
+    }
+    products
+}
+
+#[multiversion(targets = "simd")]
+pub(crate) fn inner_product(a: &[f64], b: &[f64]) -> f64 {
+    let ((chunks, rest), mut sums) = (a.as_chunks::<LANES>(), [0.0; LANES]);
+    for (own, other) in chunks.iter().zip(b.as_chunks().0) {
+        sums = accumulate(sums, own, other);
+    }
+    sums.iter().sum::<f64>() + dot(rest, &b[LANES * chunks.len()..])
+}
+
+#[multiversion(targets = "simd")]
+pub(crate) fn add_scaled(sums: &mut [f64], factor: f64, column: &[f64]) {
+    for (sum, value) in sums.iter_mut().zip(column) {
+        *sum += factor * value;
+    }
+}
+
+#[multiversion(targets = "simd")]
+pub(crate) fn elementwise(a: &[f64], b: &[f64]) -> Vec<f64> {
+    let mut products = vec![0.0; a.len()];
+    for ((product, a), b) in products.iter_mut().zip(a).zip(b) {
+        *product = a * b;
+    }
+    products
+}
+
+pub(crate) fn normal_below(z: f64) -> f64 {
+    0.5 * erfc(-z / SQRT_2)
+}
+
+pub(crate) fn normal_quantile(level: f64) -> f64 {
+    -SQRT_2 * erfc_inv(2.0 * level.clamp(1e-300, 1.0 - 1e-16))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_vector_forms_equal_the_scalar_ones() {
+        for x in (-6990..6990).map(|step| f64::from(step) / 10.01) {
+            assert!((vector_exp(x) / x.exp() - 1.0).abs() < 2e-13 && (vector_ln(x.exp()) - x).abs() < 2e-13, "{x}");
+        }
+        let columns = Vec::from_iter((1..7).map(|step| Vec::from_iter((0..37).map(|row| f64::from(row * step).sin()))));
+        let found = inner_products(&columns[0], &Vec::from_iter(columns.iter().map(Vec::as_slice)));
+        assert!(columns.iter().zip(found).all(|(column, found)| (dot(&columns[0], column) - found).abs() < 1e-12));
+    }
+}
