@@ -108,7 +108,13 @@ impl Answers {
         let (query, scale) = named.map_or((query, options.scale), |named| (&named.query, options.scale * named.scale));
         let ensemble = saved.ensemble(selection)?;
         let is_sampled = ensemble.has_regressions();
-        let binned = Query::parse(query, ensemble.variables())?.note_on_bins(ensemble.variables());
+        let parsed = Query::parse(query, ensemble.variables())?;
+        let binned = parsed.note_on_bins(ensemble.variables());
+        let cause = if parsed.goes_beyond_states() {
+            "The query holds a mean or a range"
+        } else {
+            "The network is too wide for exact inference"
+        };
         let seed = seed.unwrap_or(ensemble.seed);
         let mut answers = ensemble.with_seed(seed).query(query, &QueryOptions { scale, ..*options })?;
         if let (Some(named), [answer]) = (named, answers.as_mut_slice()) {
@@ -120,10 +126,7 @@ impl Answers {
         let error = answers.iter().filter_map(|answer| answer.inference_error).reduce(f64::max);
         // With regressions that error is part of the Monte Carlo error, which is shown.
         notes.extend(error.filter(|_| !is_sampled).map(|error| {
-            format!(
-                "The network is too wide for exact inference, so it was sampled, with a standard error of at most {}.",
-                significant(error, 2)
-            )
+            format!("{cause}, so it was sampled, with a standard error of at most {}.", significant(error, 2))
         }));
         if let Some(posterior) = posterior {
             let window = posterior.window(selection)?;
