@@ -7,7 +7,9 @@ use manydags::{Results, Run, Settings, Table, View};
 
 fn faults(table: &str, width: usize) -> String {
     let table = Table::read(&[Path::new(env!("CARGO_MANIFEST_DIR")).join(table)], &Default::default()).unwrap();
-    let run = Run::from(manydags::learn(table.dataset(), &Settings::default()).unwrap());
+    let run = Run::from(
+        manydags::learn(table.dataset(), &Settings { score: manydags::Score::Bdeu, ..Settings::default() }).unwrap(),
+    );
     let page = Results::new(&run, &View { top: Some(10), ..View::default() }).unwrap().to_html().unwrap();
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("page.html");
