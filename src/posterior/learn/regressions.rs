@@ -116,7 +116,7 @@ pub(super) fn fit(job: Job, forms: &Forms, mut old: Findings) -> Findings {
     };
     let mut directions: Vec<Vec<Draw>> = classes.into_values().filter(|_| is_redirected).map(members).collect();
     let renumber = |&(graph, share): &(u32, f32)| Some((*numbers.get(&graph)?, share));
-    // Thinned draws no longer show their batches' means, so their errors come from their number.
+    // Thinning hides the batches' means, so errors then come from the number of draws.
     let is_thinned = draws.len() < old.draws.len();
     let batches =
         old.batches.iter().filter(|_| !is_thinned).map(|batch| batch.iter().filter_map(renumber).collect()).collect();
