@@ -87,7 +87,10 @@ impl Posterior {
         let models: Option<Vec<&Ranked>> =
             window.as_ref().map(|window| window.models.iter().map(Model::ranked).collect());
         let models = models.or((selection.average == Average::Best).then(|| vec![&self.models[0]]));
-        Ok(Ensemble::of_run(self, &self.selected(selection)?, Sampling::of(self, models.as_deref())))
+        let mut ensemble = Ensemble::of_run(self, &self.selected(selection)?, Sampling::of(self, models.as_deref()));
+        let is_thinned = |member: &&mut Member| models.is_none() && member.weight < 1.001 * self.thinned_weight;
+        ensemble.members.iter_mut().filter(is_thinned).for_each(|member| member.stand_in = 1.0);
+        Ok(ensemble)
     }
 
     /// The posterior of one quantity, such as `P(y=yes | x=1)`, over the whole posterior.
@@ -202,12 +205,21 @@ impl Ensemble {
     /// The same models, with their DAGs weighed as `do()` needs them.
     pub(super) fn directed(&self) -> Self {
         let Some(run) = self.run().filter(|run| !run.directions.is_empty()) else { return self.clone() };
-        let mut weights = std::collections::BTreeMap::<u32, f64>::new();
-        self.members.iter().for_each(|member| *weights.entry(member.group).or_default() += member.weight);
-        let draws = weights
-            .into_iter()
-            .flat_map(|(group, weight)| run.directions[group as usize].iter().map(move |draw| draw.times(weight)));
-        Self { members: Self::of_run(run, &Vec::from_iter(draws), Sampling::default()).members, ..self.clone() }
+        // Each model's weight, and the part of it that stands in for others.
+        let mut weights = std::collections::BTreeMap::<u32, (f64, f64)>::new();
+        for &Member { group, weight, stand_in, .. } in &self.members {
+            let sums = weights.entry(group).or_default();
+            *sums = (sums.0 + weight, sums.1 + weight * stand_in);
+        }
+        let draws = weights.iter().flat_map(|(&group, &(weight, _))| {
+            run.directions[group as usize].iter().map(move |draw| draw.times(weight))
+        });
+        let mut members = Self::of_run(run, &Vec::from_iter(draws), Sampling::default()).members;
+        for member in &mut members {
+            let (weight, standing_in) = weights[&member.group];
+            member.stand_in = standing_in / weight.max(f64::MIN_POSITIVE);
+        }
+        Self { members, ..self.clone() }
     }
 
     pub(super) fn run(&self) -> Option<&Posterior> {
@@ -272,7 +284,11 @@ impl Ensemble {
         let weights: Vec<f64> = members.iter().map(|member| member.weight).collect();
         thin(&mut stream(self.seed, "thin", 0), &weights, most)
             .into_iter()
-            .map(|(index, weight)| Member { weight, stand_in: 1.0 - weights[index] / weight, ..members[index].clone() })
+            .map(|(index, weight)| Member {
+                weight,
+                stand_in: 1.0 - (1.0 - members[index].stand_in) * weights[index] / weight,
+                ..members[index].clone()
+            })
             .collect()
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::ensemble::Ensemble;
 use crate::data::{Variable, VariableKind, find_variable};
 use crate::error::Result;
-use crate::family::{Case, Conditional, Encoding, Link, Local, Schema, Shrinkage};
+use crate::family::{Case, Conditional, Encoding, Link, Local, Schema};
 
 const DRAWS: usize = 4000;
 /// A parent or a form that is less probable is left out.
@@ -53,7 +53,7 @@ fn form_name(conditional: &Conditional) -> String {
         Link::Normal if parts.len() > 1 => "normal beside a spike",
         Link::Normal => "normal",
     };
-    let Shrinkage { has_smooth, has_products, .. } = parts[0].form;
+    let (has_smooth, has_products) = (parts[0].has_smooth, parts[0].has_products);
     format!("{link}{}{}", if has_smooth { ", smooth terms" } else { "" }, if has_products { ", products" } else { "" })
 }
 

@@ -28,6 +28,15 @@ pub(crate) fn log_sum_exp(terms: impl Iterator<Item = f64> + Clone) -> f64 {
     largest + terms.map(|term| (term - largest).exp()).sum::<f64>().ln()
 }
 
+/// The sum of the logs of positive numbers, with few calls to the logarithm.
+pub(crate) fn log_product(factors: impl Iterator<Item = f64>) -> f64 {
+    let (log, product) = factors.fold((0.0, 1.0), |(log, product): (f64, f64), factor| match product * factor {
+        product @ 1e-100..1e100 => (log, product),
+        _ => (log + product.ln() + factor.ln(), 1.0),
+    });
+    log + product.ln()
+}
+
 /// Scales weights to a total of 1, unless they are all 0.
 pub(crate) fn normalise(weights: &mut [f64]) {
     let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);

@@ -68,18 +68,22 @@ fn four_dots(left: &[f64], rights: [&[f64]; 4]) -> [f64; 4] {
 #[multiversion(targets = "simd")]
 pub(crate) fn cross_products(columns: &[&[f64]], weights: &[f64]) -> Vec<f64> {
     const BLOCK: usize = 512;
-    let (size, mut weighted) = (columns.len(), [[0.0; BLOCK]; 4]);
+    let (size, length) = (columns.len(), weights.len().clamp(1, BLOCK));
+    let mut weighted = vec![0.0; 4 * length];
     let mut sums = vec![0.0; size * size];
     for (block, weights) in weights.chunks(BLOCK).enumerate() {
         let part = |column: usize| &columns[column.min(size - 1)][block * BLOCK..][..weights.len()];
         for first in (0..size).step_by(4) {
-            for (column, weighted) in (first..).zip(&mut weighted) {
+            for (column, weighted) in (first..).zip(weighted.chunks_exact_mut(length)) {
                 for ((product, value), weight) in weighted.iter_mut().zip(part(column)).zip(weights) {
                     *product = value * weight;
                 }
             }
             for row in first..size {
-                let found = four_dots(part(row), [&weighted[0], &weighted[1], &weighted[2], &weighted[3]]);
+                let found = four_dots(
+                    part(row),
+                    [&weighted, &weighted[length..], &weighted[2 * length..], &weighted[3 * length..]],
+                );
                 sums[row * size + first..=row * size + row]
                     .iter_mut()
                     .zip(found)

@@ -83,6 +83,8 @@ pub struct Findings {
     pub(crate) complete_to: f64,
     /// A sample of the whole posterior.
     pub(crate) draws: Vec<Draw>,
+    /// If the sample was thinned, the weight of each draw that stands for others. Otherwise 0.
+    pub(crate) thinned_weight: f64,
     pub(crate) graphs: Vec<Graph>,
     pub(crate) families: Vec<Fitted>,
     /// The draws again, in [`BATCHES_PER_CHAIN`] consecutive batches from each chain, which show their Monte Carlo

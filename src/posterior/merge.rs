@@ -206,6 +206,8 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
     (findings.encodings, findings.directions) =
         (first.encodings.clone(), directions.into_values().map(Draw::merged).collect());
     findings.directions.sort_by_key(|members| findings.graphs[members[0].graph as usize].group);
+    findings.thinned_weight =
+        runs.iter().zip(&weights).map(|(run, weight)| weight * run.thinned_weight).fold(0.0, f64::max);
     let Findings { rows, missing_cells, fingerprint, .. } = **first;
     let seeds = runs.iter().flat_map(|run| run.seeds.clone()).collect();
     Ok(Posterior::new(Findings { rows, missing_cells, fingerprint, seeds, ..findings }, first.spec.clone()))

@@ -52,6 +52,7 @@ impl Outcome {
             graphs,
             families,
             batches,
+            thinned_weight: 0.0,
             reweighting: None,
             encodings: Vec::new(),
             directions: Vec::new(),

@@ -6,8 +6,8 @@ use crate::graph::NodeSet;
 
 /// The most coefficients of a regression with one linear predictor.
 const MOST_COEFFICIENTS: usize = 500;
-/// The most with several predictors, or with smooth terms or products.
-pub(crate) const MOST_EXTENDED_COEFFICIENTS: usize = 150;
+/// The most with several predictors.
+const MOST_MULTINOMIAL_COEFFICIENTS: usize = 150;
 /// A discrete child with more states has only its table.
 const MOST_REGRESSED_STATES: usize = 40;
 
@@ -53,7 +53,7 @@ impl FormLimits {
     pub fn has_regression(&self, child: usize, parents: &NodeSet) -> bool {
         let Traits { states, is_whole, predictors: Some(predictors), .. } = self.traits[child] else { return false };
         let terms: Option<usize> = parents.iter().map(|parent| self.traits[parent].terms).sum();
-        let most = if predictors == 1 { MOST_COEFFICIENTS } else { MOST_EXTENDED_COEFFICIENTS };
+        let most = if predictors == 1 { MOST_COEFFICIENTS } else { MOST_MULTINOMIAL_COEFFICIENTS };
         (is_whole || states > 2 || !parents.is_empty()) && terms.is_some_and(|terms| (terms + 1) * predictors <= most)
     }
 }

@@ -11,7 +11,7 @@ mod structure;
 
 pub(crate) use knowledge::graph_of;
 pub use knowledge::{ArcPrior, Knowledge};
-pub(crate) use limits::{FormLimits, MOST_EXTENDED_COEFFICIENTS};
+pub(crate) use limits::FormLimits;
 pub use parameters::{Belief, Score, TablePrior};
 pub(crate) use parameters::{Form, ParameterPrior};
 pub(crate) use query::{Contrast, Event, Query, Relation, Role};

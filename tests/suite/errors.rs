@@ -25,6 +25,7 @@ fn stated_errors_match_the_spread_over_seeds() {
     scratch.write("s.toml", "score = 'k2'\n[variables.ill]\nstates = ['no', 'yes']\nlatent = true\n[[model]]\nname = 'm'\narcs = 'ill->a, ill->b'");
     let effect = "P(pressure=\"<140\" | do(smoking=yes))";
     for (line, query) in [
+        ("learn data/coronary.csv", effect),
         ("learn data/coronary.csv --score bdeu", effect),
         ("learn data/coronary.csv --score bdeu --method mcmc --tolerance 0.03", effect),
         ("learn tests/data/format-1/gaps.csv --tolerance 0.03", "P(c=yes | do(b=yes))"),
@@ -33,8 +34,6 @@ fn stated_errors_match_the_spread_over_seeds() {
         let ratio = spread_over_error(&scratch, line, query);
         assert!((0.4..1.7).contains(&ratio), "{line}: {ratio}");
     }
-    // With regressions the error allows for independent graphs, though they are thinned systematically.
-    assert!((0.15..1.7).contains(&spread_over_error(&scratch, "learn data/coronary.csv", effect)));
 }
 
 #[test]

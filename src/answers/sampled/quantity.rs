@@ -278,6 +278,17 @@ fn spread(groups: &[(f64, Vec<(f64, f64)>)]) -> [f64; 3] {
     [mean, mean_of(&|(value, _)| (value - mean).powi(2)), mean_of(&|(_, noise)| noise)]
 }
 
+/// The order below which the moments of these draws seem finite, by Hill's (1975) estimate from the largest.
+fn tail_index(draws: impl Iterator<Item = f64>) -> f64 {
+    let mut sizes = Vec::from_iter(draws.map(f64::abs).filter(|&size| size > 0.0));
+    sizes.sort_by(|a, b| b.total_cmp(a));
+    let count = (sizes.len() as f64).sqrt() as usize;
+    if count < 4 {
+        return f64::INFINITY;
+    }
+    count as f64 / sizes[..count].iter().map(|size| (size / sizes[count]).ln()).sum::<f64>()
+}
+
 impl Ensemble {
     /// The parts of a quantity's posterior, from at most `draws` draws and about `work` nanoseconds.
     pub(in crate::answers) fn sampled_components(
@@ -349,6 +360,21 @@ impl Ensemble {
         // Noise from sampling rows would widen the posterior, so the draws are drawn in by as much.
         let [mean, variance, noise] = spread(&found);
         let shrinkage = if variance > 0.0 { (1.0 - noise / variance).max(0.1).sqrt() } else { 1.0 };
+        let finite_moments = match (query.contrast, self.run()) {
+            (Some(Contrast::Ratio), _) => {
+                tail_index(found.iter().flat_map(|(_, draws)| draws).map(|&(value, _)| value))
+            }
+            // A measurement's mean has Student's t.
+            (_, Some(run))
+                if query
+                    .terms
+                    .iter()
+                    .any(|events| events[0].role == Role::Mean && run.variables[events[0].node].whole) =>
+            {
+                run.rows as f64 - 1.0
+            }
+            _ => f64::INFINITY,
+        };
         let mut found = found.into_iter().map(|(_, draws)| {
             Shape::Draws(draws.into_iter().map(|(value, _)| mean + shrinkage * (value - mean)).collect())
         });
@@ -360,7 +386,7 @@ impl Ensemble {
             };
             let shape = (*own > 0.0).then(|| found.next()).flatten().unwrap_or(no_effect);
             let inference_error = if *own > 0.0 && noise > 0.0 { (noise / count).sqrt() } else { 0.0 };
-            Component { weight: weight(&members), members, shape, finite_moments: f64::INFINITY, inference_error }
+            Component { weight: weight(&members), members, shape, finite_moments, inference_error }
         };
         Ok(plans.into_iter().zip(&weights).map(component).collect())
     }

@@ -50,12 +50,8 @@ impl RegressionFit {
                 noise: Some(Noise { shape, rate: squares / 2.0 }),
                 distance: 0.0,
             };
-            FormFit { form: Shrinkage { main: 1.0, has_smooth: false, has_products: false }, posterior }
+            FormFit { form: Shrinkage { main: 1.0, extensions: Vec::new() }, log_prior: 0.0, posterior }
         });
-        Self {
-            terms: Terms { is_lone: true, ..Terms::new(schema, Link::Normal, parents) },
-            forms: Vec::from_iter(fit),
-            size: rows,
-        }
+        Self { terms: Terms::new(schema, Link::Normal, parents), forms: Vec::from_iter(fit) }
     }
 }

@@ -31,6 +31,8 @@ pub(super) struct Part {
     /// For a measurement: the log Jacobian of its scale, and the variance of its rounding on that scale.
     pub log_jacobian: f64,
     pub rounding: f64,
+    /// What a row is worth. A discrete child that is nearly always in one state tells less.
+    worth: f64,
 }
 
 pub(crate) struct Design {
@@ -46,15 +48,11 @@ pub(crate) struct Design {
 }
 
 impl Part {
-    /// What the table's `rows` are worth. A discrete child that is nearly always in one state tells less.
-    pub fn effective_rows(&self, rows: f64) -> f64 {
-        let alike: f64 = self.tallies.iter().map(|(_, weight)| (weight / rows).powi(2)).sum();
-        (rows * (2.0 * (1.0 - alike)).min(1.0)).max(1.0)
-    }
     fn new(link: Link, schema: &Schema, cases: &Cases, weights: &[f64], child: usize) -> Self {
         let (column, encoding) = (&cases.columns[child], &schema.encodings[child]);
         let (offsets, tallies, log_jacobian, rounding) = Default::default();
-        let mut part = Self { link, values: column.clone(), weights: None, offsets, tallies, log_jacobian, rounding };
+        let mut part =
+            Self { link, values: column.clone(), weights: None, offsets, tallies, log_jacobian, rounding, worth: 1.0 };
         let spike = schema.numeric(child).and_then(|numeric| numeric.spike);
         let is_off_spike = || column.iter().map(|&value| f64::from(Some(value) != spike));
         match (link, schema.numeric(child)) {
@@ -75,6 +73,9 @@ impl Part {
             _ => {}
         }
         part.tallies = Distribution::new(part.values.iter().copied().zip(weights.iter().copied())).rows().collect();
+        let total: f64 = weights.iter().sum();
+        part.worth = (2.0 - 2.0 * part.tallies.iter().map(|(_, weight)| (weight / total).powi(2)).sum::<f64>())
+            .clamp(1.0 / total, 1.0);
         part
     }
 }
@@ -173,6 +174,11 @@ impl Observations<'_> {
             offsets: &self.part.offsets,
             tallies: &self.part.tallies,
         }
+    }
+
+    /// A feature's variance, times the rows that the child's column is worth.
+    pub fn information(&self, feature: usize) -> f64 {
+        self.part.worth * self.design.squares[feature]
     }
 
     pub fn column(&self, term: Term) -> Cow<'_, [f64]> {

@@ -40,7 +40,7 @@ impl RegressionFit {
     pub fn stored(&self, random: &mut Random) -> Vec<StoredForm> {
         let shares = Vec::from_iter(self.shares().into_iter().map(|share| if share > 1e-3 { share } else { 0.0 }));
         let store = |(index, weight): (usize, f64)| {
-            let FormFit { form, posterior: Gaussian { mean, precision, noise, .. } } = &self.forms[index];
+            let FormFit { form, posterior: Gaussian { mean, precision, noise, .. }, .. } = &self.forms[index];
             let mut inverse = DMatrix::identity(mean.len(), mean.len());
             precision.l_dirty().solve_lower_triangular_unchecked_mut(&mut inverse);
             let factor = (0..mean.len())
@@ -48,7 +48,7 @@ impl RegressionFit {
                 .map(|place| inverse[place] as f32);
             StoredForm {
                 weight: weight / shares.iter().sum::<f64>(),
-                form: *form,
+                form: form.clone(),
                 mean: mean.as_slice().to_vec(),
                 factor: factor.collect(),
                 noise: *noise,
@@ -64,7 +64,8 @@ impl RegressionFit {
 #[derive(Clone)]
 pub(crate) struct Linear {
     pub link: Link,
-    pub form: Shrinkage,
+    pub has_smooth: bool,
+    pub has_products: bool,
     terms: Arc<[Term]>,
     coefficients: Vec<f64>,
     /// An ordinal's thresholds, a count's gamma shape, or the standard deviation of a measurement's noise.
@@ -123,8 +124,11 @@ impl RegressionPosterior {
             let terms = Terms::new(schema, link, parents);
             let of_form = |StoredForm { form, mean, factor, noise, .. }: &StoredForm| {
                 let has_noise = noise.is_some_and(|noise| noise.shape > 0.0 && noise.rate > 0.0);
-                let fits = terms.precisions(*form).len() == mean.len() && factor.len() == triangle(mean.len(), 0);
-                (fits && has_noise == (link == Link::Normal)).then(|| terms.of(*form).into())
+                let is_known =
+                    form.extensions.as_flattened().iter().all(|&feature| (feature as usize) < schema.width());
+                let fits =
+                    is_known && terms.precisions(form).len() == mean.len() && factor.len() == triangle(mean.len(), 0);
+                (fits && has_noise == (link == Link::Normal)).then(|| terms.of(form).into())
             };
             forms.iter().map(of_form).collect::<Option<Vec<_>>>().filter(|terms| !terms.is_empty())
         };
@@ -167,7 +171,14 @@ impl RegressionPosterior {
                 }
                 Link::Logistic => {}
             }
-            Linear { link, form: *form, terms: terms[chosen].clone(), coefficients, extras }
+            Linear {
+                link,
+                has_smooth: form.has_smooth(),
+                has_products: form.has_products(),
+                terms: terms[chosen].clone(),
+                coefficients,
+                extras,
+            }
         };
         (0..self.links.len()).map(draw).collect()
     }

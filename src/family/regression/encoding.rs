@@ -6,6 +6,8 @@ use crate::math::{add_scaled, argmax, dot};
 
 /// Where a smooth term bends (Harrell 2015, section 2.4.6).
 const KNOT_LEVELS: [f64; 5] = [0.05, 0.275, 0.5, 0.725, 0.95];
+/// The standard deviations of the smooth features, each of which bends more often than the last.
+const SMOOTH_SIZES: [f64; 3] = [1.0, 0.5, 0.3];
 /// A value is a spike if it holds this share of the rows, and this many times as many as any other.
 const SPIKE_SHARE: f64 = 0.15;
 const SPIKE_HEIGHT: f64 = 5.0;
@@ -30,7 +32,7 @@ pub(super) fn contrast(state: usize, column: usize) -> f64 {
 pub(crate) struct Numeric {
     pub scale: Scale,
     pub knots: Vec<f64>,
-    /// Each smooth feature as a sum of 1, z and the natural splines. They are orthonormal on the data, and orthogonal to z.
+    /// Each smooth feature as a sum of 1, z and the natural splines. On the data, they are orthogonal to z and to each other.
     pub smooth: Vec<Vec<f64>>,
     /// A value so common that it is modelled apart: whether, and how much otherwise.
     pub spike: Option<f64>,
@@ -104,7 +106,8 @@ impl Numeric {
             let left = inner(&own, &own);
             found.extend((left > 1e-10 * size).then(|| own.iter().map(|entry| entry / left.sqrt()).collect()));
         }
-        let smooth = found.into_iter().skip(2).collect();
+        let damped = |(own, size): (Vec<f64>, f64)| own.iter().map(|entry| size * entry).collect();
+        let smooth = found.into_iter().skip(2).zip(SMOOTH_SIZES).map(damped).collect();
         Self { scale, knots, smooth, spike, smallest: column.values[0], grain: column.grain() }
     }
 

@@ -6,20 +6,20 @@ use nalgebra::DMatrix;
 use super::design::{Design, Observations};
 use super::fit::{RegressionFit, score_gain};
 use super::links::triangle;
-use super::terms::Link;
+use super::terms::{LEAST_INFORMATION, Link};
 use crate::family::table::Counts;
 use crate::graph::NodeSet;
-use crate::math::{add_scaled, elementwise, inner_product, log_sum_exp};
+use crate::math::{add_scaled, elementwise, inner_product, log_product, log_sum_exp};
 
 impl RegressionFit {
     /// Adds its estimates to `gains`, where those are finite. `rows` must be the table's own.
     pub(super) fn add_gains(&self, rows: &Observations, parents: &NodeSet, gains: &mut [f64]) {
         let Some(best) = self.best() else { return };
-        let (design, terms) = (rows.design, self.terms.of(best.form));
+        let (design, terms) = (rows.design, self.terms.of(&best.form));
         let (schema, total, dispersion) = (&design.schema, design.squares[0], best.dispersion());
         // For a measurement, Wald and score statistics are functions of the likelihood ratio, which is undone here.
         let freedom = best.posterior.noise.map(|noise| noise.shape);
-        let (covariance, precisions) = (best.posterior.precision.inverse(), self.terms.precisions(best.form));
+        let (covariance, precisions) = (best.posterior.precision.inverse(), self.terms.precisions(&best.form));
         let (count, extras) = (self.terms.link.predictors(), self.terms.link.extras().len());
         for parent in parents.iter() {
             // The Savage–Dickey ratio: the posterior density at 0 over the prior's.
@@ -74,19 +74,25 @@ impl RegressionFit {
             };
             features.map(|feature| (0..count).map(|own| of_pair(feature, own)).sum::<f64>()).sum::<f64>()
         };
-        let scales =
-            if held.is_empty() { &self.terms.link.main_scales()[..3] } else { std::slice::from_ref(&best.form.main) };
-        for (node, gain) in
-            gains.iter_mut().enumerate().filter(|(node, gain)| gain.is_finite() && !parents.contains(*node))
-        {
-            let (mains, mut main) = (schema.mains(node), [f64::NEG_INFINITY; 3]);
-            main.iter_mut().zip(scales).for_each(|(own, &scale)| {
-                *own = gain_of(mains.clone(), scale)
-                    + if held.is_empty() { self.terms.link.log_share(scale, mains.len(), self.size) } else { 0.0 }
-            });
-            let smooth = gain_of(mains.end..schema.features(node).end, best.form.smooth());
-            *gain +=
-                log_sum_exp(main.into_iter()) + if best.form.has_smooth { smooth } else { (smooth - 2.0).max(0.0) };
+        let is_new = |(node, gain): &(usize, &mut f64)| gain.is_finite() && !parents.contains(*node);
+        for (node, gain) in gains.iter_mut().enumerate().filter(is_new) {
+            let (mains, link) = (schema.mains(node), self.terms.link);
+            *gain += if held.is_empty() {
+                let scales = link
+                    .main_scales()
+                    .iter()
+                    .zip(link.log_shares(mains.clone().map(|feature| rows.information(feature))));
+                log_sum_exp(
+                    Vec::from_iter(scales.map(|(&scale, share)| share + gain_of(mains.clone(), scale))).into_iter(),
+                )
+            } else {
+                // The prior of a small scale falls with each slope that it leaves undetectable.
+                let faint = mains.clone().map(|feature| {
+                    (rows.information(feature) * best.form.main.powi(2) / LEAST_INFORMATION).clamp(1e-6, 1.0)
+                });
+                gain_of(mains, best.form.main) + if best.form.main < 3.0 { 0.5 * log_product(faint) } else { 0.0 }
+            };
+            *gain += (gain_of(schema.smooth(node), best.form.extension()) - 2.0).max(0.0);
         }
     }
 }

@@ -4,24 +4,25 @@ use nalgebra::DVector;
 
 use super::bound::{variational_bound, variational_start};
 use super::design::Observations;
+use super::extensions::{Extensions, NOTABLE};
 use super::laplace::{Expansion, Gaussian};
-use super::links::triangle;
 use super::terms::{Link, Shrinkage, Term, Terms};
 use crate::graph::NodeSet;
-use crate::math::{argmax, elementwise, inner_product, log_sum_exp, normalise_logs};
+use crate::math::{argmax, log_sum_exp, normalise_logs, running_sums};
 
 /// A form is fitted until its squared distance from the mode, times the square of its weight beside the best, is below this.
 const TOLERANCE: f64 = 0.03;
-/// Smooth terms or products are fitted only if a score test puts them within this many nats of the main effects.
-const NEGLIGIBLE: f64 = -4.0;
-
-/// With fewer effective rows than this for each coefficient, a regression has no products.
-const ROWS_FOR_A_COEFFICIENT: f64 = 5.0;
-/// A form with a smaller prior is not fitted.
-const LEAST_LOG_PRIOR: f64 = -12.0;
+/// A scale with a smaller prior is not fitted.
+const LEAST_LOG_PRIOR: f64 = -9.0;
+/// Only the scales within this many nats of the best are tried with extensions.
+const NEGLIGIBLE: f64 = 6.0;
+/// Extensions that gain this much change the residuals enough for another look, of which there are at most this many.
+const DECISIVE: f64 = 12.0;
+const MOST_ROUNDS: usize = 3;
 
 pub(crate) struct FormFit {
     pub form: Shrinkage,
+    pub(super) log_prior: f64,
     pub(super) posterior: Gaussian,
 }
 
@@ -29,13 +30,11 @@ pub(crate) struct FormFit {
 pub(crate) struct RegressionFit {
     pub(super) terms: Terms,
     pub(super) forms: Vec<FormFit>,
-    /// See [`Part::effective_rows`](super::design::Part::effective_rows).
-    pub(super) size: f64,
 }
 
 /// The log Bayes factor for adding a coefficient with this prior `variance`, from the likelihood's `slope` and `curvature` at 0.
 pub(super) fn score_gain(slope: f64, curvature: f64, variance: f64) -> f64 {
-    0.5 * (slope * slope * variance / (1.0 + curvature * variance) - (curvature * variance).ln_1p())
+    0.5 * (slope * slope * variance / (1.0 + curvature * variance) - (1.0 + curvature * variance).ln())
 }
 
 impl FormFit {
@@ -43,65 +42,78 @@ impl FormFit {
     pub fn dispersion(&self) -> f64 {
         self.posterior.noise.map_or(1.0, |noise| noise.rate / noise.shape)
     }
+
+    pub(super) fn log_weight(&self) -> f64 {
+        self.log_prior + self.posterior.log_evidence
+    }
 }
 
 impl RegressionFit {
     pub(super) fn new(rows: &Observations, parents: &NodeSet) -> Self {
-        let link = rows.part.link;
-        let mut fit = Self {
-            terms: Terms::new(&rows.design.schema, link, parents),
-            forms: Vec::new(),
-            size: rows.part.effective_rows(rows.design.squares[0]),
-        };
-        let coefficients =
-            (fit.terms.mains.len() + fit.terms.smooth.len() + fit.terms.products.len()) * link.predictors();
-        if coefficients as f64 * ROWS_FOR_A_COEFFICIENT > fit.size {
-            fit.terms.products.clear();
-        }
-        fit.add_forms(rows, [false; 2], &link.start(rows.response().tallies));
-        let Some(best) = fit.best().filter(|_| fit.terms.forms() > fit.terms.scales().len()) else { return fit };
-        let (start, found) = (
-            best.posterior.mean.as_slice().to_vec(),
-            rows.derivatives(&rows.columns(&fit.terms.mains), best.posterior.mean.as_slice()),
+        let (link, schema) = (rows.part.link, &rows.design.schema);
+        let (mut fit, mut extensions) = (
+            Self { terms: Terms::new(schema, link, parents), forms: Vec::new() },
+            Extensions::new(schema, link, parents),
         );
-        let promise = |terms: &[Term], scale: f64| {
-            let of_term = |&term: &Term| {
-                let column = rows.column(term);
-                let squares = elementwise(&column, &column);
-                let of_predictor = |(own, residuals): (usize, &Vec<f64>)| {
-                    let (slope, curvature) = (
-                        inner_product(&column, residuals),
-                        inner_product(&squares, &found.curvatures[triangle(own, own)]),
-                    );
-                    // Terms that overlap cost less together than apart.
-                    score_gain(slope / best.dispersion().sqrt(), curvature, scale * scale)
-                        - 0.1 * score_gain(0.0, curvature, scale * scale)
-                };
-                found.residuals.iter().enumerate().map(of_predictor).sum::<f64>()
-            };
-            (!terms.is_empty()).then(|| terms.iter().map(of_term).sum::<f64>())
+        let (slopes, of_none) = (fit.terms.slopes(), extensions.log_prior_of_none());
+        let shares = || link.log_shares(slopes.iter().map(|term| rows.information(term[0] as usize)));
+        // With no slopes, one scale is as good as another.
+        let mut scales = match slopes {
+            [] => vec![(1.0, 0.0)],
+            _ => {
+                link.main_scales().iter().copied().zip(shares()).filter(|&(_, share)| share > LEAST_LOG_PRIOR).collect()
+            }
         };
-        let promises =
-            [promise(&fit.terms.smooth, best.form.smooth()), promise(&fit.terms.products, best.form.product())];
-        let sets = [[true, false], [false, true], [true, true]].map(|set| {
-            (set, promises.iter().zip(set).filter(|&(_, has)| has).map(|(own, _)| *own).sum::<Option<f64>>())
-        });
-        let bar = NEGLIGIBLE + 0.5 * sets.iter().filter_map(|&(_, promise)| promise).fold(0.0, f64::max);
-        sets.into_iter()
-            .filter(|&(_, promise)| promise > Some(bar))
-            .for_each(|(set, _)| fit.add_forms(rows, set, &start));
+        scales.iter_mut().for_each(|(_, share)| *share += of_none);
+        fit.add_forms(rows, &[], &scales, &link.start(rows.response().tallies));
+        for round in 1..=MOST_ROUNDS {
+            if extensions.is_empty() || !fit.extend(rows, &mut extensions, round < MOST_ROUNDS) {
+                break;
+            }
+        }
         fit
     }
 
-    /// Adds the form with these groups of terms for each scale of the main effects. Parameters that `start` lacks begin at 0.
-    pub(super) fn add_forms(&mut self, rows: &Observations, [has_smooth, has_products]: [bool; 2], start: &[f64]) {
-        let forms = self.terms.scales().iter().rev().map(|&main| Shrinkage { main, has_smooth, has_products });
-        let forms = Vec::from_iter(forms.filter(|&form| self.terms.log_prior(form, self.size) > LEAST_LOG_PRIOR));
-        let (terms, widest) = (self.terms.of(forms[0]), self.terms.precisions(forms[0]));
+    /// Adds the likeliest extensions of the best form. Returns whether to look for more.
+    fn extend(&mut self, rows: &Observations, extensions: &mut Extensions, may_go_on: bool) -> bool {
+        let Some(base) = self.best() else { return false };
+        let (steps, log_others) = extensions.select(rows, &self.terms, base);
+        let gains = running_sums(steps.iter().map(|step| step.log_odds));
+        let most = gains.iter().copied().fold(0.0, f64::max);
+        let (goes_on, start, mut terms) =
+            (may_go_on && most > DECISIVE, base.posterior.mean.clone(), base.form.extensions.clone());
+        let is_near = |own: &&FormFit| {
+            own.form.extensions == terms && own.log_weight() > base.log_weight() - NEGLIGIBLE - most.min(NEGLIGIBLE)
+        };
+        let mut scales =
+            Vec::from_iter(self.forms.iter().rev().filter(is_near).map(|own| (own.form.main, own.log_prior)));
+        for (step, gain) in steps.into_iter().zip(gains) {
+            terms.extend(step.terms);
+            scales.iter_mut().for_each(|(_, log_prior)| *log_prior += step.log_prior_odds);
+            if gain >= most - if goes_on { 0.0 } else { NOTABLE } {
+                self.add_forms(rows, &terms, &scales, start.as_slice());
+            }
+        }
+        let taken = self.best().filter(|best| goes_on && best.posterior.mean.len() > start.len());
+        let goes_on = taken.inspect(|best| extensions.take(&best.form)).is_some();
+        self.forms.iter_mut().filter(|_| !goes_on).for_each(|own| own.log_prior += log_others);
+        goes_on
+    }
+
+    /// Adds the form with these `extensions` for each (scale, log prior), in increasing order of scale.
+    /// Parameters that `start` lacks begin at 0.
+    fn add_forms(&mut self, rows: &Observations, extensions: &[Term], scales: &[(f64, f64)], start: &[f64]) {
+        let form = |&(main, log_prior): &(f64, f64)| (Shrinkage { main, extensions: extensions.to_vec() }, log_prior);
+        let forms = Vec::from_iter(scales.iter().rev().map(form));
+        let (terms, widest) = (self.terms.of(&forms[0].0), self.terms.precisions(&forms[0].0));
         if self.terms.link == Link::Normal {
             let expansion = Expansion::of_measurement(rows, &terms);
-            let solve = |form| {
-                Some(FormFit { form, posterior: expansion.solve_measurement(rows.part, &self.terms.precisions(form))? })
+            let solve = |(form, log_prior)| {
+                Some(FormFit {
+                    posterior: expansion.solve_measurement(rows.part, &self.terms.precisions(&form))?,
+                    form,
+                    log_prior,
+                })
             };
             return self.forms.extend(forms.into_iter().filter_map(solve));
         }
@@ -110,59 +122,40 @@ impl RegressionFit {
         if self.terms.link == Link::Logistic && self.forms.is_empty() && terms.len() > 1 {
             at = variational_start(rows, &columns, at, &widest);
         }
-        let found = rows.derivatives(&columns, at.as_slice());
-        // A rough fit shows whether these terms can matter beside the forms so far.
-        let mut expansion = Expansion::new(&columns, at, &found).climb(
-            rows,
-            &columns,
-            &widest,
-            if self.forms.is_empty() { TOLERANCE } else { 30.0 },
-        );
-        for form in forms {
-            let precisions = self.terms.precisions(form);
-            let mut posterior = expansion.solve(&precisions);
-            let behind = posterior.as_ref().zip(self.best()).map_or(0.0, |(own, best)| {
-                (self.log_weight(best) - own.log_evidence - self.terms.log_prior(form, self.size)).max(0.0)
-            });
-            let tolerance = TOLERANCE * (2.0 * (behind - 1.0).max(0.0)).exp();
-            if posterior.as_ref().is_none_or(|own| own.distance > tolerance) {
-                expansion = expansion.climb(rows, &columns, &precisions, tolerance);
-                posterior = expansion.solve(&precisions);
-            }
-            self.forms.extend(posterior.map(|posterior| FormFit { form, posterior }));
+        let mut expansion = Expansion::at(rows, &columns, at);
+        for (form, log_prior) in forms {
+            let (precisions, best) =
+                (self.terms.precisions(&form), self.best().map_or(f64::NEG_INFINITY, FormFit::log_weight));
+            // A form that is far behind needs only a rough fit. Until it is near its mode, it may yet gain a good deal.
+            let is_done = |own: &Gaussian| {
+                own.distance
+                    < TOLERANCE
+                        * (2.0 * (best - own.log_evidence - log_prior - 1.0 - 0.25 * own.distance).max(0.0)).exp()
+            };
+            let posterior = expansion.climb(rows, &columns, &precisions, is_done);
+            self.forms.extend(posterior.map(|posterior| FormFit { form, log_prior, posterior }));
         }
     }
 
     pub(super) fn best(&self) -> Option<&FormFit> {
-        self.forms.get(argmax(self.forms.iter().map(|fit| self.log_weight(fit))))
-    }
-
-    fn log_weight(&self, fit: &FormFit) -> f64 {
-        fit.posterior.log_evidence + self.terms.log_prior(fit.form, self.size)
-    }
-
-    /// The mean over all the forms, of which those left out count as 0.
-    fn log_mean(&self, of: impl Fn(&FormFit) -> f64) -> f64 {
-        log_sum_exp(
-            Vec::from_iter(self.forms.iter().map(|fit| of(fit) + self.terms.log_prior(fit.form, self.size)))
-                .into_iter(),
-        )
+        self.forms.get(argmax(self.forms.iter().map(FormFit::log_weight)))
     }
 
     pub fn log_evidence(&self) -> f64 {
-        self.log_mean(|fit| fit.posterior.log_evidence)
+        log_sum_exp(self.forms.iter().map(FormFit::log_weight))
     }
 
     /// For a logistic regression, a lower bound on that.
     pub(super) fn log_bound(&self, rows: &Observations) -> f64 {
-        self.log_mean(|fit| {
-            variational_bound(rows, &self.terms.of(fit.form), &fit.posterior.mean, &self.terms.precisions(fit.form))
-        })
+        let bound = |FormFit { form, log_prior, posterior }: &FormFit| {
+            log_prior + variational_bound(rows, &self.terms.of(form), &posterior.mean, &self.terms.precisions(form))
+        };
+        log_sum_exp(Vec::from_iter(self.forms.iter().map(bound)).into_iter())
     }
 
     /// Each form's posterior probability.
     pub fn shares(&self) -> Vec<f64> {
-        let mut shares = Vec::from_iter(self.forms.iter().map(|fit| self.log_weight(fit)));
+        let mut shares = Vec::from_iter(self.forms.iter().map(FormFit::log_weight));
         normalise_logs(&mut shares);
         shares
     }

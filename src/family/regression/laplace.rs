@@ -12,7 +12,7 @@ use statrs::function::gamma::ln_gamma;
 use super::design::{Observations, Part};
 use super::links::{Derivatives, triangle};
 use super::terms::Term;
-use crate::math::{cross_products, dot, elementwise, inner_product, inner_products};
+use crate::math::{cross_products, dot, elementwise, inner_product, inner_products, log_product};
 
 const MOST_STEPS: usize = 60;
 /// A sum of squares that is a smaller share of the total than this is rounding error.
@@ -22,7 +22,7 @@ const LEAST_UNEXPLAINED: f64 = 1e-11;
 #[derive(Clone)]
 pub(super) struct Expansion {
     pub at: DVector<f64>,
-    height: f64,
+    pub height: f64,
     gradient: DVector<f64>,
     pub curvature: DMatrix<f64>,
 }
@@ -74,6 +74,11 @@ impl Expansion {
         Self { at, height: found.log_likelihood, gradient, curvature }
     }
 
+    pub fn at(rows: &Observations, columns: &[Cow<[f64]>], at: DVector<f64>) -> Self {
+        let found = rows.derivatives(columns, at.as_slice());
+        Self::new(columns, at, &found)
+    }
+
     /// For a measurement, around 0. Its height is the sum of squares.
     pub fn of_measurement(rows: &Observations, terms: &[Term]) -> Self {
         let at = DVector::zeros(terms.len());
@@ -93,18 +98,27 @@ impl Expansion {
         self.height - 0.5 * self.at.iter().zip(precisions).map(|(own, precision)| own * own * precision).sum::<f64>()
     }
 
-    /// `None` if the curvature is not positive definite.
-    pub fn solve(&self, precisions: &[f64]) -> Option<Gaussian> {
+    /// The curvature and the gradient of the log posterior.
+    pub fn with_prior(&self, precisions: &[f64]) -> (DMatrix<f64>, DVector<f64>) {
         let (mut matrix, mut pull) = (self.curvature.clone(), self.gradient.clone());
         for (own, precision) in precisions.iter().enumerate() {
             matrix[(own, own)] += precision;
             pull[own] -= precision * self.at[own];
         }
+        (matrix, pull)
+    }
+
+    /// `None` if the curvature is not positive definite.
+    pub fn solve(&self, precisions: &[f64]) -> Option<Gaussian> {
+        let (matrix, pull) = self.with_prior(precisions);
         let precision = matrix.cholesky()?;
         let step = precision.solve(&pull);
-        let (distance, log_prior) =
-            (step.dot(&pull), precisions.iter().filter(|&&own| own > 0.0).map(|own| own.ln()).sum::<f64>());
-        let log_volume = 0.5 * (log_prior - precision.ln_determinant());
+        let distance = step.dot(&pull);
+        let spreads = precisions
+            .iter()
+            .enumerate()
+            .map(|(own, &prior)| if prior > 0.0 { prior } else { 1.0 } / precision.l_dirty()[(own, own)].powi(2));
+        let log_volume = 0.5 * log_product(spreads);
         let log_evidence = self.log_posterior(precisions) + 0.5 * distance + log_volume;
         log_evidence.is_finite().then(|| Gaussian {
             log_evidence,
@@ -115,21 +129,31 @@ impl Expansion {
         })
     }
 
+    /// The noise is at least the column's rounding, so that a duplicate or a total has a finite evidence.
+    pub fn least_squares(&self, part: &Part) -> f64 {
+        self.curvature[(0, 0)] * part.rounding.max(LEAST_UNEXPLAINED)
+    }
+
     /// The conjugate posterior of a measurement, under the reference prior 1/σ² on its mean and variance.
     pub fn solve_measurement(&self, part: &Part, precisions: &[f64]) -> Option<Gaussian> {
         let (fit, rows) = (self.solve(precisions)?, self.curvature[(0, 0)]);
-        // The noise is at least the column's rounding, so that a duplicate or a total has a finite evidence.
-        let squares = (self.height - fit.distance).max(rows * part.rounding.max(LEAST_UNEXPLAINED));
+        let squares = (self.height - fit.distance).max(self.least_squares(part));
         let (shape, log_volume) = ((rows - 1.0).max(1.0) / 2.0, fit.log_evidence - self.height - 0.5 * fit.distance);
         let log_evidence = ln_gamma(shape) - shape * (PI * squares).ln() + log_volume + part.log_jacobian;
         Some(Gaussian { log_evidence, noise: Some(Noise { shape, rate: squares / 2.0 }), distance: 0.0, ..fit })
     }
 
-    /// Newton's method from here, until the mode is within a squared distance of `tolerance`.
-    pub fn climb(mut self, rows: &Observations, columns: &[Cow<[f64]>], precisions: &[f64], tolerance: f64) -> Self {
+    /// Newton's method from here, until the posterior `is_done`.
+    pub fn climb(
+        &mut self,
+        rows: &Observations,
+        columns: &[Cow<[f64]>],
+        precisions: &[f64],
+        is_done: impl Fn(&Gaussian) -> bool,
+    ) -> Option<Gaussian> {
         for _ in 0..MOST_STEPS {
             let step = match self.solve(precisions) {
-                Some(fit) if fit.distance < tolerance => break,
+                Some(fit) if is_done(&fit) => return Some(fit),
                 Some(fit) => fit.mean - &self.at,
                 // Far from the mode a dispersion's curvature can be of the wrong sign, so each parameter goes its own way.
                 None => DVector::from_fn(self.at.len(), |own, _| {
@@ -147,8 +171,8 @@ impl Expansion {
                     .then_some((at, found))
             });
             let Some((at, found)) = attempts.find_map(|attempt| attempt) else { break };
-            self = Self::new(columns, at, &found);
+            *self = Self::new(columns, at, &found);
         }
-        self
+        self.solve(precisions)
     }
 }

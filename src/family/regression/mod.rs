@@ -7,6 +7,7 @@ mod design;
 mod draws;
 mod encoding;
 mod estimates;
+mod extensions;
 mod fit;
 mod laplace;
 mod links;

@@ -2,24 +2,23 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::encoding::{Encoding, Numeric};
 use crate::data::{Variable, VariableKind};
 use crate::graph::NodeSet;
 use crate::math::{log_sum_exp, running_sums};
-use crate::spec::MOST_EXTENDED_COEFFICIENTS;
 
 /// The prior standard deviations of main effects. The small ones let a weak confounder in cheaply.
-const MAIN_SCALES: [f64; 3] = [0.1, 0.3, 1.0];
+const MAIN_SCALES: [f64; 4] = [0.1, 0.3, 1.0, 3.0];
 /// The same for a measurement, in units of its noise, beside which a slope may be of any size.
 const NORMAL_SCALES: [f64; 6] = [0.1, 0.3, 1.0, 3.0, 10.0, 100.0];
 /// A scale has its full prior weight once the rows times its square reach these, for each term and for all together.
 /// Below that its terms can hardly be told from no arcs at all, and would link independent columns.
-const LEAST_INFORMATION: f64 = 10.0;
+pub(super) const LEAST_INFORMATION: f64 = 16.0;
 const LEAST_TOTAL_INFORMATION: f64 = 150.0;
-/// The most coefficients of a multinomial logit with smooth terms or products. Its cost grows with their cube.
-const MOST_EXTENDED_MULTINOMIAL: usize = 36;
-const SMOOTH_SCALE: f64 = 0.25;
-const PRODUCT_SCALE: f64 = 0.2;
+/// That of a smooth term or a product, beside main effects of up to 1.
+const EXTENSION_SCALE: f64 = 0.3;
 const INTERCEPT_SCALE: f64 = 2.5;
 
 /// How a child depends on its linear predictors.
@@ -48,14 +47,19 @@ impl Link {
         }
     }
 
-    /// The log prior probability of a scale for this many `slopes`, where the child's column is worth this many `rows`.
-    pub fn log_share(self, scale: f64, slopes: usize, rows: f64) -> f64 {
-        let log_weight = |scale: f64| {
-            let (information, slopes) = (rows * scale * scale, slopes.max(1) as f64);
-            slopes / 2.0 * (information / LEAST_INFORMATION).ln().min(0.0)
-                + 2.0 * (slopes * information / LEAST_TOTAL_INFORMATION).ln().min(0.0)
+    /// The log prior probability of each main scale. Each slope's `information` is its variance times the rows that the
+    /// child's column is worth.
+    pub fn log_shares(self, information: impl Iterator<Item = f64> + Clone) -> SmallVec<[f64; 6]> {
+        let log_weight = |scale: &f64| {
+            let own = information.clone().map(|information| (information * scale * scale).max(1e-6));
+            let each: f64 =
+                own.clone().map(|own| own / LEAST_INFORMATION).filter(|&share| share < 1.0).map(f64::ln).sum();
+            0.5 * each + 2.0 * (own.sum::<f64>() / LEAST_TOTAL_INFORMATION).min(1.0).ln()
         };
-        log_weight(scale) - log_sum_exp(self.main_scales().iter().map(|&scale| log_weight(scale)))
+        let mut weights: SmallVec<[f64; 6]> = self.main_scales().iter().map(log_weight).collect();
+        let total = log_sum_exp(weights.iter().copied());
+        weights.iter_mut().for_each(|weight| *weight -= total);
+        weights
     }
 
     pub fn main_scales(self) -> &'static [f64] {
@@ -64,24 +68,29 @@ impl Link {
 }
 
 /// The product of two features. Feature 0 is the constant.
-pub(super) type Term = [u32; 2];
+pub(crate) type Term = [u32; 2];
 
 /// One form of a regression.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Shrinkage {
     /// The prior standard deviation of a main effect.
     pub main: f64,
-    pub has_smooth: bool,
-    pub has_products: bool,
+    /// Its smooth terms and products.
+    pub extensions: Vec<Term>,
 }
 
 impl Shrinkage {
-    pub(super) fn smooth(self) -> f64 {
-        SMOOTH_SCALE * self.main.max(1.0)
+    /// The prior standard deviation of a smooth term or a product.
+    pub(super) fn extension(&self) -> f64 {
+        EXTENSION_SCALE * self.main.max(1.0)
     }
 
-    pub(super) fn product(self) -> f64 {
-        PRODUCT_SCALE * self.main.max(1.0)
+    pub fn has_smooth(&self) -> bool {
+        self.extensions.iter().any(|term| term[1] == 0)
+    }
+
+    pub fn has_products(&self) -> bool {
+        self.extensions.iter().any(|term| term[1] > 0)
     }
 }
 
@@ -111,6 +120,10 @@ impl Schema {
         self.starts[node]..self.starts[node] + self.encodings[node].mains()
     }
 
+    pub(super) fn smooth(&self, node: usize) -> Range<usize> {
+        self.mains(node).end..self.starts[node + 1]
+    }
+
     pub fn numeric(&self, node: usize) -> Option<&Numeric> {
         self.encodings.get(node)?.numeric.as_ref()
     }
@@ -138,78 +151,35 @@ impl Schema {
     }
 }
 
-/// All the terms that a family's forms may have. The parameters of a form are its link's extras, and then for each
+/// The terms that all the forms of a regression have. The parameters of a form are its link's extras, and then for each
 /// term a coefficient for each predictor.
 pub(super) struct Terms {
     pub link: Link,
     pub mains: Vec<Term>,
-    pub smooth: Vec<Term>,
-    pub products: Vec<Term>,
-    /// Whether there is one form alone.
-    pub is_lone: bool,
 }
 
 impl Terms {
     pub fn new(schema: &Schema, link: Link, parents: &NodeSet) -> Self {
-        let alone = |feature: usize| [feature as u32, 0];
         let intercept = (!matches!(link, Link::Ordered(_))).then_some(0);
-        let mains = Vec::from_iter(
-            intercept.into_iter().chain(parents.iter().flat_map(|parent| schema.mains(parent))).map(alone),
-        );
-        let mut smooth = Vec::from_iter(
-            parents.iter().flat_map(|parent| schema.mains(parent).end..schema.features(parent).end).map(alone),
-        );
-        let most = if link.predictors() > 1 {
-            MOST_EXTENDED_MULTINOMIAL / link.predictors()
-        } else {
-            MOST_EXTENDED_COEFFICIENTS
-        };
-        let room = most.saturating_sub(mains.len());
-        smooth.truncate(if smooth.len() > room { 0 } else { room });
-        let pairs = parents.iter().flat_map(|b| parents.iter().take_while(move |&a| a < b).map(move |a| (a, b)));
-        let of_pair = |(a, b)| schema.mains(a).flat_map(move |a| schema.mains(b).map(move |b| [b as u32, a as u32]));
-        let mut products = Vec::from_iter(pairs.flat_map(of_pair).take(room + 1));
-        products.truncate(if smooth.len() + products.len() > room { 0 } else { room });
-        Self { link, mains, smooth, products, is_lone: false }
+        let features = intercept.into_iter().chain(parents.iter().flat_map(|parent| schema.mains(parent)));
+        Self { link, mains: features.map(|feature| [feature as u32, 0]).collect() }
     }
 
-    /// The log prior probability of a form, for a child whose column is worth this many `rows`.
-    pub fn log_prior(&self, form: Shrinkage, rows: f64) -> f64 {
-        if self.is_lone {
-            return 0.0;
-        }
-        let slopes = self.mains.iter().filter(|term| term[0] > 0).count();
-        let of_scale = if slopes > 0 { self.link.log_share(form.main, slopes, rows) } else { 0.0 };
-        of_scale + (self.scales().len() as f64 / self.forms() as f64).ln()
+    /// The main effects, without the intercept.
+    pub fn slopes(&self) -> &[Term] {
+        &self.mains[usize::from(!matches!(self.link, Link::Ordered(_)))..]
     }
 
-    /// The number of forms.
-    pub fn forms(&self) -> usize {
-        if self.is_lone {
-            return 1;
-        }
-        self.scales().len() << (usize::from(!self.smooth.is_empty()) + usize::from(!self.products.is_empty()))
-    }
-
-    /// With no slopes, one scale is as good as another.
-    pub fn scales(&self) -> &'static [f64] {
-        let scales = self.link.main_scales();
-        if self.mains.iter().any(|term| term[0] > 0) { scales } else { &scales[..1] }
-    }
-
-    pub fn of(&self, form: Shrinkage) -> Vec<Term> {
-        let smooth = self.smooth.iter().filter(|_| form.has_smooth);
-        self.mains.iter().chain(smooth).chain(self.products.iter().filter(|_| form.has_products)).copied().collect()
+    pub fn of(&self, form: &Shrinkage) -> Vec<Term> {
+        [&self.mains[..], &form.extensions].concat()
     }
 
     /// The prior precision of each parameter. A measurement's mean has a flat prior.
-    pub fn precisions(&self, form: Shrinkage) -> Vec<f64> {
+    pub fn precisions(&self, form: &Shrinkage) -> Vec<f64> {
         let intercept = if self.link == Link::Normal { f64::INFINITY } else { INTERCEPT_SCALE };
         let mains = self.mains.iter().map(|term| if term[0] == 0 { intercept } else { form.main });
-        let smooth = self.smooth.iter().filter(|_| form.has_smooth).map(|_| form.smooth());
-        let scales =
-            mains.chain(smooth).chain(self.products.iter().filter(|_| form.has_products).map(|_| form.product()));
+        let scales = mains.chain(form.extensions.iter().map(|_| form.extension()));
         let scales = scales.flat_map(|scale| std::iter::repeat_n(scale, self.link.predictors()));
-        self.link.extras().into_iter().chain(scales).map(|scale| scale.powi(-2)).collect()
+        self.link.extras().into_iter().chain(scales).map(|scale| 1.0 / (scale * scale)).collect()
     }
 }

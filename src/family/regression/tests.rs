@@ -78,8 +78,8 @@ fn log_likelihood(rows: &Observations, terms: &[Term], parameters: &[f64], sd: f
     values.iter().enumerate().map(of_row).sum::<f64>() + rows.part.log_jacobian
 }
 
-fn integrate(rows: &Observations, terms: &Terms, FormFit { form, posterior }: &FormFit) -> f64 {
-    let (mut random, precisions, own) = (stream(2, "evidence", 0), terms.precisions(*form), terms.of(*form));
+fn integrate(rows: &Observations, terms: &Terms, FormFit { form, posterior, .. }: &FormFit) -> f64 {
+    let (mut random, precisions, own) = (stream(2, "evidence", 0), terms.precisions(form), terms.of(form));
     let draw = |_| {
         // Under the prior 1/σ², the log of the variance is uniform.
         let (sd, log_noise) = posterior.noise.map_or((1.0, 0.0), |Noise { shape, rate }| {
@@ -110,10 +110,9 @@ fn each_forms_evidence_matches_its_integral() {
             let fit = RegressionFit::new(&rows, &NodeSet::unchecked(parents));
             for (form, _) in fit.forms.iter().zip(fit.shares()).filter(|&(_, share)| share > 0.05) {
                 let (found, wanted) = (form.posterior.log_evidence, integrate(&rows, &fit.terms, form));
-                // Laplace's error grows with the parameters, so that only small forms are within a tenth.
-                let most = if form.posterior.mean.len() <= 12 { 0.1 } else { 0.2 };
+
                 assert!(
-                    (found - wanted).abs() < most,
+                    (found - wanted).abs() < 0.1,
                     "{link:?} on {parents:?}, {:?}: {found} against {wanted}",
                     form.form
                 );

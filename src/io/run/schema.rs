@@ -64,6 +64,8 @@ stored_struct! {
         models: Vec<Ranked>,
         complete_to: f64,
         draws: Vec<(u32, f64)>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        thinned_weight: f64,
         graphs: Vec<Graph>,
         families: Vec<Fitted>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -215,8 +217,8 @@ stored_struct! {
 
     struct Shrinkage for crate::family::Shrinkage {
         main: f64,
-        has_smooth: bool,
-        has_products: bool,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        extensions: Vec<[u32; 2]>,
     }
 
     struct Noise for crate::family::Noise {

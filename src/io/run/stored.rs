@@ -20,7 +20,7 @@ macro_rules! stored_as_is {
     )+};
 }
 
-stored_as_is!(bool, u32, u64, usize, f32, String);
+stored_as_is!(bool, u32, u64, usize, f32, String, [u32; 2]);
 
 /// JSON has no infinities, so the least double stands for the log of 0.
 impl Stored<f64> for f64 {

@@ -128,7 +128,7 @@ pub(super) fn fit(job: Job, forms: &Forms, mut old: Findings) -> Findings {
         .with_max_len(1)
         .map(|family| forms.stored(&likelihoods[family.prior], family, seed))
         .collect();
-    let sample_size = if is_thinned { old.sample_size.min(most as f64) } else { old.sample_size };
+    let thinned_weight = if is_thinned { draws.iter().map(|draw| draw.weight).fold(1.0, f64::min) } else { 0.0 };
     Findings {
         draws,
         models,
@@ -136,7 +136,7 @@ pub(super) fn fit(job: Job, forms: &Forms, mut old: Findings) -> Findings {
         families,
         batches,
         directions,
-        sample_size,
+        thinned_weight,
         encodings: forms.design.schema.encodings.clone(),
         ..old
     }
