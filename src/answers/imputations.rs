@@ -1,15 +1,18 @@
-//! Writes a table back with its gaps filled: once with the most probable values, or many times at random.
+//! Writes a table back with its gaps filled: once with the best single values, or many times at random.
 
 use rand::RngExt;
 use rayon::prelude::*;
 
 use super::ensemble::Ensemble;
 use super::fill::Drawn;
+use super::sampled::{GapPosterior, SampledFiller};
 use crate::data::{
-    Coding, Decimal, Emit, Frame, Kind, MISSING, RowSink, Table, Variable, display_order, parse_censored,
+    Coding, Decimal, Emit, Frame, Kind, MISSING, RowSink, Table, Variable, VariableKind, display_order, format_number,
+    in_display_order, is_gap, parse_censored, parse_number,
 };
 use crate::error::Result;
-use crate::math::{argmax, stream};
+use crate::family::{Case, Schema};
+use crate::math::{argmax, dot, stream};
 use crate::monitor::Deadline;
 
 const CHUNK: usize = 256;
@@ -24,7 +27,7 @@ const MOST_ROWS_WRITTEN: f64 = 1e9;
 /// What [`impute`] writes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ImputeOptions {
-    /// Add a column with the probability of each filled value.
+    /// Add a column with the probability of each filled state, or the standard deviation of each filled number.
     pub probabilities: bool,
     /// Write this many proper imputations after the original, in the long layout of R's mice.
     pub draws: Option<usize>,
@@ -38,6 +41,8 @@ pub struct ImputeOptions {
 pub struct ImputationSummary {
     /// Where a row's gaps are too entangled for exact inference, a bound on the standard error from sampling them.
     pub inference_error: Option<f64>,
+    /// The columns that are no variables and so keep their blanks, each with the number of those.
+    pub unfilled: Vec<(String, u64)>,
 }
 
 /// For each state of a column: its cells as (code, running weight), in order of value. A bin is filled
@@ -48,14 +53,35 @@ struct Donors {
     by_state: Vec<Vec<(usize, u64)>>,
 }
 
+#[derive(Clone, Copy)]
+enum Fill {
+    /// With a point in [0, 1) among that state's donors.
+    State(usize, f64),
+    Number(f64),
+}
+
+/// What fills the rows: exact inference in tables, or chains where families may be regressions.
+enum Fillers {
+    Tables(Drawn),
+    Sampled(SampledFiller),
+}
+
 struct Writer<'a> {
     table: &'a Table,
+    schema: &'a Schema,
     variables: &'a [Variable],
     donors: Vec<Donors>,
+    /// For each column that is a variable.
+    owners: Vec<Option<(&'a Variable, &'a Coding)>>,
 }
 
 impl<'a> Writer<'a> {
-    fn new(table: &'a Table, variables: &'a [Variable]) -> Self {
+    fn new(table: &'a Table, schema: &'a Schema) -> Self {
+        let (variables, mut owners) = (&schema.variables, vec![None; table.raw.columns.len()]);
+        in_display_order(variables)
+            .into_iter()
+            .zip(&table.codings)
+            .for_each(|own @ (_, coding)| owners[coding.column] = Some(own));
         let donors = |(node, Coding { column, states, .. }): (usize, &Coding)| {
             let (raw, mut by_state) = (&table.raw.columns[*column], vec![Vec::new(); variables[node].states.len()]);
             let totals = raw.totals(&table.weights);
@@ -73,36 +99,96 @@ impl<'a> Writer<'a> {
         let with_gaps = display_order(variables).into_iter().zip(&table.codings).filter(|(node, _)| {
             (0..table.raw.rows).any(|row| table.weights[row] > 0 && table.state(&variables[*node], row) == MISSING)
         });
-        Self { table, variables, donors: with_gaps.map(donors).collect() }
+        let mut donors = Vec::from_iter(with_gaps.map(donors));
+        donors.sort_by_key(|own| own.column);
+        Self { table, schema, variables, donors, owners }
     }
 
-    /// Writes a line's cells. `fill` gives a gap's state and a point in [0, 1) among that state's donors.
-    fn cells(
+    /// A state, as the table spells it. A bin is filled with the donor at this `point` in [0, 1).
+    fn write_state(
         &self,
         writer: &mut impl RowSink,
-        row: usize,
-        states: &[u16],
-        is_expanded: bool,
-        mut fill: impl FnMut(usize) -> Option<(usize, f64)>,
+        Donors { column, node, by_state }: &Donors,
+        state: usize,
+        point: f64,
+        is_long: bool,
     ) {
+        let (donors, variable) = (&by_state[state], &self.variables[*node]);
+        let Some(&(_, total)) = donors.last() else {
+            return writer.label(if variable.has_blank_state { "" } else { &variable.states[state] });
+        };
+        let (code, _) =
+            donors[donors.partition_point(|&(_, end)| end <= (point * total as f64) as u64).min(donors.len() - 1)];
+        self.write_seen(writer, *column, code, is_long);
+    }
+
+    /// A cell as it was typed or, in the long layout, in the one spelling that other programs will read alike.
+    fn write_seen(&self, writer: &mut impl RowSink, column: usize, code: usize, is_long: bool) {
+        let Some((variable, coding)) = self.owners[column].filter(|_| is_long) else {
+            return writer.typed(self.table.raw.columns[column].cells[code].as_bytes());
+        };
+        let state = variable.states.get(usize::from(coding.states[code]));
+        match coding.values.get(code).copied().filter(|&value| !is_gap(value)) {
+            Some(value) => writer.number(value),
+            None => writer.label(state.map_or("NA", String::as_str)),
+        }
+    }
+
+    /// Writes a line's cells, with what `fill` gives for each gap.
+    fn cells(&self, writer: &mut impl RowSink, row: usize, is_long: bool, mut fill: impl FnMut(usize) -> Option<Fill>) {
         let mut donors = self.donors.iter().peekable();
-        let columns = self.table.raw.columns.iter().zip(&self.table.description().columns);
-        for (index, (column, described)) in columns.enumerate() {
-            let own = donors.next_if(|donors| donors.column == index);
-            let gap = own.filter(|donors| states[donors.node] == MISSING && self.table.weights[row] > 0);
-            let Some(Donors { node, by_state, .. }) = gap else {
-                let is_one = is_expanded && described.kind == Kind::Count;
-                writer.typed(if is_one { b"1" } else { column.cells[column.code(row)].as_bytes() });
-                continue;
-            };
-            match fill(*node).map(|(state, point)| (state, &by_state[state], point)) {
-                None => writer.label("NA"),
-                Some((state, donors, _)) if donors.is_empty() => writer.label(&self.variables[*node].states[state]),
-                Some((_, donors, point)) => {
-                    let wanted = (point * donors[donors.len() - 1].1 as f64) as u64;
-                    let (code, _) = donors[donors.partition_point(|&(_, end)| end <= wanted).min(donors.len() - 1)];
-                    writer.typed(column.cells[code].as_bytes());
+        for (index, (column, described)) in
+            self.table.raw.columns.iter().zip(&self.table.description().columns).enumerate()
+        {
+            let gap = donors.next_if(|donors| donors.column == index).filter(|donors| self.lacks(row, donors));
+            match gap.map(|donors| (donors, fill(donors.node))) {
+                None if is_long && described.kind == Kind::Count => writer.number(1.0),
+                None => self.write_seen(writer, index, column.code(row), is_long),
+                Some((_, None)) => writer.label("NA"),
+                Some((donors, Some(Fill::State(state, point)))) => {
+                    self.write_state(writer, donors, state, point, is_long)
                 }
+                Some((donors, Some(Fill::Number(value))))
+                    if !is_long && self.variables[donors.node].decimal == Some(Decimal::Comma) =>
+                {
+                    writer.typed(format_number(value).replace('.', ",").as_bytes())
+                }
+                Some((_, Some(Fill::Number(value)))) => writer.number(value),
+            }
+        }
+    }
+
+    fn lacks(&self, row: usize, donors: &Donors) -> bool {
+        self.table.weights[row] > 0 && self.table.state(&self.variables[donors.node], row) == MISSING
+    }
+
+    fn gaps_in(&self, row: usize) -> usize {
+        self.donors.iter().filter(|donors| self.lacks(row, donors)).count()
+    }
+
+    /// A value as its column would record it.
+    fn number(&self, node: usize, value: f64) -> Fill {
+        let numeric = self.schema.numeric(node).filter(|_| self.variables[node].kind == VariableKind::Measurement);
+        Fill::Number(numeric.map_or(value.round(), |numeric| numeric.recorded_in_range(value)))
+    }
+
+    /// The best single value, and its probability or its standard deviation. An ordinal takes the state nearest its mean.
+    fn best(&self, node: usize, posterior: &GapPosterior) -> Option<(Fill, f64)> {
+        match posterior {
+            GapPosterior::Observed => None,
+            GapPosterior::Number { mean, square } => Some((
+                self.number(node, *mean),
+                parse_number(&format!("{:.3e}", (square - mean * mean).max(0.0).sqrt()))?,
+            )),
+            GapPosterior::States(shares) => {
+                let levels = self.schema.encodings.get(node).map_or(&[][..], |encoding| &encoding.levels);
+                let mean = dot(levels, shares);
+                let state = if levels.is_empty() {
+                    argmax(shares.iter().copied())
+                } else {
+                    argmax(levels.iter().map(|level| -(level - mean).abs()))
+                };
+                Some((Fill::State(state, 0.5), (shares[state] * 1e4).round() / 1e4))
             }
         }
     }
@@ -112,10 +198,12 @@ impl<'a> Writer<'a> {
     }
 
     /// As many networks as can fill the table within the limits.
-    fn networks(&self, ensemble: &Ensemble, seconds: Option<f64>) -> Result<Drawn> {
+    fn fillers(&self, ensemble: &Ensemble, seconds: Option<f64>) -> Result<Fillers> {
         let (table, variables, rows) = (self.table, self.variables, self.table.raw.rows);
-        let lacks = |row: usize, donors: &Donors| table.state(&variables[donors.node], row) == MISSING;
-        let lines_with_gaps = (0..rows).filter(|&row| self.donors.iter().any(|donors| lacks(row, donors))).count();
+        if ensemble.has_regressions() {
+            return Ok(Fillers::Sampled(ensemble.sampled_filler((0..rows).map(|row| self.gaps_in(row)).sum())?));
+        }
+        let lines_with_gaps = (0..rows).filter(|&row| self.gaps_in(row) > 0).count();
         let cells = seconds.map_or(MOST_CELLS_READ, |seconds| MOST_CELLS_READ.min(CELLS_A_SECOND * seconds));
         let count = cells as usize / (variables.len() * lines_with_gaps.max(500));
         let mut drawn = ensemble.for_filling(count.clamp(40, 4000))?;
@@ -123,7 +211,7 @@ impl<'a> Writer<'a> {
             let trial = (0..rows).step_by(rows.div_ceil(TRIAL_ROWS)).map(|row| table.states(variables, row));
             drawn.fit_into(ensemble.deadline, trial, rows as f64 / rayon::current_num_threads() as f64);
         }
-        Ok(drawn)
+        Ok(Fillers::Tables(drawn))
     }
 
     fn most_probable<Sink: RowSink>(
@@ -134,36 +222,59 @@ impl<'a> Writer<'a> {
         emit: Emit<Sink>,
     ) -> Result<f64> {
         let (table, scored) = (self.table, if options.probabilities { &self.donors[..] } else { &[] });
-        let extra = scored.iter().map(|donors| format!("{}_probability", self.variables[donors.node].name));
+        let extra = scored
+            .iter()
+            .map(|donors| &self.variables[donors.node])
+            .map(|own| format!("{}_{}", own.name, if own.whole { "sd" } else { "probability" }));
         if has_header || options.probabilities {
             emit(Sink::of_row(self.names().chain(extra)))?;
         }
-        let drawn = self.networks(ensemble, options.seconds)?;
+        let fillers = self.fillers(ensemble, options.seconds)?;
         let text = |rows: &[usize]| {
-            let (mut writer, mut filler) = (Sink::default(), drawn.filler());
+            let (mut writer, mut filler, mut case) = (Sink::default(), None, Case::new(self.schema));
             for &row in rows {
-                let states = table.states(self.variables, row);
-                let has_gaps =
-                    table.weights[row] > 0 && self.donors.iter().any(|donors| states[donors.node] == MISSING);
-                let marginals = if has_gaps { filler.marginals(&states) } else { vec![Vec::new(); states.len()] };
-                let likeliest = |node: usize| Some((argmax(marginals[node].iter().copied()), 0.5));
-                self.cells(&mut writer, row, &states, false, likeliest);
+                let posteriors = match &fillers {
+                    _ if self.gaps_in(row) == 0 => Vec::new(),
+                    Fillers::Sampled(sampled) => sampled.posteriors(&table.measured(self.variables, row), &mut case),
+                    Fillers::Tables(drawn) => {
+                        let marginals =
+                            filler.get_or_insert_with(|| drawn.filler()).marginals(&table.states(self.variables, row));
+                        marginals
+                            .into_iter()
+                            .map(
+                                |shares| {
+                                    if shares.is_empty() {
+                                        GapPosterior::Observed
+                                    } else {
+                                        GapPosterior::States(shares)
+                                    }
+                                },
+                            )
+                            .collect()
+                    }
+                };
+                let best = |node: usize| self.best(node, posteriors.get(node)?);
+                self.cells(&mut writer, row, false, |node| best(node).map(|(fill, _)| fill));
                 for donors in scored {
-                    match marginals[donors.node].iter().copied().reduce(f64::max) {
-                        Some(probability) => writer.number((probability * 1e4).round() / 1e4),
+                    match best(donors.node) {
+                        Some((_, figure)) => writer.number(figure),
                         None => writer.label(""),
                     }
                 }
                 writer.end_row();
             }
-            (writer, filler.inference_error())
+            (writer, filler.map_or(0.0, |filler| filler.inference_error()))
         };
         let has_counts = table.description().columns.iter().any(|column| column.kind == Kind::Count);
         let is_listed = |row: usize| has_counts && table.raw.blank.binary_search(&row).is_err();
         let rows: Vec<usize> = (0..table.raw.rows).filter(|&row| table.weights[row] > 0 || is_listed(row)).collect();
         let mut largest_error = 0.0f64;
         for rows in rows.chunks(64 * CHUNK) {
-            for (rows, error) in rows.par_chunks(CHUNK).map(text).collect::<Vec<_>>() {
+            for (rows, error) in rows
+                .par_chunks(if ensemble.has_regressions() { CHUNK / 16 } else { CHUNK })
+                .map(text)
+                .collect::<Vec<_>>()
+            {
                 emit(rows)?;
                 largest_error = largest_error.max(error);
             }
@@ -179,17 +290,28 @@ impl<'a> Writer<'a> {
         }
         emit(Sink::of_row([".imp".into(), ".id".into()].into_iter().chain(self.names())))?;
         let mut largest_error = 0.0f64;
-        for (draw, drawn) in std::iter::once(None).chain(ensemble.one_by_one(draws).map(Some)).enumerate() {
-            let drawn = drawn.transpose()?;
+        let (mut tables, network, mut case) =
+            (ensemble.one_by_one(draws), ensemble.network_drawer(draws), Case::new(self.schema));
+        for draw in 0..=draws {
+            let network = (draw > 0 && ensemble.has_regressions()).then(|| network(draw - 1)).transpose()?;
+            let drawn = (draw > 0 && network.is_none()).then(|| tables.next()).flatten().transpose()?;
             let mut filler = drawn.as_ref().map(Drawn::filler);
             let (mut random, mut writer) = (stream(ensemble.seed, "imputations", draw as u64), Sink::default());
             let rows = (0..table.raw.rows).flat_map(|row| std::iter::repeat_n(row, table.weights[row] as usize));
             for (row, id) in rows.zip(1u64..) {
-                let states = table.states(self.variables, row);
-                let filled = filler.as_mut().map(|filler| filler.complete(&states, 0, &mut random));
+                let filled =
+                    filler.as_mut().map(|filler| filler.complete(&table.states(self.variables, row), 0, &mut random));
+                network
+                    .iter()
+                    .filter(|_| self.gaps_in(row) > 0)
+                    .for_each(|network| network.complete(&table.measured(self.variables, row), &mut case, &mut random));
                 [draw as f64, id as f64].into_iter().for_each(|number| writer.number(number));
-                let fill = |node: usize| Some((filled.as_ref()?[node].into(), random.random()));
-                self.cells(&mut writer, row, &states, true, fill);
+                let fill = |node: usize| match &network {
+                    Some(_) if self.variables[node].whole => Some(self.number(node, case.values[node])),
+                    Some(_) => Some(Fill::State(case.values[node] as usize, random.random())),
+                    None => Some(Fill::State(filled.as_ref()?[node].into(), random.random())),
+                };
+                self.cells(&mut writer, row, true, fill);
                 writer.end_row();
                 if id % 4096 == 0 {
                     emit(std::mem::take(&mut writer))?;
@@ -202,7 +324,8 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// The table that the `ensemble` was learned from, with its gaps filled and every other cell as it was typed.
+/// The table with its gaps filled, and every other cell as it was typed. It is the table that the `ensemble` was learned
+/// from, or new rows that were read for the same variables.
 pub fn impute(table: &Table, ensemble: &Ensemble, options: &ImputeOptions) -> Result<(Frame, ImputationSummary)> {
     Frame::gather(|emit| impute_rows(table, ensemble, options, true, emit))
 }
@@ -225,10 +348,15 @@ pub(crate) fn impute_rows<Sink: RowSink>(
     {
         bail!(Settings, "the networks were not learned from this table");
     }
-    let (writer, ensemble) = (Writer::new(table, variables), &ensemble.clone().until(Deadline::after(options.seconds)));
+    let (writer, ensemble) =
+        (Writer::new(table, ensemble.schema()), &ensemble.clone().until(Deadline::after(options.seconds)));
     let error = match options.draws {
         Some(draws) => writer.multiple(ensemble, draws, emit)?,
         None => writer.most_probable(ensemble, options, has_header, emit)?,
     };
-    Ok(ImputationSummary { inference_error: (error > 0.0).then_some(error) })
+    let unfilled = table.description().columns.iter().filter(|column| !column.used && column.missing > 0);
+    Ok(ImputationSummary {
+        inference_error: (error > 0.0).then_some(error),
+        unfilled: unfilled.map(|column| (column.name.clone(), column.missing)).collect(),
+    })
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::batch_plan::{BatchPlan, Networks, Results};
 use super::ensemble::{Ensemble, Origin};
 use super::sampled::{Forecaster, Known, Predictive, Probabilities, Walks, interval};
-use crate::data::{CellCoder, MISSING, Measured, Variable, find_variable};
+use crate::data::{CellCoder, MISSING, Measured, Variable, find_variable, state_value};
 use crate::error::Result;
 use crate::family::Case;
 use crate::inference::Splitter;
@@ -240,8 +240,10 @@ impl Predictor {
         Worker { latest, walks, measured, .. }: &'w mut Worker,
     ) -> Option<&'w Probabilities> {
         if !self.variables().iter().any(|variable| variable.whole) {
-            *measured =
-                Measured { values: row.iter().map(|&code| code.into()).collect(), exposures: vec![None; row.len()] };
+            *measured = Measured {
+                values: row.iter().map(|&code| state_value(code)).collect(),
+                exposures: vec![None; row.len()],
+            };
         }
         let known = Vec::from_iter(
             row.iter()

@@ -4,10 +4,10 @@ use rand::RngExt;
 
 use super::batch_plan::{Entry, Networks};
 use super::ensemble::Ensemble;
-use super::sampled::DrawnNetwork;
 use crate::data::{Cases, Dataset, MISSING, Variable, display_order};
 use crate::error::Result;
 use crate::family::{Case, Schema};
+use crate::inference::DrawnNetwork;
 use crate::math::{running_sums, stream};
 
 /// Rows come in blocks of this many, each from its own random stream.

@@ -90,6 +90,9 @@ pub struct TableFlags {
     /// Kinds of columns, as 'a,b=category', or ordinal, measurement or count; or an ordinal's states, as 'a=low<mid<high'
     #[arg(long = "type", value_name = "COLUMNS=KIND", help_heading = "Table")]
     types: Vec<String>,
+    /// Categories in which a blank cell is a state of its own, and not missing at random
+    #[arg(long, value_name = "A,B", help_heading = "Table")]
+    blank_as_state: Vec<String>,
     /// A count and its denominator, as 'cases=person_years'
     #[arg(long, value_name = "COUNT=COLUMN", help_heading = "Table")]
     exposure: Vec<String>,
@@ -108,6 +111,7 @@ impl TableFlags {
         let mut study = self.study.map(Study::read).transpose()?.unwrap_or_default();
         self.file.apply(&mut study.table);
         replace_list(&mut study.table.keep, self.keep);
+        replace_list(&mut study.table.blank_as_state, self.blank_as_state);
         study.table.bins.extend(self.bins);
         study.table.types.extend(self.types);
         study.table.exposures.extend(self.exposure);
@@ -178,7 +182,7 @@ pub struct LearnFlags {
     /// auto is exact where that takes a few seconds at most, and otherwise mcmc; best finds one network [default: auto]
     #[arg(long, help_heading = "Search", value_parser = one_of::<Method>())]
     method: Option<Method>,
-    /// The standard error at which sampling stops [default: 0.01 for arcs; 0.002 for models weighed one by one]
+    /// The standard error at which sampling stops [default: 0.01; 0.002 for a few models of tables]
     #[arg(long, help_heading = "Search", allow_negative_numbers = true)]
     tolerance: Option<f64>,
     /// A time limit for the whole command. Without --tolerance, all of it goes on accuracy

@@ -1,9 +1,11 @@
-//! The rows of a complete table as numbers.
+//! The rows of a table as numbers.
 
+use super::gap::{is_gap, state_value};
 use super::rows::Rows;
-use super::variable::Variable;
+use super::variable::{Variable, arities};
+use crate::graph::NodeSet;
 
-/// Each value is a measurement, a count or the number of a state.
+/// Each value is a measurement, a count, the number of a state, or a [`GAP`].
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cases {
     pub columns: Vec<Vec<f64>>,
@@ -19,9 +21,15 @@ pub(crate) struct Measured {
     pub exposures: Vec<Option<f64>>,
 }
 
+impl Measured {
+    pub fn gaps(&self) -> NodeSet {
+        (0..self.values.len()).filter(|&node| is_gap(self.values[node])).collect()
+    }
+}
+
 impl Cases {
     pub fn of_rows(rows: &Rows) -> Self {
-        let columns = rows.columns.iter().map(|codes| codes.iter().map(|&code| f64::from(code)).collect()).collect();
+        let columns = rows.columns.iter().map(|codes| codes.iter().map(|&code| state_value(code)).collect()).collect();
         Self { columns, exposures: vec![Vec::new(); rows.columns.len()], weights: rows.weights.clone() }
     }
 
@@ -37,6 +45,39 @@ impl Cases {
         Measured {
             values: self.columns.iter().map(|column| column[row]).collect(),
             exposures: self.exposures.iter().map(|column| column.get(row).copied()).collect(),
+        }
+    }
+
+    /// The variables that a row lacks.
+    pub fn gaps(&self, row: usize) -> NodeSet {
+        (0..self.columns.len()).filter(|&node| is_gap(self.columns[node][row])).collect()
+    }
+
+    /// The chosen rows, in the order given.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let select = |column: &Vec<f64>| rows.iter().filter_map(|&row| column.get(row).copied()).collect();
+        Self {
+            columns: self.columns.iter().map(select).collect(),
+            exposures: self.exposures.iter().map(select).collect(),
+            weights: rows.iter().map(|&row| self.weights[row]).collect(),
+        }
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        let more = other.columns.iter().chain(&other.exposures);
+        self.columns.iter_mut().chain(&mut self.exposures).zip(more).for_each(|(column, more)| column.extend(more));
+        self.weights.extend(&other.weights);
+    }
+
+    /// Its states and bins, row for row.
+    pub fn as_rows(&self, variables: &[Variable]) -> Rows {
+        let codes = |(variable, column): (&Variable, &Vec<f64>)| {
+            column.iter().map(|&value| variable.code(value) as u16).collect()
+        };
+        Rows {
+            arities: arities(variables),
+            columns: variables.iter().zip(&self.columns).map(codes).collect(),
+            weights: self.weights.clone(),
         }
     }
 
@@ -58,11 +99,6 @@ impl Cases {
         order.sort_unstable_by(compare);
         let total = |same: &[usize]| (same[0], same.iter().map(|&row| weights[row]).sum::<u64>());
         let (firsts, weights): (Vec<usize>, _) = order.chunk_by(|a, b| compare(a, b).is_eq()).map(total).unzip();
-        let select = |column: &Vec<f64>| firsts.iter().filter_map(|&row| column.get(row).copied()).collect();
-        Self {
-            columns: self.columns.iter().map(select).collect(),
-            exposures: self.exposures.iter().map(select).collect(),
-            weights,
-        }
+        Self { weights, ..self.select(&firsts) }
     }
 }

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
+use super::gap::MISSING;
 use super::labels::{case_key, is_missing_label, parse_censored, parse_number};
 use super::numbers::{Decimal, lone_number};
-use super::rows::MISSING;
 use super::types::as_count;
 use super::variable::{Variable, VariableKind};
 use crate::error::Result;
@@ -93,13 +93,18 @@ impl<'a> CellCoder<'a> {
         if self.variable.kind == VariableKind::Count { as_count(label, value) } else { Ok(value) }
     }
 
+    /// The code of a missing cell.
+    pub fn blank(&self) -> u16 {
+        if self.variable.has_blank_state { self.variable.states.len() as u16 - 1 } else { MISSING }
+    }
+
     /// A label's state, or [`MISSING`]. The inner error is that of a label which the variable lacks.
     pub fn code(&self, label: &str) -> Result<Result<u16>> {
         let exact = self.exact.get(label).copied();
         if exact.is_none()
             && (is_missing_label(label) || is_marked(label, &self.marks) || (label == "." && self.is_numeric))
         {
-            return Ok(Ok(MISSING));
+            return Ok(Ok(self.blank()));
         }
         let value = match self.is_numeric.then(|| lone_number(label, self.decimal, self.doubts_points)).transpose() {
             Err(error) if exact.is_none() => return Err(error),

@@ -6,12 +6,14 @@ use super::cases::{Cases, Measured};
 use super::cell;
 use super::cell::CellCoder;
 use super::cell_map::{Cell, CellMap};
+use super::gap::{GAP, MISSING, state_value};
 use super::labels::is_missing_label;
 use super::names::{find_name, match_names, quoted_list};
 use super::numbers::{Decimal, lone_number};
 use super::options::{TableOptions, named};
+use super::raw::{Coding, Raw};
 use super::records::{Place, RowSource, as_text, column_name};
-use super::rows::{MISSING, Rows, check_total};
+use super::rows::{Rows, check_total};
 use super::types::as_exposure;
 use super::variable::{Variable, display_order};
 use super::weights::row_count;
@@ -33,8 +35,8 @@ pub(crate) struct Coder<'a> {
     feeds: Vec<Feed<'a>>,
     /// Each count whose exposure has a column, with that column and its decimal mark.
     exposures: Vec<(usize, usize, Option<Decimal>)>,
-    count_column: Option<usize>,
-    count_decimal: Option<Decimal>,
+    pub(super) count_column: Option<usize>,
+    pub(super) count_decimal: Option<Decimal>,
     /// The columns that are new to the model, and were not left out on request.
     pub strangers: Vec<String>,
     unknown_as_missing: bool,
@@ -177,7 +179,7 @@ impl<'a> Coder<'a> {
     fn measure(&self, record: &ByteRecord, place: Place, row: &[u16], measured: &mut Measured) -> Result<()> {
         let locate = |name: &str, error: Error| error.at(format!("{}, column '{name}'", self.locate(place)));
         *measured =
-            Measured { values: row.iter().map(|&code| code.into()).collect(), exposures: vec![None; row.len()] };
+            Measured { values: row.iter().map(|&code| state_value(code)).collect(), exposures: vec![None; row.len()] };
         for Feed { node, column, cells } in
             self.feeds.iter().filter(|feed| self.variables[feed.node].whole && row[feed.node] != MISSING)
         {
@@ -196,6 +198,52 @@ impl<'a> Coder<'a> {
             measured.exposures[node] = (!is_missing_label(label)).then(read).transpose()?;
         }
         Ok(())
+    }
+
+    /// For a whole table that has a last column for each [`Coder::absent`] variable: the coding of each observable
+    /// variable by position, and of each exposure.
+    pub(super) fn codings(&self, raw: &Raw, weights: &[u64]) -> Result<(Vec<Coding>, Vec<Coding>)> {
+        let read = |column: usize, of_label: &dyn Fn(&str) -> Result<(u16, f64)>| {
+            let (own, totals) = (&raw.columns[column], raw.columns[column].totals(weights));
+            let cell = |code: usize| {
+                if totals[code] == 0 {
+                    Ok((MISSING, GAP))
+                } else {
+                    of_label(own.label(code)).map_err(|error| raw.error_at(own, code, weights, error))
+                }
+            };
+            let (states, values) = (0..totals.len()).map(cell).collect::<Result<_>>()?;
+            Ok(Coding { column, states, values })
+        };
+        let mut blanks = raw.columns.len() - self.absent().count()..;
+        let of_variable = |node: usize| {
+            let Some(Feed { column, cells, .. }) = self.feeds.iter().find(|feed| feed.node == node) else {
+                return read(blanks.next().unwrap_or(0), &|_| Ok((MISSING, GAP)));
+            };
+            read(*column, &|label| match cells.code(label)? {
+                Ok(state) if state != MISSING && self.variables[node].whole => Ok((state, cells.value(label)?)),
+                Ok(state) => Ok((state, GAP)),
+                Err(_) if self.unknown_as_missing => Ok((MISSING, GAP)),
+                Err(error) => Err(error.remedy("unknown_as_missing", "to take new labels as missing")),
+            })
+        };
+        let of_exposure = |&(_, column, decimal): &(usize, usize, Option<Decimal>)| {
+            read(column, &|label| {
+                Ok((
+                    MISSING,
+                    if is_missing_label(label) {
+                        GAP
+                    } else {
+                        as_exposure(label, lone_number(label, decimal, false)?)?
+                    },
+                ))
+            })
+        };
+        let observed = display_order(self.variables).into_iter().filter(|&node| !self.variables[node].latent);
+        Ok((
+            observed.map(of_variable).collect::<Result<_>>()?,
+            self.exposures.iter().map(of_exposure).collect::<Result<_>>()?,
+        ))
     }
 
     /// The next rows, merged, from at most `lines` lines; `None` at the end. Rows with no value at all are left out.

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::cases::Cases;
-use super::rows::{MISSING, Rows, check_total};
+use super::gap::{GAP, MISSING, state_value};
+use super::rows::{Rows, check_total};
 use super::variable::{Variable, arities, display_order, in_display_order};
 use crate::error::Result;
 
@@ -16,7 +17,7 @@ use crate::error::Result;
 pub struct Dataset {
     pub(crate) variables: Vec<Variable>,
     pub(crate) rows: Arc<Rows>,
-    /// Only if some variable is left whole, which needs a complete table.
+    /// Only if some variable is left whole.
     cases: Option<Arc<Cases>>,
 }
 
@@ -71,7 +72,7 @@ impl Dataset {
         }
     }
 
-    /// A complete table, whose variables may be left whole. The columns go with the variables.
+    /// A table whose variables may be left whole. The columns go with the variables.
     pub(crate) fn from_cases(mut variables: Vec<Variable>, mut cases: Cases) -> Result<Self> {
         put_in_order(&mut variables, &cases.weights)?;
         for columns in [&mut cases.columns, &mut cases.exposures] {
@@ -110,7 +111,7 @@ impl Dataset {
             .sum()
     }
 
-    /// The rows of a complete table as numbers.
+    /// The rows as numbers.
     pub(crate) fn cases(&self) -> Arc<Cases> {
         self.cases.clone().unwrap_or_else(|| Cases::of_rows(&self.rows).into())
     }
@@ -139,7 +140,7 @@ impl Dataset {
         let (mut variables, mut cases) = (self.variables.clone(), Cases::clone(cases));
         for node in chosen {
             variables[node].check_binnable()?;
-            cases.columns[node].iter_mut().for_each(|value| *value = variables[node].bin(*value) as f64);
+            cases.columns[node].iter_mut().for_each(|value| *value = state_value(variables[node].code(*value) as u16));
             variables[node].whole = false;
         }
         Ok(Self::of_cases(&variables, &cases, &cases.weights))
@@ -149,6 +150,13 @@ impl Dataset {
     pub(crate) fn with_latent(&self, latent: Variable) -> Result<Self> {
         let order = display_order(&self.variables);
         let variables = self.variables().into_iter().cloned().chain([Variable { latent: true, ..latent }]).collect();
+        if let Some(cases) = &self.cases {
+            let ordered =
+                |columns: &[Vec<f64>], last| order.iter().map(|&node| columns[node].clone()).chain([last]).collect();
+            let (columns, exposures) =
+                (ordered(&cases.columns, vec![GAP; cases.weights.len()]), ordered(&cases.exposures, Vec::new()));
+            return Self::from_cases(variables, Cases { columns, exposures, weights: cases.weights.clone() });
+        }
         let column = |position: usize| {
             order.get(position).map_or_else(
                 || vec![MISSING; self.rows.len()].into(),

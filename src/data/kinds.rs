@@ -4,17 +4,20 @@ use rustc_hash::FxHashMap;
 
 use super::cell::{CellCoder, is_marked};
 use super::description::Kind;
+use super::gap::{GAP, is_gap};
 use super::labels::{case_key, format_number, is_missing_label, natural_order, parse_censored, parse_number};
 use super::numbers::{Decimal, convention, two_ways};
 use super::options::Bins;
 use super::raw::RawColumn;
-use super::rows::MISSING;
 use super::types::{Declared, as_count, as_exposure};
 use super::variable::{MOST_STATES, Variable, VariableKind};
 use crate::error::{Error, Result};
 
 /// Numbers with at most this many distinct values are a category; twice as many if they are whole and repeat.
 const MOST_NUMERIC_STATES: usize = 10;
+
+/// The label of the state that stands for a missing cell.
+const BLANK_STATE: &str = "(blank)";
 
 /// What the user has said about one column.
 #[derive(Default)]
@@ -25,6 +28,7 @@ pub(super) struct Wishes<'a> {
     /// For a count, the column of its exposure.
     pub exposure: Option<usize>,
     pub is_exposure: bool,
+    pub has_blank_state: bool,
     pub bins: Option<&'a Bins>,
     pub default_bins: Option<usize>,
     pub states: Option<&'a [String]>,
@@ -122,6 +126,22 @@ impl Reading {
     pub fn new(kind: Kind, distinct: usize, variable: Option<Variable>) -> Self {
         Self { kind, variable, states: Vec::new(), values: Vec::new(), distinct, missing: 0, merged: Vec::new() }
     }
+
+    /// Makes a missing cell a state of its own, which has no place in an order.
+    fn add_blank_state(&mut self) -> Result<()> {
+        let Some(variable) = self.variable.as_mut().filter(|variable| variable.cuts.is_empty()) else {
+            let error = fault!(
+                Settings,
+                "it is {}, and only a category or an ordinal can have a state for blanks",
+                self.kind.noun()
+            );
+            return Err(error.about("blank_as_state"));
+        };
+        variable.states.push(BLANK_STATE.into());
+        (variable.has_blank_state, variable.kind, self.kind, self.missing) =
+            (true, VariableKind::Category, Kind::Category, 0);
+        Ok(())
+    }
 }
 
 fn blame(code: usize, error: Error) -> Box<BadCell> {
@@ -167,10 +187,13 @@ pub(super) fn read(raw: &RawColumn, name: &str, weights: &[u64], wishes: &Wishes
         ));
     }
     reading.missing = column.totals.iter().sum::<u64>() - column.weight();
+    if wishes.has_blank_state {
+        reading.add_blank_state().map_err(|error| blame(column.present.first().copied().unwrap_or(0), error))?;
+    }
     if let Some(variable) = &mut reading.variable {
         (variable.missing, variable.decimal) = (wishes.missing.clone(), column.decimal);
         let coder = CellCoder::new(variable);
-        reading.states = vec![MISSING; column.totals.len()];
+        reading.states = vec![coder.blank(); column.totals.len()];
         for &code in &column.present {
             reading.states[code] = coder.code(raw.label(code)).flatten().map_err(|error| blame(code, error))?;
         }
@@ -268,14 +291,14 @@ impl Column<'_> {
             }
         }
         if matches!(reading.kind, Kind::Measurement | Kind::Events | Kind::Exposure) {
-            reading.values = vec![0.0; self.totals.len()];
+            reading.values = vec![GAP; self.totals.len()];
             self.present
                 .iter()
                 .zip(numbers.into_iter().flatten())
                 .for_each(|(&code, value)| reading.values[code] = value);
         }
         let check = |code: usize| match (reading.kind, self.raw.label(code)) {
-            (Kind::Events, label) => as_count(label, reading.values[code]).map(drop),
+            (Kind::Events, label) if !is_gap(reading.values[code]) => as_count(label, reading.values[code]).map(drop),
             (Kind::Exposure, label) => as_exposure(label, Some(reading.values[code])).map(drop),
             _ => Ok(()),
         };

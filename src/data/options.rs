@@ -96,6 +96,8 @@ pub struct TableOptions {
     pub decimal: Option<Decimal>,
     /// More labels that mean a missing value: `99` in every column, or `age=99` in one.
     pub missing: Vec<String>,
+    /// Categories in which a missing cell is a state of its own. An entry may be a list with commas.
+    pub blank_as_state: Vec<String>,
     /// Bins for a named column or, without a name, the number for every measurement.
     pub bins: Vec<(Option<String>, Bins)>,
     /// Kinds that overrule the guesses: `a,b=category`, `ordinal`, `measurement` or `count`; or an ordinal's

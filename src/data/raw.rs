@@ -61,6 +61,14 @@ impl RawColumn {
     }
 }
 
+/// A variable's column, and the state of each of that column's distinct cells.
+pub(crate) struct Coding {
+    pub column: usize,
+    pub states: Vec<u16>,
+    /// For a measurement or a count, the value of each.
+    pub values: Vec<f64>,
+}
+
 pub(crate) struct Raw {
     pub columns: Vec<RawColumn>,
     pub rows: usize,
@@ -102,6 +110,14 @@ impl Raw {
             }
         }
         Ok(raw)
+    }
+
+    pub fn add_blank_column(&mut self, name: &str) {
+        self.columns.push(RawColumn {
+            name: name.into(),
+            cells: vec!["".into()],
+            codes: Codes::Narrow(vec![0; self.rows]),
+        });
     }
 
     pub fn place(&self, row: usize) -> Place {

@@ -4,12 +4,10 @@ use std::borrow::Cow;
 
 use rayon::prelude::*;
 
+use super::gap::MISSING;
 use super::variable::Variable;
 use crate::error::Result;
 use crate::math::mix;
-
-/// The code of a missing cell.
-pub(crate) const MISSING: u16 = u16::MAX;
 
 /// The largest total count. Above it, rounding in the scores would move probabilities.
 pub const MOST_ROWS: u64 = 1_000_000_000_000;

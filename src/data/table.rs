@@ -2,29 +2,23 @@
 
 use rayon::prelude::*;
 
-use super::cases::Cases;
+use super::cases::{Cases, Measured};
+use super::coder::Coder;
 use super::dataset::Dataset;
 use super::description::{Column, Description, Dialect, Kind};
 use super::frame::Frame;
+use super::gap::{GAP, MISSING, is_gap, state_value};
 use super::kinds::{Reading, Wishes};
+use super::missingness::notes_on_gaps;
 use super::names::{find_name, quoted_list};
 use super::numbers::Decimal;
 use super::options::{Bins, TableOptions, named};
-use super::raw::{Raw, RawColumn};
-use super::records::column_name;
-use super::rows::MISSING;
+use super::raw::{Coding, Raw, RawColumn};
+use super::records::{RowSource, column_name};
 use super::types::{Declared, declared, exposure};
-use super::variable::{Variable, VariableKind, find_variable};
+use super::variable::{Variable, VariableKind, find_variable, in_display_order};
 use super::{kinds, weights};
 use crate::error::{Error, Result};
-
-/// A variable's column, and the state of each of that column's distinct cells.
-pub(crate) struct Coding {
-    pub column: usize,
-    pub states: Vec<u16>,
-    /// For a measurement or a count, the value of each.
-    pub values: Vec<f64>,
-}
 
 /// A table from files or from a [`Frame`]: its cells as typed, and the variables made from them.
 pub struct Table {
@@ -33,6 +27,7 @@ pub struct Table {
     pub(crate) weights: Vec<u64>,
     /// For each variable by position.
     pub(crate) codings: Vec<Coding>,
+    exposures: Vec<Coding>,
     dataset: Dataset,
     description: Description,
 }
@@ -64,6 +59,9 @@ fn wishes<'a>(options: &'a TableOptions, names: &[String], doubts_points: bool) 
         columns
             .into_iter()
             .for_each(|column| (wishes[column].declared, wishes[column].keep) = (Some(own.clone()), true));
+    }
+    for column in named(&options.blank_as_state, names, "blank_as_state")? {
+        (wishes[column].has_blank_state, wishes[column].keep) = (true, true);
     }
     for entry in &options.exposures {
         let (counts, denominator) = exposure(entry, names)?;
@@ -127,15 +125,17 @@ fn code(
     raw: &Raw,
     variables: Vec<Variable>,
     codings: &[Coding],
-    exposures: Vec<Vec<f64>>,
+    mut exposures: Vec<Vec<f64>>,
     weights: &[u64],
 ) -> Result<Dataset> {
     if variables.iter().any(|variable| variable.whole) {
         let values = |(variable, Coding { column, states, values }): (&Variable, &Coding)| match variable.whole {
             true => raw.columns[*column].mapped(values),
-            false => raw.columns[*column].mapped(&Vec::from_iter(states.iter().map(|&state| f64::from(state)))),
+            false => raw.columns[*column].mapped(&Vec::from_iter(states.iter().map(|&state| state_value(state)))),
         };
-        let columns = variables.iter().zip(codings).map(values).collect();
+        let mut columns = Vec::from_iter(variables.iter().zip(codings).map(values));
+        columns.resize(variables.len(), vec![GAP; raw.rows]);
+        exposures.resize(variables.len(), Vec::new());
         return Dataset::from_cases(variables, Cases { columns, exposures, weights: weights.to_vec() });
     }
     let codes = |Coding { column, states, .. }: &Coding| raw.columns[*column].mapped(states);
@@ -174,20 +174,18 @@ impl Table {
         };
         let readings: Vec<Result<_>> = raw.columns.par_iter().enumerate().map(read).collect();
         let readings: Vec<Reading> = readings.into_iter().collect::<Result<_>>()?;
-        let is_complete = readings.iter().all(|own| own.variable.is_none() || own.missing == 0)
-            && !options.declared.iter().any(|variable| variable.latent);
+
         let exposure_of =
             |column: usize| wishes[column].exposure.map(|own| raw.columns[own].mapped(&readings[own].values));
-        let exposures = (0..names.len())
+        let denominators = (0..names.len())
             .filter(|&column| readings[column].variable.is_some())
             .map(|column| exposure_of(column).unwrap_or_default())
             .collect();
-        let (mut variables, mut codings, mut columns) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut variables, mut codings, mut exposures, mut columns) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (column, (reading, name)) in readings.into_iter().zip(names.clone()).enumerate() {
             let Reading { kind, mut variable, states, values, distinct, missing, merged } = reading;
             if let Some(variable) = &mut variable {
-                (variable.whole, variable.exposure) =
-                    (variable.whole && is_complete, wishes[column].exposure.map(|own| names[own].clone()));
+                variable.exposure = wishes[column].exposure.map(|own| names[own].clone());
                 if !variable.whole {
                     variable.check_binnable().map_err(in_file)?;
                 }
@@ -195,34 +193,90 @@ impl Table {
             let whole = variable.as_ref().is_some_and(|variable| variable.whole);
             let note = |spellings: &Vec<String>| format!("In '{name}', {} are one state.", quoted_list(spellings, 4));
             notes.extend(merged.iter().take(3).map(note));
-            codings.extend(variable.is_some().then_some(Coding { column, states, values }));
+            match kind {
+                Kind::Exposure => exposures.push(Coding { column, states, values }),
+                _ => codings.extend(variable.is_some().then_some(Coding { column, states, values })),
+            }
             let states = variable.as_ref().map(|variable| variable.states.clone()).unwrap_or_default();
             columns.push(Column { name, kind, used: variable.is_some(), whole, states, distinct, missing });
             variables.extend(variable);
         }
         add_latent(options, &mut variables, &mut columns).map_err(in_file)?;
-        let dataset = code(&raw, variables, &codings, exposures, &weights).map_err(in_file)?;
+        let dataset = code(&raw, variables, &codings, denominators, &weights).map_err(in_file)?;
         let TableOptions { separator, encoding, sheet, .. } = options.clone();
         let dialect = Dialect { separator, encoding, has_header: Some(has_header), sheet, count_decimal };
         let (files, rows, missing_cells) = (raw.files.clone(), dataset.row_count(), dataset.missing_cells());
+        notes.extend(notes_on_gaps(&dataset));
         let description = Description { files, rows, missing_cells, columns, notes, dialect };
-        Ok(Self { raw, weights, codings, dataset, description })
+        Ok(Self { raw, weights, codings, exposures, dataset, description })
     }
 
-    /// The table with the chosen variables cut into their bins, and with a `note` in its description.
-    pub(crate) fn binning(mut self, is_chosen: impl Fn(&Variable) -> bool, note: Option<String>) -> Result<Self> {
+    /// New rows, read as the `variables` of a model. One that has no column gets a blank one.
+    pub(crate) fn of_new_rows(
+        variables: &[Variable],
+        source: &mut dyn RowSource,
+        options: &TableOptions,
+        unknown_as_missing: bool,
+    ) -> Result<Self> {
+        let coder = Coder::new(variables, source, options, unknown_as_missing)?;
+        let mut raw = Raw::read(source)?;
+        coder.absent().for_each(|node| raw.add_blank_column(&variables[node].name));
+        let (weights, _) = weigh(
+            &raw,
+            coder.count_column,
+            &Vec::from_iter(raw.columns.iter().map(|_| Wishes {
+                keep: true,
+                decimal: coder.count_decimal,
+                ..Wishes::default()
+            })),
+            &mut Vec::new(),
+        )?;
+        let (codings, exposures) = coder.codings(&raw, &weights)?;
+        let describe = |(index, column): (usize, &RawColumn)| {
+            let (name, used) = (column.name.clone(), codings.iter().any(|own| own.column == index));
+            let kind = if coder.count_column == Some(index) {
+                Kind::Count
+            } else if used {
+                Kind::Category
+            } else {
+                Kind::Dropped
+            };
+            Column { name, kind, used, whole: false, states: Vec::new(), distinct: column.cells.len(), missing: 0 }
+        };
+        let (columns, observed) = (
+            raw.columns.iter().enumerate().map(describe).collect(),
+            in_display_order(variables).into_iter().filter(|own| !own.latent),
+        );
+        let dataset = code(&raw, observed.cloned().collect(), &codings, Vec::new(), &weights)?;
+        let dialect =
+            Dialect { has_header: Some(options.usual.dialect.has_header != Some(false)), ..Dialect::default() };
+        let description = Description {
+            files: raw.files.clone(),
+            rows: dataset.row_count(),
+            missing_cells: dataset.missing_cells(),
+            columns,
+            notes: Vec::new(),
+            dialect,
+        };
+        Ok(Self { raw, weights, codings, exposures, dataset, description })
+    }
+
+    /// The table with the chosen variables cut into their bins.
+    pub(crate) fn binning(mut self, is_chosen: impl Fn(&Variable) -> bool) -> Result<Self> {
         self.dataset = self.dataset.binning(is_chosen)?;
         let used = self.description.columns.iter_mut().filter(|column| column.used);
         used.zip(self.dataset.variables()).for_each(|(column, variable)| column.whole = variable.whole);
-        self.description.notes.splice(0..0, note);
+
         Ok(self)
     }
 
     /// The value in a line, or the number of its state.
     pub(crate) fn value(&self, variable: &Variable, row: usize) -> f64 {
         let coding = self.codings.get(variable.position).filter(|_| variable.whole);
-        coding
-            .map_or_else(|| self.state(variable, row).into(), |own| own.values[self.raw.columns[own.column].code(row)])
+        coding.map_or_else(
+            || state_value(self.state(variable, row)),
+            |own| own.values[self.raw.columns[own.column].code(row)],
+        )
     }
 
     /// The variables and their coded rows.
@@ -233,6 +287,22 @@ impl Table {
     /// How it was read.
     pub fn description(&self) -> &Description {
         &self.description
+    }
+
+    /// A line's values, for the table's variables and any latent ones that were added to them.
+    pub(crate) fn measured(&self, variables: &[Variable], row: usize) -> Measured {
+        let exposure = |variable: &Variable| {
+            let coding = self.exposures.iter().find(|own| {
+                variable.exposure.as_ref().is_some_and(|name| {
+                    find_name(name, std::iter::once(self.description.columns[own.column].name.as_str())).is_some()
+                })
+            })?;
+            Some(coding.values[self.raw.columns[coding.column].code(row)]).filter(|&value| !is_gap(value))
+        };
+        Measured {
+            values: variables.iter().map(|variable| self.value(variable, row)).collect(),
+            exposures: variables.iter().map(exposure).collect(),
+        }
     }
 
     /// A line's states, for the table's variables and any latent ones that were added to them.
@@ -249,7 +319,9 @@ impl Table {
     /// The lines that hold a row, whose [`Table::value`] for each of the table's variables is given.
     pub(crate) fn lines_with(&self, value: impl Fn(usize) -> f64) -> impl Iterator<Item = usize> {
         let variables = || self.dataset.variables.iter().enumerate();
-        let is_it = move |&row: &usize| variables().all(|(node, variable)| self.value(variable, row) == value(node));
+        let is_it = move |&row: &usize| {
+            variables().all(|(node, variable)| self.value(variable, row).total_cmp(&value(node)).is_eq())
+        };
         (0..self.raw.rows).filter(|&row| self.weights[row] > 0).filter(is_it)
     }
 
@@ -263,7 +335,7 @@ impl Table {
             let error = fault!(Settings, "the column '{name}' was left out, as it is {}", kind.noun());
             return error.remedy("keep", format!("'{name}' to have it"));
         } else if let Error::Impossible { states, .. } = &error
-            && let Some(row) = self.lines_with(|node| states[node].into()).next()
+            && let Some(row) = self.lines_with(|node| state_value(states[node])).next()
         {
             return fault!(Input, "{error}").at(self.raw.locate(row));
         }

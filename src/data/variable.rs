@@ -1,5 +1,6 @@
 //! A variable, and finding variables and states by what a user types.
 
+use super::gap::{MISSING, is_gap};
 use super::labels::{case_key, format_number, parse_censored, parse_number};
 use super::names::{find_name, match_names, quoted_list, suggestion};
 use super::numbers::Decimal;
@@ -46,6 +47,8 @@ pub struct Variable {
     pub cuts: Vec<f64>,
     /// Labels that mark a missing value, besides the usual ones.
     pub missing: Vec<String>,
+    /// Whether a missing cell counts as its last state.
+    pub has_blank_state: bool,
     /// Whether it is never observed.
     pub latent: bool,
     /// Its place among the columns, for display.
@@ -65,6 +68,7 @@ impl Variable {
             states: states.into_iter().map(Into::into).collect(),
             cuts: Vec::new(),
             missing: Vec::new(),
+            has_blank_state: false,
             latent: false,
             position: 0,
             decimal: None,
@@ -91,7 +95,7 @@ impl Variable {
     /// Refuses a count whose bins would ignore its exposure.
     pub(crate) fn check_binnable(&self) -> Result<()> {
         let Some(exposure) = &self.exposure else { return Ok(()) };
-        let needs = "a table with no missing cells, the default score, and no bins or prior of its own";
+        let needs = "the default score, and no bins or prior of its own";
         Err(fault!(Settings, "'{}' is counted over '{exposure}', which needs {needs}", self.name).about("exposure"))
     }
 
@@ -123,7 +127,11 @@ impl Variable {
     /// The state of a value, which for a discrete variable is the number of that state.
     #[inline]
     pub(crate) fn code(&self, value: f64) -> usize {
-        if self.whole { self.bin(value) } else { value as usize }
+        match self.whole {
+            _ if is_gap(value) => MISSING.into(),
+            true => self.bin(value),
+            false => value as usize,
+        }
     }
 
     /// A constant that was binned on request has one bin, and no cuts.

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use statrs::function::gamma::ln_gamma;
 
 use super::regression::{Linear, Link, Numeric, Scale, Schema};
-use crate::data::Measured;
+use crate::data::{Measured, is_gap};
 use crate::graph::NodeSet;
 use crate::math::{log_rising, logistic, normal_below, normal_quantile};
 
@@ -26,7 +26,7 @@ pub(crate) struct Case<'a> {
     pub values: Vec<f64>,
     /// The exposure of each count.
     pub exposures: Vec<f64>,
-    features: Vec<f64>,
+    pub features: Vec<f64>,
 }
 
 impl<'a> Case<'a> {
@@ -45,17 +45,24 @@ impl<'a> Case<'a> {
     pub fn fill(&mut self, row: &Measured) {
         for (node, (&value, exposure)) in row.values.iter().zip(&row.exposures).enumerate() {
             self.exposures[node] = exposure.or(self.schema.encodings.get(node).map(|own| own.exposure)).unwrap_or(1.0);
-            // A missing state is drawn before it is read.
-            let variable = &self.schema.variables[node];
-            self.set(node, if variable.whole || value < variable.states.len() as f64 { value } else { 0.0 });
+            // A gap is drawn before it is read.
+            self.set(node, if is_gap(value) { 0.0 } else { value });
         }
+    }
+
+    /// Where the parents' row begins in the child's table.
+    #[inline]
+    fn first_cell(&self, child: usize, parents: &NodeSet) -> usize {
+        let variables = &self.schema.variables;
+        parents.iter().fold(0, |row, node| row * variables[node].states.len() + variables[node].code(self.values[node]))
+            * variables[child].states.len()
     }
 
     #[inline]
     pub fn set(&mut self, node: usize, value: f64) {
         self.values[node] = value;
-        if let Some(encoding) = self.schema.encodings.get(node) {
-            encoding.write(value / self.exposures[node], &mut self.features[self.schema.features(node)]);
+        if !self.schema.encodings.is_empty() {
+            self.schema.write(node, value / self.exposures[node], &mut self.features[self.schema.features(node)]);
         }
     }
 }
@@ -85,18 +92,36 @@ pub(crate) enum Local<'a> {
 }
 
 impl Conditional {
+    /// The log density of the child's value, apart from terms that its parents' values cannot change. It is never above 0.
+    #[inline]
+    pub fn log_kernel(&self, child: usize, parents: &NodeSet, case: &Case) -> f64 {
+        match self {
+            Self::Table(table) => table[case.first_cell(child, parents) + case.values[child] as usize].ln(),
+            Self::Regression(parts) if parts.len() == 1 && parts[0].link != Link::Count => {
+                // A measurement's first feature is its value on its scale.
+                let value = if parts[0].link == Link::Normal {
+                    case.features[case.schema.features(child).start]
+                } else {
+                    case.values[child]
+                };
+                parts[0].log_kernel(value, &case.features)
+            }
+            _ => match self.at(child, parents, case) {
+                Local::Normal { numeric, mean, sd, on_spike } if numeric.spike != Some(case.values[child]) => {
+                    (1.0 - on_spike).ln() - 0.5 * ((numeric.scale.forward(case.values[child]) - mean) / sd).powi(2)
+                }
+                local => local.log_density(case.values[child]),
+            },
+        }
+    }
+
     #[inline]
     pub fn at<'a>(&self, child: usize, parents: &NodeSet, case: &Case<'a>) -> Local<'a> {
-        let (Case { schema, values, features, .. }, variables) = (case, &case.schema.variables);
+        let (Case { schema, features, .. }, variables) = (case, &case.schema.variables);
         let parts = match self {
             Self::Regression(parts) => parts,
             Self::Table(table) => {
-                let row = parents
-                    .iter()
-                    .fold(0, |row, node| row * variables[node].states.len() + variables[node].code(values[node]));
-                return Local::States(
-                    table[row * variables[child].states.len()..][..variables[child].states.len()].into(),
-                );
+                return Local::States(table[case.first_cell(child, parents)..][..variables[child].states.len()].into());
             }
         };
         let own = &parts[0];
@@ -130,6 +155,12 @@ fn count_masses(mean: f64, shape: f64) -> impl Iterator<Item = f64> {
 fn cube_root(mean: f64, shape: f64) -> (f64, f64) {
     let variance = (1.0 / mean + 1.0 / shape) / 9.0;
     (1.0 - variance, variance.sqrt())
+}
+
+/// The mean and the variance of weighted points.
+fn of_points(points: &[(f64, f64)]) -> (f64, f64) {
+    let mean: f64 = points.iter().map(|(value, weight)| value * weight).sum();
+    (mean, points.iter().map(|(value, weight)| weight * (value - mean).powi(2)).sum())
 }
 
 impl Local<'_> {
@@ -217,10 +248,6 @@ impl Local<'_> {
 
     /// The mean and the variance. States count as their `levels`.
     pub fn moments(&self, levels: &[f64]) -> (f64, f64) {
-        let of_points = |points: &[(f64, f64)]| {
-            let mean: f64 = points.iter().map(|(value, weight)| value * weight).sum();
-            (mean, points.iter().map(|(value, weight)| weight * (value - mean).powi(2)).sum())
-        };
         match *self {
             Self::States(ref shares) => of_points(&Vec::from_iter(levels.iter().copied().zip(shares.iter().copied()))),
             Self::Count { mean, shape } => (mean, mean + mean * mean / shape),
@@ -230,13 +257,19 @@ impl Local<'_> {
                 sd,
                 ..
             } => (scale.back(mean), (sd * scale.sd).powi(2)),
-            Self::Normal { numeric: Numeric { scale, spike, .. }, mean, sd, on_spike } => {
-                let middle = (0.0, 1.0 - 2.0 * HERMITE.iter().map(|(_, weight)| weight).sum::<f64>());
-                let rule =
-                    HERMITE.into_iter().flat_map(|(point, weight)| [(-point, weight), (point, weight)]).chain([middle]);
-                let points = rule.map(|(point, weight)| (scale.back(mean + sd * point), weight * (1.0 - on_spike)));
-                of_points(&points.chain(spike.map(|spike| (spike, on_spike))).collect::<SmallVec<[_; 12]>>())
-            }
+            Self::Normal { .. } => self.moments_within([f64::MIN, f64::MAX]),
         }
+    }
+
+    /// Those of a number. A measurement is first brought within a range.
+    pub fn moments_within(&self, [least, most]: [f64; 2]) -> (f64, f64) {
+        let Self::Normal { numeric: Numeric { scale, spike, .. }, mean, sd, on_spike } = *self else {
+            return self.moments(&[]);
+        };
+        let middle = (0.0, 1.0 - 2.0 * HERMITE.iter().map(|(_, weight)| weight).sum::<f64>());
+        let rule = HERMITE.into_iter().flat_map(|(point, weight)| [(-point, weight), (point, weight)]).chain([middle]);
+        let points =
+            rule.map(|(point, weight)| (scale.back(mean + sd * point).clamp(least, most), weight * (1.0 - on_spike)));
+        of_points(&points.chain(spike.map(|spike| (spike, on_spike))).collect::<SmallVec<[_; 12]>>())
     }
 }

@@ -1,76 +1,57 @@
 //! The evidence of a family averaged over its forms. A table and the regressions each have half the prior, where both apply.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use rayon::prelude::*;
+use rand::RngExt;
 
+use super::conditional::Conditional;
 use super::memo::Memo;
 use super::posterior::Fitted;
-use super::regression::{Design, Link, Regression, RegressionFit};
-use super::scorer::{Neighbourhood, RULED_OUT, Scorer, Visitor};
-use super::table::{Counts, Likelihood, TableScorer};
-use crate::data::{Dataset, Rows};
+use super::regression::{Design, Encoding, Regression, RegressionAnchor, RegressionFit, Schema};
+use super::table::{Counts, Dirichlets, Likelihood};
+use crate::data::{Cases, Dataset, Rows, Variable};
 use crate::error::Result;
-use crate::graph::{Family, FamilyWeights, NodeSet};
-use crate::math::{log_sum_exp, mix, stream};
-use crate::monitor::Clock;
-use crate::spec::{Form, FormLimits, GraphPrior, Knowledge, MOST_NUMBERED_CELLS, Score, Specification, StructurePrior};
+use crate::graph::{Family, NodeSet};
+use crate::math::{Random, log_sum_exp, mix, normalise_logs, stream};
+use crate::spec::{Form, FormLimits, MOST_NUMBERED_CELLS, Score, Specification};
+
+/// The most forms that a run keeps of a regression. With gaps it keeps one for each completion.
+const MOST_FORMS: usize = 4;
 
 /// A complete table, ready for families of any form.
 pub(crate) struct Forms {
     pub design: Design,
-    rows: Arc<Rows>,
-    limits: FormLimits,
-    is_bge: bool,
-    /// A flat prior with the limit on cells alone, under which a table's weight is its evidence.
-    flat: StructurePrior,
+    pub rows: Arc<Rows>,
+    pub(super) limits: FormLimits,
+    pub(super) is_bge: bool,
+    recent: Memo<Family, Arc<FamilyFit>>,
 }
 
 /// The forms of one family.
 pub(crate) struct FamilyFit {
-    counts: Counts,
+    counts: Option<Counts>,
     /// The log of each kind's prior times its evidence; −∞ for a kind that does not apply.
-    log_table: f64,
-    log_regression: f64,
-    regressions: Vec<RegressionFit>,
+    pub(super) log_table: f64,
+    pub(super) log_regression: f64,
+    pub(super) regressions: Vec<RegressionFit>,
+}
+
+/// What stays of a family's fit while some rows change.
+pub(crate) struct Anchor {
+    /// Those of the rows that stay, if the family may be a table.
+    counts: Option<Counts>,
+    regressions: Vec<RegressionAnchor>,
 }
 
 impl FamilyFit {
-    pub fn log_evidence(&self) -> f64 {
-        log_sum_exp([self.log_table, self.log_regression].into_iter())
-    }
-}
-
-impl Forms {
-    /// `None` if every family is a table.
-    pub fn new(data: &Dataset, spec: &Specification, score: Score) -> Result<Option<Self>> {
-        let Some(limits) = spec.structure.forms.clone() else { return Ok(None) };
-        let flat = StructurePrior::new(
-            &data.variables,
-            GraphPrior::Uniform,
-            &Knowledge::default(),
-            None,
-            Some(limits.most_cells as u64),
-        )?;
-        let design = Design::new(&data.variables, &data.cases(), score == Score::Bge)?;
-        Ok(Some(Self { design, rows: data.rows.clone(), limits, is_bge: score == Score::Bge, flat }))
-    }
-
-    pub fn fit(&self, likelihood: &Likelihood, child: usize, parents: &NodeSet) -> FamilyFit {
-        let has_regression =
-            likelihood.prior.form(child) == Form::Default && self.limits.has_regression(child, parents);
-        let has_table = self.limits.has_table(child, parents) || (!has_regression && !self.limits.is_whole(child));
-        let is_discrete = parents.iter().chain([child]).all(|node| !self.limits.is_whole(node));
-        let is_counted = has_table || (is_discrete && self.flat.cells(&parents.toggled(child)) <= MOST_NUMBERED_CELLS);
-        let counts = is_counted.then(|| Counts::of(&self.rows, child, parents));
-        let regressions = match has_regression {
-            true if self.is_bge => vec![RegressionFit::of_bge(&self.design, child, parents)],
-            true => self.design.fit(child, parents, counts.as_ref()),
-            false => Vec::new(),
-        };
-        let (counts, log_prior) =
-            (counts.filter(|_| has_table), if has_table && has_regression { 0.5f64.ln() } else { 0.0 });
+    fn new(
+        likelihood: &Likelihood,
+        child: usize,
+        parents: &NodeSet,
+        counts: Option<Counts>,
+        regressions: Vec<RegressionFit>,
+    ) -> Self {
+        let log_prior = if counts.is_some() && !regressions.is_empty() { 0.5f64.ln() } else { 0.0 };
         let log_table =
             counts.as_ref().map_or(f64::NEG_INFINITY, |counts| log_prior + likelihood.of(child, parents, counts));
         let log_regression = regressions
@@ -78,167 +59,173 @@ impl Forms {
             .map(RegressionFit::log_evidence)
             .reduce(|a, b| a + b)
             .map_or(f64::NEG_INFINITY, |own| log_prior + own);
-        FamilyFit { counts: counts.unwrap_or_default(), log_table, log_regression, regressions }
+        Self { counts, log_table, log_regression, regressions }
+    }
+
+    pub fn log_evidence(&self) -> f64 {
+        log_sum_exp([self.log_table, self.log_regression].into_iter())
+    }
+
+    /// Those of its regression.
+    pub fn parameters(&self) -> usize {
+        self.regressions.iter().map(RegressionFit::parameters).sum()
+    }
+
+    fn table_weight(&self) -> f64 {
+        if self.log_regression.is_finite() { (self.log_table - self.log_evidence()).exp() } else { 1.0 }
+    }
+
+    /// Its probability of a form that the `stored` family lacks.
+    pub fn share_beyond(&self, stored: &Fitted) -> f64 {
+        let (table, Some(regression)) = (self.table_weight(), &stored.regression) else {
+            return 1.0 - self.table_weight();
+        };
+        let beyond = self
+            .regressions
+            .iter()
+            .zip(&regression.parts)
+            .map(|(own, stored)| own.share_beyond(stored))
+            .fold(0.0, f64::max);
+        (1.0 - table) * beyond + if regression.table_weight > 0.0 { 0.0 } else { table }
+    }
+
+    fn table(
+        &self,
+        likelihood: &Likelihood,
+        variables: &[Variable],
+        child: usize,
+        parents: &NodeSet,
+    ) -> Result<Dirichlets> {
+        let mut table = Dirichlets::new(&likelihood.prior, variables, child, parents, &Counts::default())?;
+        let cells = self.counts.iter().flat_map(|counts| &counts.cells);
+        cells.for_each(|cell| table.counts[cell.number as usize] += cell.count as f64 / likelihood.copies as f64);
+        Ok(table)
+    }
+
+    /// A draw of the family's form and parameters or, without `random`, its likeliest form at its centre.
+    pub fn conditional(
+        &self,
+        likelihood: &Likelihood,
+        variables: &[Variable],
+        (child, parents): (usize, &NodeSet),
+        mut random: Option<&mut Random>,
+    ) -> Result<Conditional> {
+        if random.as_mut().map_or(0.5, |random| random.random()) >= self.table_weight() {
+            let part = |part: &RegressionFit| random.as_mut().map_or_else(|| part.centre(), |random| part.draw(random));
+            return Ok(Conditional::Regression(self.regressions.iter().map(part).collect()));
+        } else if variables[child].whole {
+            bail!(
+                Input,
+                "the regression of '{}' could not be fitted; check the column for extreme values",
+                variables[child].name
+            );
+        }
+        let table = self.table(likelihood, variables, child, parents)?;
+        Ok(Conditional::Table(match random {
+            Some(random) => table.draw(random),
+            None => table.mean(),
+        }))
+    }
+
+    /// What a run keeps of a family. Its forms are thinned, which leaves averages unbiased.
+    pub fn stored(&self, family: &Fitted, seed: u64) -> Fitted {
+        let key =
+            family.parents.iter().fold(family.child as u64 ^ family.completion, |key, parent| mix(key) ^ parent as u64);
+        let (mut random, table_weight) = (stream(seed, "forms", key), self.table_weight());
+        let most_forms = if family.completion == 0 { MOST_FORMS } else { 1 };
+        let parts = (table_weight < 0.999)
+            .then(|| self.regressions.iter().map(|part| part.stored(most_forms, &mut random)).collect());
+        let regression = parts.map(|parts| {
+            Regression { table_weight: if table_weight > 1e-3 { table_weight } else { 0.0 }, parts }.into()
+        });
+        Fitted { counts: self.counts.clone().unwrap_or_default(), regression, ..family.clone() }
+    }
+}
+
+impl Schema {
+    /// The encodings of a table's variables, if its families may be regressions.
+    pub fn of(data: &Dataset, score: Score) -> Option<Arc<Self>> {
+        let encodings =
+            score.has_regressions().then(|| Encoding::all(&data.variables, &data.cases(), score == Score::Bge))?;
+        Some(Self::new(&data.variables, &encodings).into())
+    }
+}
+
+impl Forms {
+    /// Complete `cases`, with their states as `rows`, which stand for this many `copies` of a table.
+    pub fn new(
+        schema: &Arc<Schema>,
+        spec: &Specification,
+        cases: &Cases,
+        rows: Arc<Rows>,
+        copies: usize,
+    ) -> Result<Self> {
+        let limits = spec.structure.forms.clone().expect("a table has a schema only if it may have regressions");
+        Ok(Self {
+            design: Design::new(schema.clone(), cases, copies)?,
+            rows,
+            limits,
+            is_bge: spec.priors[0].is_bge(),
+            recent: Memo::new(60, 30_000),
+        })
+    }
+
+    pub fn fit(&self, likelihood: &Likelihood, child: usize, parents: &NodeSet) -> FamilyFit {
+        let has_regression =
+            likelihood.prior.form(child) == Form::Default && self.limits.has_regression(child, parents);
+        let has_table = self.limits.has_table(child, parents) || (!has_regression && !self.limits.is_whole(child));
+        let members = || parents.iter().chain([child]);
+        let cells: f64 = members().map(|node| self.rows.arities[node] as f64).product();
+        let is_counted =
+            has_table || (cells <= MOST_NUMBERED_CELLS && members().all(|node| !self.limits.is_whole(node)));
+        let counts = is_counted.then(|| Counts::of(&self.rows, child, parents));
+        let regressions = match has_regression {
+            true if self.is_bge => vec![RegressionFit::of_bge(&self.design, child, parents)],
+            true => self.design.fit(child, parents, counts.as_ref()),
+            false => Vec::new(),
+        };
+        FamilyFit::new(likelihood, child, parents, counts.filter(|_| has_table), regressions)
+    }
+
+    /// [`Forms::fit`] for callers that share one `likelihood`. A family's weight, its neighbours and its anchor are
+    /// often wanted in turn.
+    pub fn shared_fit(&self, likelihood: &Likelihood, child: usize, parents: &NodeSet) -> Arc<FamilyFit> {
+        self.recent.get(&(child, parents.clone()), || self.fit(likelihood, child, parents).into())
+    }
+
+    /// Keeps the forms of a `fit` to a like table, with what these rows say of them.
+    pub fn anchor(&self, child: usize, parents: &NodeSet, fit: &FamilyFit) -> Anchor {
+        let regressions = self.design.anchors(child, &fit.regressions);
+        Anchor { counts: fit.counts.as_ref().map(|_| Counts::of(&self.rows, child, parents)), regressions }
+    }
+
+    /// The fit to the `anchor`'s rows and these together.
+    pub fn refit(&self, likelihood: &Likelihood, anchor: &Anchor, child: usize, parents: &NodeSet) -> FamilyFit {
+        let counts = anchor.counts.as_ref().map(|counts| counts.plus(&Counts::of(&self.rows, child, parents)));
+        FamilyFit::new(likelihood, child, parents, counts, self.design.refit(child, &anchor.regressions))
+    }
+
+    /// A stored family after these rows, and the log of their probability given the earlier ones.
+    pub fn updated(&self, likelihood: &Likelihood, family @ Fitted { child, parents, .. }: &Fitted) -> (Fitted, f64) {
+        let table_weight = family.regression.as_ref().map_or(1.0, |own| own.table_weight);
+        let (table, gain) = if table_weight > 0.0 {
+            family.with_rows(likelihood, &self.rows)
+        } else {
+            (Fitted { counts: Counts::default(), ..family.clone() }, 0.0)
+        };
+        let mut weights = [table_weight.ln() + gain, f64::NEG_INFINITY];
+        let updated = family.regression.as_ref().and_then(|own| self.design.updated(*child, parents, &own.parts));
+        weights[1] = updated.as_ref().map_or(weights[1], |(_, gain)| (1.0 - table_weight).ln() + gain);
+        let gain = normalise_logs(&mut weights);
+        let regression = updated
+            .map(|(parts, _)| Regression { table_weight: weights[0], parts }.into())
+            .or(family.regression.clone());
+        (Fitted { regression, ..table }, gain)
     }
 
     /// For a child with two states, the evidence with its regressions' part replaced by the variational bound.
     pub fn log_bound(&self, child: usize, fit: &FamilyFit) -> Option<f64> {
         let log_prior = if fit.log_table.is_finite() { 0.5f64.ln() } else { 0.0 };
         Some(log_sum_exp([fit.log_table, log_prior + self.design.log_bound(child, &fit.regressions)?].into_iter()))
-    }
-
-    /// What a run keeps of a family.
-    pub fn stored(&self, likelihood: &Likelihood, Fitted { child, parents, prior, .. }: Fitted, seed: u64) -> Fitted {
-        let fit = self.fit(likelihood, child, &parents);
-        let table_weight = (fit.log_table - fit.log_evidence()).exp();
-        let mut random =
-            stream(seed, "forms", parents.iter().fold(child as u64, |key, parent| mix(key) ^ parent as u64));
-        let parts = || fit.regressions.iter().map(|part| part.stored(&mut random)).collect();
-        let parts = (fit.log_regression.is_finite() && table_weight < 0.999).then(parts);
-        let regression = parts.map(|parts| {
-            Regression { table_weight: if table_weight > 1e-3 { table_weight } else { 0.0 }, parts }.into()
-        });
-        Fitted { child, parents, counts: fit.counts, prior, regression }
-    }
-}
-
-pub(crate) struct FormScorer<'a> {
-    forms: &'a Forms,
-    structure: &'a StructurePrior,
-    tables: TableScorer<'a>,
-    weights: Memo<Family, f64>,
-    neighbourhoods: Memo<Family, Arc<Neighbourhood>>,
-}
-
-impl<'a> FormScorer<'a> {
-    pub fn new(forms: &'a Forms, structure: &'a StructurePrior, likelihood: &'a Likelihood) -> Self {
-        let tables = TableScorer::new(forms.rows.clone(), &forms.flat, likelihood);
-        Self {
-            forms,
-            structure,
-            tables,
-            weights: Memo::new(200, 80),
-            neighbourhoods: Memo::new(240, 8 * structure.nodes() + 200),
-        }
-    }
-
-    /// The allowed sets that add parents from `first` on to these, up to a size.
-    fn gather(&self, child: usize, parents: NodeSet, first: usize, most_parents: usize, sets: &mut Vec<NodeSet>) {
-        for node in (first..self.nodes()).filter(|&node| parents.len() < most_parents && !parents.contains(node)) {
-            if self.structure.allows(child, &parents.toggled(node)) {
-                self.gather(child, parents.toggled(node), node + 1, most_parents, sets);
-            }
-        }
-        sets.push(parents);
-    }
-}
-
-impl FamilyWeights for FormScorer<'_> {
-    fn log_weight(&self, child: usize, parents: &NodeSet) -> f64 {
-        if !self.structure.allows(child, parents) {
-            return f64::NEG_INFINITY;
-        }
-        let weigh = || {
-            self.forms.fit(self.tables.likelihood, child, parents).log_evidence()
-                + self.structure.log_weight(child, parents)
-        };
-        self.weights.get(&(child, parents.clone()), weigh)
-    }
-
-    fn is_even(&self, nodes: &NodeSet) -> bool {
-        self.forms.is_bge && self.structure.is_even(nodes)
-    }
-}
-
-impl Scorer for FormScorer<'_> {
-    fn structure(&self) -> &StructurePrior {
-        self.structure
-    }
-
-    fn neighbourhood(&self, child: usize, parents: &NodeSet) -> Arc<Neighbourhood> {
-        let family = (child, parents.clone());
-        self.neighbourhoods.get(&family, || {
-            let (fit, mut gains) =
-                (self.forms.fit(self.tables.likelihood, child, parents), self.structure.toggle_gains(child, parents));
-            let (own, limits) = (fit.log_evidence().max(RULED_OUT), &self.forms.limits);
-            let mut by_regression =
-                Vec::from_iter(gains.iter().map(|gain| if gain.is_finite() { fit.log_regression } else { *gain }));
-            self.forms.design.estimate_gains(child, parents, &fit.regressions, &mut by_regression);
-            let by_table = (fit.log_table.is_finite() && self.forms.flat.allows(child, parents))
-                .then(|| self.tables.neighbourhood(child, parents));
-            for (node, gain) in gains.iter_mut().enumerate().filter(|(_, gain)| gain.is_finite()) {
-                let next = parents.toggled(node);
-                let table = by_table
-                    .as_ref()
-                    .filter(|_| limits.has_table(child, &next))
-                    .map(|near| fit.log_table + near.gains[node]);
-                *gain += match table {
-                    // With no regression to start from, there is no estimate of one.
-                    _ if fit.regressions.is_empty() && (table.is_none() || limits.has_regression(child, &next)) => {
-                        self.log_weight(child, &next) - self.structure.log_weight(child, &next)
-                    }
-                    Some(table) => log_sum_exp([table, by_regression[node]].into_iter()),
-                    None => by_regression[node] + if fit.log_table.is_finite() { 2f64.ln() } else { 0.0 },
-                } - own;
-            }
-            let log_weight =
-                self.weights.get(&family, || fit.log_evidence() + self.structure.log_weight(child, parents));
-            Arc::new(Neighbourhood::new(log_weight, gains))
-        })
-    }
-
-    fn has_exact_gains(&self) -> bool {
-        false
-    }
-
-    fn pass_cost(&self) -> f64 {
-        let (schema, rows) = (&self.forms.design.schema, self.forms.design.rows as f64);
-        let of_child = |child: usize| match schema.links(child)[0] {
-            Link::Normal => 1e4 + rows * (10.0 + 0.1 * schema.width() as f64),
-            link => {
-                link.predictors().min(12).pow(2) as f64 * 2e4
-                    + rows * (40.0 + 0.1 * (link.predictors() * schema.width()) as f64)
-            }
-        };
-        (0..self.nodes()).map(of_child).sum::<f64>() / self.nodes() as f64 + 100.0 * schema.width() as f64
-    }
-
-    fn rounding(&self) -> f64 {
-        self.tables.rounding()
-    }
-
-    fn passes_to_enumerate(&self, most_parents: usize, most: f64) -> Option<f64> {
-        let of_child = |child: usize| {
-            let required = self.structure.required[child].len();
-            let free = (0..self.nodes()).filter(|&node| self.structure.may_link(node, child)).count() - required;
-            let sizes = 0..=most_parents.min(self.structure.most_parents).saturating_sub(required).min(free);
-            // A fit's products make its cost grow faster than its parents.
-            let passes = |size: usize| (((size + required) as f64 + 1.0) / 3.0).powi(3).max(1.0);
-            sizes
-                .map(|size| passes(size) * statrs::function::factorial::binomial(free as u64, size as u64))
-                .sum::<f64>()
-        };
-        Some((0..self.nodes()).map(of_child).sum()).filter(|&passes| passes <= most)
-    }
-
-    fn visit_families(&self, most_parents: usize, clock: Clock, visitors: Vec<Visitor>) -> Option<()> {
-        visitors.into_par_iter().enumerate().try_for_each(|(child, mut visit)| {
-            let mut sets = Vec::new();
-            self.gather(child, self.structure.required[child].clone(), 0, most_parents, &mut sets);
-            let weights: Vec<f64> = sets
-                .par_iter()
-                .map(|set| (!clock.expired()).then(|| self.log_weight(child, set)))
-                .collect::<Option<_>>()?;
-            sets.iter().zip(weights).for_each(|(set, log_weight)| visit(set, log_weight));
-            Some(())
-        })
-    }
-
-    fn tied_sets(&self, sizes: RangeInclusive<usize>, work: f64, clock: Clock) -> Vec<NodeSet> {
-        self.tables.tied_sets(sizes, work, clock)
-    }
-
-    fn subsampled(&self, _: usize) -> Option<Box<dyn Scorer + '_>> {
-        None
     }
 }

@@ -2,6 +2,7 @@
 //! densities. Searches, exact sums and chains see only [`Scorer`]; answers see only [`FamilyPosterior`].
 
 mod conditional;
+mod form_scorer;
 mod forms;
 mod memo;
 mod pooled;
@@ -12,7 +13,8 @@ mod scorer;
 mod table;
 
 pub(crate) use conditional::{Case, Conditional, Local};
-pub(crate) use forms::{FormScorer, Forms};
+pub(crate) use form_scorer::FormScorer;
+pub(crate) use forms::{Anchor, FamilyFit, Forms};
 pub(crate) use memo::Memo;
 pub(crate) use posterior::{FamilyPosterior, Fitted};
 pub(crate) use registry::FamilyRegistry;

@@ -8,8 +8,8 @@ use rand::seq::IndexedRandom;
 use super::conditional::{Case, Conditional, Local};
 use super::pooled::PooledStrata;
 use super::regression::{Regression, RegressionPosterior, Schema};
-use super::table::{Counts, Dirichlets};
-use crate::data::{Variable, table_cells};
+use super::table::{Counts, Dirichlets, Likelihood};
+use crate::data::{Rows, Variable, table_cells};
 use crate::error::Result;
 use crate::graph::NodeSet;
 use crate::math::{Random, dirichlet, stream};
@@ -24,6 +24,8 @@ pub(crate) struct Fitted {
     pub counts: Counts,
     /// The number of its prior in the [`Specification`].
     pub prior: usize,
+    /// With regressions and missing cells, a name for the completion that it was fitted on. Otherwise 0.
+    pub completion: u64,
     /// `None` if the family is a table alone.
     pub regression: Option<Arc<Regression>>,
 }
@@ -119,6 +121,13 @@ pub(crate) enum FamilyPosterior {
 }
 
 impl Fitted {
+    /// Its table with more rows counted, and the log of their probability given the earlier ones.
+    pub fn with_rows(&self, likelihood: &Likelihood, rows: &Rows) -> (Self, f64) {
+        let counts = self.counts.plus(&Counts::of(rows, self.child, &self.parents));
+        let [before, after] = [&self.counts, &counts].map(|counts| likelihood.of(self.child, &self.parents, counts));
+        (Self { counts, ..self.clone() }, if after.is_finite() { after - before } else { f64::NEG_INFINITY })
+    }
+
     pub fn posterior(&self, spec: &Specification, schema: &Arc<Schema>) -> Result<FamilyPosterior> {
         let (Self { child, parents, counts, .. }, prior) = (self, &spec.priors[self.prior]);
         let variables = &schema.variables;

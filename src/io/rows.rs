@@ -87,6 +87,23 @@ pub fn write_imputations(
 }
 
 impl Run {
+    /// New rows from files, read as the run's own table was, for [`impute`](crate::impute) to fill.
+    pub fn read_rows(
+        &self,
+        paths: &[impl AsRef<Path>],
+        options: &TableOptions,
+        unknown_as_missing: bool,
+    ) -> Result<Table> {
+        let (options, variables) =
+            (TableOptions { usual: self.table_options().usual, ..options.clone() }, &self.posterior.variables);
+        Table::of_new_rows(
+            variables,
+            &mut RowStream::of_variables(paths, &options, variables)?,
+            &options,
+            unknown_as_missing,
+        )
+    }
+
     /// [`Run::update_frame`] with rows from files, in bounded memory unless there are `earlier` ones.
     pub fn update<P: AsRef<Path>>(
         &self,

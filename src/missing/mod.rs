@@ -1,29 +1,40 @@
-//! Completing rows with gaps, and latent variables. Chains see only the two traits here.
+//! Completing rows with gaps, and latent variables. The rest of the library sees them through the traits here.
 
-mod completion;
-mod evidence;
-mod gaps;
-mod gibbs;
-mod labels;
-mod relabel;
-mod sequential;
-mod slots;
+mod bridge;
+mod first_graph;
+mod regressions;
+mod tables;
 
+use std::sync::Arc;
+
+pub(crate) use regressions::{GappedTable, RegressionEvidence, RegressionGaps};
 #[cfg(test)]
-pub(crate) use completion::Completion;
-pub(crate) use evidence::Evidence;
-pub(crate) use gaps::{Gaps, impossible_row};
-pub(crate) use labels::Reference;
+pub(crate) use tables::Completion;
+pub(crate) use tables::{Evidence, Gaps, Reference, impossible_row};
 
 use crate::data::Rows;
 use crate::error::Result;
 use crate::family::{Counts, Scorer};
 use crate::graph::{Family, NodeSet};
-use crate::math::Random;
+use crate::math::{Diagnosis, Random};
+use crate::monitor::Clock;
 use crate::spec::StructurePrior;
 
+/// Where families may be regressions, one completion: the value of each gap, and the count of each row that shares its copies.
+pub(crate) type GapValues = Arc<[f64]>;
+
 /// What a stored graph keeps of one completion of the table.
-pub(crate) type Statistics = Vec<Counts>;
+pub(crate) enum Statistics {
+    Counts(Vec<Counts>),
+    Values(GapValues),
+}
+
+/// One completion of the table. Tables use its rows with gaps, filled, and regressions its values.
+#[derive(Default)]
+pub(crate) struct Filling {
+    pub rows: Rows,
+    pub values: GapValues,
+}
 
 /// A table with gaps, which all chains share.
 pub(crate) trait MissingData: Sync {
@@ -37,11 +48,20 @@ pub(crate) trait MissingData: Sync {
     /// Fills the gaps under `graph`.
     fn augment(&self, graph: &[NodeSet], random: &mut Random) -> Result<Box<dyn Augmentation + '_>>;
     /// The scores of the table under one filling.
-    fn scorer(&self, filling: &Rows) -> Box<dyn Scorer + '_>;
+    fn scorer(&self, filling: &Filling) -> Result<Box<dyn Scorer + '_>>;
     /// Surrogate scores, which average over several fillings so that they favour no chain's graph.
-    fn surrogate(&self, fillings: &[Rows]) -> Box<dyn Scorer + '_>;
+    fn surrogate(&self, fillings: &[Filling]) -> Result<Arc<dyn Scorer + '_>>;
     /// The fillings that surrogate scores can use.
     fn surrogate_copies(&self) -> usize;
+
+    /// The most [`Statistics`] that there is room for.
+    fn most_statistics(&self) -> usize;
+
+    /// Whether fits are so slow that the chains should search the surrogate scores, and not each its own completions.
+    fn shares_search(&self) -> bool;
+
+    /// The table under one filling, if that is all that a family needs.
+    fn completed(&self, filling: &Filling) -> Option<Arc<Rows>>;
 
     fn largest_share(&self) -> f64 {
         self.shares().iter().copied().fold(0.0, f64::max)
@@ -69,8 +89,50 @@ pub(crate) trait Augmentation: Send {
     /// Makes these values the ones whose latent labels every chain's statistics and fillings follow.
     fn anchor_labels(&mut self, graph: &[NodeSet]);
     fn statistics(&mut self, graph: &[NodeSet]) -> Statistics;
-    /// The rows that have gaps, filled.
-    fn filling(&mut self, graph: &[NodeSet]) -> Rows;
+    fn filling(&mut self, graph: &[NodeSet]) -> Filling;
     /// Roughly the nanoseconds spent so far.
     fn work(&self) -> u64;
+}
+
+/// How far a [`GraphEvidence`] has come.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Estimate {
+    pub log_marginal_likelihood: f64,
+    pub error: f64,
+    /// `None` if the figure is known without sampling.
+    pub r_hat: Option<f64>,
+    /// The steps of each chain since warm-up.
+    pub steps: usize,
+    /// Roughly the nanoseconds spent.
+    pub work: f64,
+}
+
+impl Estimate {
+    pub fn has_converged(self) -> bool {
+        Diagnosis { error: self.error, r_hat: self.r_hat, is_long_enough: true }.has_converged(f64::INFINITY)
+    }
+}
+
+/// The marginal likelihood of the observed cells under one graph, and draws of its completions.
+pub(crate) trait GraphEvidence: Send + Sync {
+    fn estimate(&self) -> Estimate;
+
+    /// Roughly the nanoseconds of one step of every chain.
+    fn step_cost(&self) -> f64;
+
+    /// Fixes the latent labels: as the priors prefer, then to agree with `reference`. Where that is empty the
+    /// commonest state comes first, and this model may fill it in.
+    fn anchor(&mut self, reference: &mut Reference, clock: Clock);
+
+    /// Prepares its proposals, unless the model proves to be below `log_hopeless`.
+    fn warm_up(&mut self, log_hopeless: f64, clock: Clock);
+
+    /// Runs each chain for this many more steps, and updates the estimate.
+    fn extend(&mut self, steps: usize, clock: Clock);
+
+    /// At most `most` completions, each with the number of its batch.
+    fn draws(&self, most: usize) -> Vec<(usize, Statistics)>;
+
+    /// Each chain's path along some telling direction.
+    fn traces(&self) -> Vec<Vec<f64>>;
 }

@@ -1,5 +1,6 @@
 //! Gathers graphs into a posterior's tables, storing each distinct family and graph once.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -8,7 +9,8 @@ use rustc_hash::FxHashMap;
 use crate::data::Rows;
 use crate::family::{Counts, Fitted};
 use crate::graph::{Family, NodeSet};
-use crate::math::BATCHES_PER_CHAIN;
+use crate::math::{BATCHES_PER_CHAIN, mix};
+use crate::missing::{GapValues, Statistics};
 
 /// One DAG with its counts.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -61,8 +63,11 @@ impl Draw {
 enum Counting {
     /// To be counted in one of the builder's tables.
     Table(usize),
-    Given(Counts),
+    /// With the name of the completion, if regressions are fitted on one.
+    Given(Counts, u64),
 }
+
+pub(crate) type Completions = BTreeMap<(usize, u64), GapValues>;
 
 #[derive(Default)]
 pub(crate) struct Builder {
@@ -71,6 +76,8 @@ pub(crate) struct Builder {
     families: FxHashMap<(Family, usize, Counting), u32>,
     graphs: FxHashMap<Graph, u32>,
     groups: FxHashMap<u64, u32>,
+    /// By the number of their prior, and their name.
+    pub completions: Completions,
 }
 
 fn number<K: std::hash::Hash + Eq>(numbers: &mut FxHashMap<K, u32>, key: K) -> u32 {
@@ -96,13 +103,53 @@ impl Builder {
     /// Adds a DAG of the model named by `key`, to be counted in one of the tables.
     pub fn graph(&mut self, key: u64, dag: &[NodeSet], table: usize) -> u32 {
         let source =
-            table.checked_rem(self.tables.len()).map_or_else(|| Counting::Given(Counts::default()), Counting::Table);
+            table.checked_rem(self.tables.len()).map_or_else(|| Counting::Given(Counts::default(), 0), Counting::Table);
         self.add(key, dag, 0, std::iter::repeat(source))
     }
 
     /// Adds a DAG whose counts are known.
     pub fn counted_graph(&mut self, key: u64, dag: &[NodeSet], prior: usize, counts: Vec<Counts>) -> u32 {
-        self.add(key, dag, prior, counts.into_iter().map(Counting::Given))
+        self.add(key, dag, prior, counts.into_iter().map(|counts| Counting::Given(counts, 0)))
+    }
+
+    /// Keeps a completion, and returns its name.
+    pub fn completion(&mut self, prior: usize, values: GapValues) -> u64 {
+        let name = values.iter().fold(prior as u64, |name, value| mix(name) ^ value.to_bits()) >> 12 | 1;
+        self.completions.insert((prior, name), values);
+        name
+    }
+
+    /// Adds a DAG whose families are fitted later, each on the `completion` that is named for it.
+    pub fn unfitted_graph(
+        &mut self,
+        key: u64,
+        dag: &[NodeSet],
+        prior: usize,
+        completion: impl Fn(usize) -> u64,
+    ) -> u32 {
+        self.add(key, dag, prior, (0..dag.len()).map(|child| Counting::Given(Counts::default(), completion(child))))
+    }
+
+    /// Adds a DAG that was drawn with a completion.
+    pub fn drawn_graph(&mut self, key: u64, dag: &[NodeSet], prior: usize, statistics: Statistics) -> u32 {
+        match statistics {
+            Statistics::Counts(counts) => self.counted_graph(key, dag, prior, counts),
+            Statistics::Values(values) => {
+                let name = self.completion(prior, values);
+                self.unfitted_graph(key, dag, prior, |_| name)
+            }
+        }
+    }
+
+    /// Adds a DAG of another run, without its regressions.
+    pub fn copied_graph(&mut self, key: u64, families: &[&Fitted]) -> u32 {
+        let dag = Vec::from_iter(families.iter().map(|family| family.parents.clone()));
+        self.add(
+            key,
+            &dag,
+            families[0].prior,
+            families.iter().map(|family| Counting::Given(family.counts.clone(), family.completion)),
+        )
     }
 
     fn add(&mut self, key: u64, dag: &[NodeSet], prior: usize, sources: impl Iterator<Item = Counting>) -> u32 {
@@ -119,11 +166,11 @@ impl Builder {
 
     pub fn finish(self) -> (Vec<Graph>, Vec<Fitted>) {
         let fit = |((child, parents), prior, source): (Family, usize, Counting)| {
-            let counts = match source {
-                Counting::Table(table) => Counts::of(&self.tables[table], child, &parents),
-                Counting::Given(counts) => counts,
+            let (counts, completion) = match source {
+                Counting::Table(table) => (Counts::of(&self.tables[table], child, &parents), 0),
+                Counting::Given(counts, completion) => (counts, completion),
             };
-            Fitted { child, parents, counts, prior, regression: None }
+            Fitted { child, parents, counts, prior, completion, regression: None }
         };
         (in_order(self.graphs), in_order(self.families).into_par_iter().map(fit).collect())
     }

@@ -159,10 +159,7 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
         (Builder::default(), Vec::new(), Vec::new(), BTreeMap::new());
     let mut directions = BTreeMap::<u64, Vec<Draw>>::new();
     for (index, (run, &weight)) in runs.iter().zip(&weights).enumerate() {
-        let copy = |graph: u32| {
-            let counts = run.families_of(graph).map(|family| family.counts.clone()).collect();
-            builder.counted_graph(run.model_key(graph), &run.parents(graph), run.prior_of(graph), counts)
-        };
+        let copy = |graph: u32| builder.copied_graph(run.model_key(graph), &Vec::from_iter(run.families_of(graph)));
         let numbers: Vec<u32> = (0..run.graphs.len() as u32).map(copy).collect();
         let renumbered = |draw: &Draw| Draw { graph: numbers[draw.graph as usize], weight: draw.weight * weight };
         draws.extend(run.draws.iter().map(renumbered));
@@ -196,7 +193,7 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
     };
     let chains = runs.iter().map(|run| run.settings.chains).sum::<usize>().min(256);
     let mut findings = outcome.findings(&first.variables, &Settings { chains, ..first.settings.clone() });
-    let name = |family: &Fitted| (family.child, family.parents.clone(), family.prior);
+    let name = |family: &Fitted| (family.child, family.parents.clone(), family.prior, family.completion);
     let fitted = runs.iter().flat_map(|run| &run.families).filter(|family| family.regression.is_some());
     let regressions = BTreeMap::from_iter(fitted.map(|family| (name(family), &family.regression)));
     findings

@@ -1,7 +1,8 @@
 //! A posterior with where it came from, and the choice of that or a fixed network.
 
 use super::findings::Posterior;
-use crate::data::{Conventions, Description, Kind, TableOptions};
+use crate::data::{Conventions, Description, Frame, Kind, Table, TableOptions};
+use crate::error::Result;
 use crate::inference::Network;
 
 /// A posterior, and where it came from.
@@ -25,6 +26,12 @@ impl Run {
     /// Options that read new rows as the run's own table was read. Any other field that is then set overrules that.
     pub fn table_options(&self) -> TableOptions {
         TableOptions { usual: self.table.as_ref().map(Conventions::of).unwrap_or_default(), ..TableOptions::default() }
+    }
+
+    /// New rows in memory, read as the run's own table was, for [`impute`](crate::impute) to fill.
+    pub fn frame_rows(&self, frame: &Frame, options: &TableOptions, unknown_as_missing: bool) -> Result<Table> {
+        let options = TableOptions { usual: self.table_options().usual, ..options.clone() };
+        Table::of_new_rows(&self.posterior.variables, &mut frame.rows(), &options, unknown_as_missing)
     }
 
     /// The column that counted the rows of its table, if one did.

@@ -18,20 +18,20 @@ struct Traits {
     /// Its terms as a parent, and its linear predictors as a child, if it can be either in a regression.
     terms: Option<usize>,
     predictors: Option<usize>,
-    /// An expert's table takes a measurement by its bin.
+    /// An expert's table, or a latent variable's, takes a measurement by its bin.
     has_own_prior: bool,
 }
 
 #[derive(Clone)]
 pub(crate) struct FormLimits {
     traits: Vec<Traits>,
-    pub most_cells: f64,
+    most_cells: f64,
 }
 
 impl FormLimits {
     pub fn new(variables: &[Variable], prior: &ParameterPrior, most_cells: f64) -> Self {
         let traits = |(node, variable): (usize, &Variable)| {
-            let (states, has_own_prior) = (variable.states.len(), !prior.is_default(node));
+            let (states, has_own_prior) = (variable.states.len(), variable.latent || !prior.is_default(node));
             let can_regress = !has_own_prior && (variable.whole || (2..=MOST_REGRESSED_STATES).contains(&states));
             let predictors = can_regress.then(|| if variable.is_ordered() { 1 } else { states - 1 });
             Traits { states, is_whole: variable.whole, terms: variable.main_terms(), predictors, has_own_prior }

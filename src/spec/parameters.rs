@@ -9,8 +9,8 @@ use crate::graph::NodeSet;
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Score {
-    /// An average over a BDeu table and regressions, with measurements left whole. A table with missing cells or
-    /// latent variables gets [`Score::Bdeu`].
+    /// An average over a BDeu table and regressions, with measurements left whole. A table with latent variables
+    /// and no measurements gets [`Score::Bdeu`].
     #[default]
     Auto,
     /// Tables alone, with measurements in bins. The equivalent sample size is spread evenly over a table's cells.
@@ -181,9 +181,9 @@ impl ParameterPrior {
         Ok(Self { score, ess, arities: arities(variables), rules })
     }
 
-    /// With the `count` of each (variable, state) as a rule above all others.
-    pub fn overruled(mut self, count: impl Fn(usize, usize) -> f64) -> Self {
-        for (node, rules) in self.rules.iter_mut().enumerate() {
+    /// With the `count` of each (variable, state) as a rule above all others, for the variables that have states.
+    pub fn overruled(mut self, variables: &[Variable], count: impl Fn(usize, usize) -> f64) -> Self {
+        for (node, rules) in self.rules.iter_mut().enumerate().filter(|&(node, _)| !variables[node].whole) {
             let counts = (0..self.arities[node]).map(|state| count(node, state)).collect();
             rules.insert(0, Rule { given: Vec::new(), counts, form: Form::Expert });
         }
@@ -203,6 +203,10 @@ impl ParameterPrior {
             }
         }
         softened
+    }
+
+    pub fn is_bge(&self) -> bool {
+        self.score == Score::Bge
     }
 
     pub fn is_default(&self, child: usize) -> bool {

@@ -6,8 +6,7 @@ use super::structure::{CellLimit, GraphPrior};
 use crate::data::{Dataset, Variable, VariableKind, find_name};
 use crate::error::{Error, Result, Setting, require};
 
-/// What to tell someone whose table cannot have the default model.
-pub(crate) const TABLES_FOR_GAPS: &str = "As the table has missing cells, every family is a table and measurements are binned, which adjusts poorly for many confounders.";
+const IMPUTING_TOLERANCE: f64 = 0.2;
 
 /// How the posterior is found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, strum::EnumString, strum::VariantNames)]
@@ -37,6 +36,9 @@ pub struct Candidate {
     /// Priors that hold in this model alone.
     pub priors: Vec<TablePrior>,
 }
+
+/// Among this few categories, a regression saves next to nothing over a table.
+const FEW_VARIABLES: usize = 4;
 
 /// The least and the most latent classes to compare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,8 +100,8 @@ pub struct Settings {
     pub quantities: Vec<NamedQuantity>,
     /// How the posterior is found.
     pub method: Method,
-    /// The standard error at which sampling stops. The default is 0.01 for an arc, and
-    /// 0.002 for a model where models are weighed one by one.
+    /// The standard error at which sampling stops. The default is 0.01, or 0.002 where listed or few models of
+    /// tables are weighed one by one.
     pub tolerance: Option<f64>,
     /// A time limit. Without a tolerance, all of it is spent on accuracy.
     pub seconds: Option<f64>,
@@ -149,7 +151,16 @@ impl Settings {
         let mut priors = self.priors.iter().chain(self.models.iter().flat_map(|model| &model.priors));
         let has_prior =
             priors.any(|prior| find_name(&prior.variable, std::iter::once(variable.name.as_str())).is_some());
-        !self.score.has_regressions() || self.classes.is_some() || has_prior
+        !self.score.has_regressions() || has_prior
+    }
+
+    /// Whether imputed values would hold the graph in place. Tables can then sum them out, and regressions cannot.
+    fn needs_summed_gaps(&self, data: &Dataset) -> bool {
+        let (rows, nodes) = (&data.rows, data.variables.len());
+        let has_priors = !self.priors.is_empty() || self.models.iter().any(|model| !model.priors.is_empty());
+        data.variables.iter().any(|own| own.latent)
+            || (has_priors && !rows.is_complete())
+            || (nodes <= FEW_VARIABLES && (0..nodes).any(|node| 2 * rows.missing_in(node) > data.row_count()))
     }
 
     /// A table as these settings model it, and the settings that suit that table.
@@ -168,8 +179,17 @@ impl Settings {
                     .remedy("score", "auto"));
             }
         }
-        let score = if self.score == Score::Auto && !is_complete { Score::Bdeu } else { self.score };
+        let has_tables = self.needs_summed_gaps(&data) && !data.variables.iter().any(|own| own.whole);
+        let score = if self.score == Score::Auto && has_tables { Score::Bdeu } else { self.score };
         Ok((data, Self { score, ..self.clone() }))
+    }
+
+    /// The same, for a run whose only use is to fill a table. With regressions, filled values are as good long before
+    /// arcs are known to the usual tolerance.
+    #[must_use]
+    pub fn for_imputing(&self) -> Self {
+        let is_free = self.score == Score::Auto && self.seconds.is_none();
+        Self { tolerance: self.tolerance.or(is_free.then_some(IMPUTING_TOLERANCE)), ..self.clone() }
     }
 
     /// Refuses numbers that are out of range.

@@ -1,9 +1,9 @@
 //! Settings resolved against a table's variables. No text is read after this.
 
-use super::knowledge::graph_with;
+use super::knowledge::{Knowledge, graph_with};
 use super::parameters::{ParameterPrior, TablePrior};
 use super::settings::{Candidate, ClassRange, Settings};
-use super::structure::{CellLimit, StructurePrior};
+use super::structure::{CellLimit, GraphPrior, StructurePrior};
 use crate::data::{Variable, display_order, find_variable};
 use crate::error::Result;
 use crate::graph::{NodeSet, arcs};
@@ -19,6 +19,8 @@ pub(crate) struct Listed {
 
 pub(crate) struct Specification {
     pub structure: StructurePrior,
+    /// With regressions: a flat prior with the limit on cells alone, under which a table's weight is its evidence.
+    pub flat: Option<StructurePrior>,
     /// When there are any, no other graph is considered.
     pub listed: Vec<Listed>,
     /// The priors on tables: number 0 is the shared one, and number i + 1 is that of listed model i.
@@ -55,7 +57,9 @@ impl Specification {
         let prior =
             |own: &[TablePrior]| ParameterPrior::new(variables, settings.score, settings.ess, &[&settings.priors, own]);
         let (mut listed, mut priors) = (Vec::new(), vec![prior(&[])?]);
-        if settings.score.has_regressions() {
+        let flat = || StructurePrior::new(variables, GraphPrior::Uniform, &Knowledge::default(), None, most_cells);
+        let flat = settings.score.has_regressions().then(flat).transpose()?;
+        if flat.is_some() {
             structure.allow_regressions(variables, &priors[0]);
         }
         structure.check_size(&structure.required, variables)?;
@@ -90,10 +94,10 @@ impl Specification {
                 false => variables[latent].states.len() as f64,
             };
             let name = if classes == 1 { "1 class".into() } else { format!("{classes} classes") };
-            list(name, 1.0, star(latent).and_then(|dag| Ok((dag, prior(&[])?.overruled(count)))))?;
+            list(name, 1.0, star(latent).and_then(|dag| Ok((dag, prior(&[])?.overruled(variables, count)))))?;
         }
         let log_total = log_sum_exp(listed.iter().map(|model| model.log_prior));
         listed.iter_mut().for_each(|model| model.log_prior -= log_total);
-        Ok(Self { structure, listed, priors })
+        Ok(Self { structure, flat, listed, priors })
     }
 }

@@ -80,7 +80,7 @@ impl Scratch {
         };
         command.current_dir(self.folder.path()).args(&words);
         if self.has_tables
-            && ["learn", "score", "assess"].contains(&words[0].as_str())
+            && ["learn", "score", "assess", "impute"].contains(&words[0].as_str())
             && !words.iter().any(names_score)
         {
             command.args(["--score", "bdeu"]);

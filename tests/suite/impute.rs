@@ -26,7 +26,7 @@ fn gaps_get_their_most_probable_values_and_the_rest_stay_as_typed() {
     let after = records(&scratch.run("impute t.csv --probabilities"));
     assert_eq!(
         (after.len(), &after[0][4..]),
-        (before.len(), &["copy_probability".to_owned(), "weight_probability".to_owned()][..])
+        (before.len(), &["copy_probability".to_owned(), "weight_sd".to_owned()][..])
     );
     for (old, new) in before.iter().zip(&after).skip(1) {
         assert!(old.iter().zip(new).all(|(old, new)| old == new || old == "NA" || old.is_empty()));
@@ -61,6 +61,7 @@ fn gaps_too_entangled_for_exact_inference_are_sampled_with_a_notice() {
     let arcs = (0..196).flat_map(|node| [(node, node + 1), (node, node + 14)]);
     let arcs = arcs.filter(|&(from, to)| to < 196 && (to == from + 14 || to % 14 != 0));
     let arcs: Vec<String> = arcs.map(|(from, to)| format!("x{from}->x{to}")).collect();
-    let line = format!("impute t.csv --method best --max-parents 2 --require '{}' --draws 1", arcs.join(","));
+    let line =
+        format!("impute t.csv --score bdeu --method best --max-parents 2 --require '{}' --draws 1", arcs.join(","));
     assert!(scratch.notices(&line).contains("so they were sampled"));
 }

@@ -10,6 +10,7 @@ mod exact;
 mod export;
 #[cfg(target_os = "linux")]
 mod files;
+mod gaps;
 mod impute;
 mod inspect;
 mod knowledge;

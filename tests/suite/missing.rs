@@ -12,7 +12,8 @@ fn arcs_match_the_sum_over_every_completion() {
 
 #[test]
 fn one_blank_cell_leaves_the_posterior_nearly_as_it_was() {
-    let run = Scratch::with("t.csv", text("data/coronary.csv").replacen("\nyes,", "\n,", 1)).json("learn t.csv");
+    let run =
+        Scratch::with("t.csv", text("data/coronary.csv").replacen("\nyes,", "\n,", 1)).tables().json("learn t.csv");
     assert!(run["rows"] == 1841 && run["missing_cells"] == 1 && largest_gap(&run, &expected("coronary")) < 0.04);
     assert_near(&run["models"][0]["probability"], 0.163, 0.02);
 }

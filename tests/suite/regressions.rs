@@ -156,7 +156,7 @@ fn every_command_works_on_a_run_with_regressions() {
     assert!(checks["outliers"][0]["lines"][0] == 402 && checks["outliers"][0]["variable"] == "weight");
     assert_near(&checks["cross_validation"][0]["log_score"], number(&checks["leave_one_out"]), 0.1);
     scratch.write("new.csv", cohort(5, 100));
-    scratch.refuses("update r new.csv", &["--earlier", "--score bdeu"]);
+    scratch.refuses("update r new.csv", &["contradict", "--earlier"]);
     assert_eq!(scratch.json("update r new.csv --earlier t.csv")["rows"], 500);
 }
 
@@ -202,7 +202,7 @@ fn kinds_are_guessed_and_can_be_declared() {
     scratch.refuses("learn t.csv --type level=fancy", &["category, ordinal"]);
 
     scratch.write("gap.csv", scratch.read("t.csv") + "low,1,\n");
-    assert!(scratch.prose("learn gap.csv").contains("every family is a table"));
+    assert_eq!(scratch.json("learn gap.csv")["variables"][2]["kind"], "measurement");
 }
 
 #[test]

@@ -9,6 +9,7 @@ use crate::answers::fill::Drawn;
 use crate::data::{Dataset, Rows, display_order};
 use crate::error::Result;
 use crate::family::{Case, cell_totals};
+use crate::inference::DrawnNetwork;
 use crate::math::{argmax, mean_and_variance, running_sums, stream};
 
 /// A longer table is checked on a random sample of this many rows.
@@ -60,13 +61,19 @@ fn as_rows(arities: &[usize], rows: impl Iterator<Item = Vec<u16>>) -> Rows {
 }
 
 /// The table's rows, or a sample of them, with any gaps imputed.
-fn observed(data: &Dataset, drawn: Option<&Drawn>, seed: u64) -> Rows {
-    let (mut random, mut filler, total) = (stream(seed, "observed", 0), drawn.map(Drawn::filler), data.row_count());
-    let ends = running_sums(data.rows.weights.iter().copied());
+fn observed(data: &Dataset, ensemble: &Ensemble, drawn: Option<&Drawn>, regressions: &[DrawnNetwork]) -> Rows {
+    let (mut random, mut filler, total) =
+        (stream(ensemble.seed, "observed", 0), drawn.map(Drawn::filler), data.row_count());
+    let (ends, cases) = (running_sums(data.weights().iter().copied()), drawn.is_none().then(|| data.cases()));
+    let mut case = Case::new(ensemble.schema());
     let row = |index: u64| {
         let place = if total > MOST_ROWS as u64 { random.random_range(0..total) } else { index };
-        let row = Vec::from_iter(data.rows.row(ends.partition_point(|&end| end <= place)));
-        filler.as_mut().map(|filler| filler.complete(&row, 0, &mut random)).unwrap_or(row)
+        let row = ends.partition_point(|&end| end <= place);
+        if let Some(filler) = &mut filler {
+            return filler.complete(&Vec::from_iter(data.rows.row(row)), 0, &mut random);
+        }
+        cases.iter().for_each(|cases| regressions[0].complete(&cases.row(row), &mut case, &mut random));
+        data.variables.iter().zip(&case.values).map(|(variable, &value)| variable.code(value) as u16).collect()
     };
     as_rows(&data.rows.arities, (0..total.min(MOST_ROWS as u64)).map(row))
 }
@@ -122,7 +129,7 @@ pub(super) fn check_pairs(data: &Dataset, ensemble: &Ensemble) -> Result<Fit> {
         tables_of(as_rows(arities, (0..rows).map(row)))
     };
     let (real, simulated): (_, Vec<Vec<f32>>) = (
-        tables_of(observed(data, drawn.as_ref(), ensemble.seed)),
+        tables_of(observed(data, ensemble, drawn.as_ref(), &regressions)),
         (0..replicates).into_par_iter().map(replicate).collect(),
     );
     let (mut misfits, mut start) = (Vec::new(), 0);

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::network::DrawnNetwork;
 use super::walk::{Known, requisite, stratified, walk};
 use crate::family::{Case, Local};
+use crate::inference::DrawnNetwork;
 use crate::math::{Random, argmax, log_sum_exp, running_sums};
 
 /// The rows drawn in each network where variables besides the target are unknown.

@@ -4,14 +4,14 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::network::DrawnNetwork;
 use super::walk::{Known, requisite, stratified, walk};
 use crate::answers::component::{Component, Shape, Share};
 use crate::answers::ensemble::{Ensemble, Member};
 use crate::data::{VariableKind, format_number};
 use crate::error::Result;
 use crate::family::{Case, Schema};
-use crate::graph::{NodeSet, children, reached};
+use crate::graph::{NodeSet, reached};
+use crate::inference::DrawnNetwork;
 use crate::math::{Random, mix, stream, thin};
 use crate::spec::{Contrast, Event, Query, Relation, Role};
 
@@ -125,7 +125,7 @@ impl Term {
 impl Plan {
     fn new(query: &Query, ensemble: &Ensemble, member: &Member) -> Result<Self> {
         let (network, schema) = (DrawnNetwork::new(ensemble.graph(member)), ensemble.schema());
-        let (graph, below) = (&network.graph, children(&network.graph));
+        let (graph, below) = (&network.graph, &network.children);
         let affected = reached(graph.len(), |node| &below[node], query.terms.iter().flatten().map(|event| event.node));
         let (mut terms, mut keys, mut needed) = (Vec::new(), Vec::new(), vec![false; graph.len()]);
         for events in &query.terms {

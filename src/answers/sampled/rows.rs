@@ -6,20 +6,35 @@ use crate::answers::ensemble::Ensemble;
 use crate::data::Cases;
 use crate::error::Result;
 use crate::family::Case;
-use crate::math::log_sum_exp;
+use crate::inference::DrawnNetwork;
+use crate::math::{log_sum_exp, stream};
 
 /// The families evaluated in all.
 const EVALUATIONS: usize = 20_000_000;
+/// The points in the sum over one row's gaps.
+const POINTS: f64 = 24.0;
 
 impl Ensemble {
     /// For each row, what `summary` makes of its log densities.
     fn by_row(&self, cases: &Cases, summary: impl Fn(Vec<f64>) -> f64 + Sync) -> Result<Vec<f64>> {
         let affordable = EVALUATIONS.min((self.deadline.work_left() / 120.0) as usize)
-            / (cases.weights.len() * self.arities.len()).max(1);
+            / ((0..cases.weights.len())
+                .map(|row| if cases.gaps(row).is_empty() { 1 } else { POINTS as usize / 2 })
+                .sum::<usize>()
+                * self.arities.len())
+            .max(1);
         let networks = self.drawn_networks(affordable.clamp(20, 1000))?;
         let of_row = |case: &mut Case, row: usize| {
+            let (gaps, mut random) = (cases.gaps(row), stream(self.seed, "density", row as u64));
             case.fill(&cases.row(row));
-            summary(networks.iter().map(|network| network.log_density(case)).collect())
+            let log_density = |network: &DrawnNetwork| {
+                if gaps.is_empty() {
+                    network.log_density(0..self.arities.len(), case)
+                } else {
+                    network.log_observed(&gaps, case, POINTS, &mut random)
+                }
+            };
+            summary(networks.iter().map(log_density).collect())
         };
         Ok((0..cases.weights.len()).into_par_iter().map_init(|| Case::new(self.schema()), of_row).collect())
     }

@@ -3,9 +3,9 @@
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::network::DrawnNetwork;
 use crate::family::{Case, Local};
 use crate::graph::{NodeSet, reached};
+use crate::inference::DrawnNetwork;
 use crate::math::Random;
 
 /// What a question says of a variable.

@@ -8,7 +8,8 @@ use nalgebra::{DMatrix, DVector};
 use statrs::function::gamma::ln_gamma;
 
 use super::design::Design;
-use super::fit::{FormFit, RegressionFit};
+use super::fit::RegressionFit;
+use super::form_fit::FormFit;
 use super::laplace::{Gaussian, Noise};
 use super::terms::{Link, Shrinkage, Terms};
 use crate::graph::NodeSet;

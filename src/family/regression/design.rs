@@ -6,11 +6,12 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::encoding::{Encoding, Numeric};
+use super::earlier::Earlier;
+use super::encoding::Numeric;
 use super::links::{Derivatives, Response};
 use super::scale::Distribution;
 use super::terms::{Link, Schema, Term};
-use crate::data::{Cases, Variable, arities};
+use crate::data::{Cases, arities};
 use crate::error::Result;
 use crate::family::memo::Memo;
 use crate::family::table::Counts;
@@ -36,18 +37,38 @@ pub(super) struct Part {
 }
 
 pub(crate) struct Design {
-    pub schema: Schema,
+    pub schema: Arc<Schema>,
     pub rows: usize,
+    /// What a count of 1 weighs.
+    unit: f64,
     pub(super) weights: Vec<f64>,
     pub(super) columns: Vec<Vec<f64>>,
     /// Each feature's weighted sum of squares.
     pub(super) squares: Vec<f64>,
     /// For each child.
     pub(super) parts: Vec<Vec<Part>>,
-    gram: Memo<usize, Arc<[f64]>>,
+    /// `None` if the rows may change.
+    gram: Option<Memo<usize, Arc<[f64]>>>,
 }
 
 impl Part {
+    /// Adds a row with this `weight` to the sums over rows.
+    fn count(&mut self, row: usize, numeric: Option<&Numeric>, weight: f64) {
+        let value = self.values[row];
+        match (self.link, numeric) {
+            (Link::Normal, Some(Numeric { scale, .. })) if self.weights.as_ref().is_none_or(|own| own[row] > 0.0) => {
+                self.log_jacobian += weight * scale.slope(value).ln()
+            }
+            (Link::Ordered(_) | Link::Count, _) => {
+                match self.tallies.binary_search_by(|(own, _)| own.total_cmp(&value)) {
+                    Ok(place) => self.tallies[place].1 += weight,
+                    Err(place) => self.tallies.insert(place, (value, weight)),
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn new(link: Link, schema: &Schema, cases: &Cases, weights: &[f64], child: usize) -> Self {
         let (column, encoding) = (&cases.columns[child], &schema.encodings[child]);
         let (offsets, tallies, log_jacobian, rounding) = Default::default();
@@ -75,15 +96,17 @@ impl Part {
         part.tallies = Distribution::new(part.values.iter().copied().zip(weights.iter().copied())).rows().collect();
         let total: f64 = weights.iter().sum();
         part.worth = (2.0 - 2.0 * part.tallies.iter().map(|(_, weight)| (weight / total).powi(2)).sum::<f64>())
-            .clamp(1.0 / total, 1.0);
+            .max(1.0 / total)
+            .min(1.0);
         part
     }
 }
 
 impl Design {
-    pub fn new(variables: &[Variable], cases: &Cases, is_linear: bool) -> Result<Self> {
-        let schema = Schema::new(variables, &Encoding::all(variables, cases, is_linear));
-        let (rows, weights) = (cases.weights.len(), Vec::from_iter(cases.weights.iter().map(|&weight| weight as f64)));
+    /// The `cases` stand for this many `copies` of a table.
+    pub fn new(schema: Arc<Schema>, cases: &Cases, copies: usize) -> Result<Self> {
+        let (rows, unit) = (cases.weights.len(), 1.0 / copies as f64);
+        let weights = Vec::from_iter(cases.weights.iter().map(|&weight| unit * weight as f64));
         if rows * schema.width() > MOST_NUMBERS {
             let error = fault!(
                 TooLarge,
@@ -92,19 +115,63 @@ impl Design {
             );
             return Err(error.remedy("score", "bdeu").remedy("drop", "to leave columns out"));
         }
-        let expand = |(node, encoding): (usize, &Encoding)| {
+        let expand = |node: usize| {
             let rate = |(row, value): (usize, &f64)| value / cases.exposures[node].get(row).unwrap_or(&1.0);
-            features_of(encoding, cases.columns[node].iter().enumerate().map(rate))
+            features_of(&schema, node, cases.columns[node].iter().enumerate().map(rate))
         };
         let mut columns = vec![vec![1.0; rows]];
-        columns.par_extend(schema.encodings.par_iter().enumerate().flat_map_iter(expand));
+        columns.par_extend((0..schema.variables.len()).into_par_iter().flat_map_iter(expand));
         let squares = columns.par_iter().map(|column| inner_product(&elementwise(column, &weights), column)).collect();
         let parts = |child: usize| {
             schema.links(child).into_iter().map(|link| Part::new(link, &schema, cases, &weights, child)).collect()
         };
-        let (parts, gram) =
-            ((0..variables.len()).into_par_iter().map(parts).collect(), Memo::new(400, 8 * schema.width()));
-        Ok(Self { schema, rows, weights, columns, squares, parts, gram })
+        let (parts, gram) = (
+            (0..schema.variables.len()).into_par_iter().map(parts).collect(),
+            Some(Memo::new(400, 8 * schema.width())),
+        );
+        Ok(Self { schema, rows, unit, weights, columns, squares, parts, gram })
+    }
+
+    /// Lets its rows be changed.
+    pub fn open(&mut self) {
+        self.gram = None;
+    }
+
+    /// Copies a row's features.
+    pub fn read(&self, row: usize, features: &mut [f64]) {
+        features.iter_mut().zip(&self.columns).for_each(|(feature, column)| *feature = column[row]);
+    }
+
+    /// Gives a cell another value. The `features` are those of the whole row.
+    pub fn set(&mut self, row: usize, node: usize, value: f64, features: &[f64]) {
+        self.schema.features(node).for_each(|feature| self.columns[feature][row] = features[feature]);
+        let (numeric, weight) = (self.schema.numeric(node), self.weights[row]);
+        let is_off_spike = numeric.and_then(|own| own.spike).map(|spike| f64::from(value != spike));
+        for part in &mut self.parts[node] {
+            part.count(row, numeric, -weight);
+            part.values[row] = match (part.link, numeric) {
+                (Link::Normal, Some(own)) => own.scale.forward(value),
+                _ => is_off_spike.unwrap_or(value),
+            };
+            part.weights.iter_mut().for_each(|weights| weights[row] = weight * is_off_spike.unwrap_or(1.0));
+            part.count(row, numeric, weight);
+        }
+    }
+
+    /// Gives a row of these `values` another count.
+    pub fn set_count(&mut self, row: usize, values: &[f64], count: u64) {
+        let (old, new) = (self.weights[row], self.unit * count as f64);
+        for (node, parts) in self.parts.iter_mut().enumerate() {
+            let numeric = self.schema.numeric(node);
+            for part in parts {
+                part.count(row, numeric, -old);
+                part.weights.iter_mut().for_each(|weights| {
+                    weights[row] = new * f64::from(numeric.and_then(|own| own.spike) != Some(values[node]))
+                });
+                part.count(row, numeric, new);
+            }
+        }
+        self.weights[row] = new;
     }
 
     /// The inner product of every feature with a column.
@@ -114,7 +181,8 @@ impl Design {
 
     /// A feature's weighted inner products with them all.
     pub(super) fn gram(&self, feature: usize) -> Arc<[f64]> {
-        self.gram.get(&feature, || self.against(&elementwise(&self.columns[feature], &self.weights)).into())
+        let compute = || self.against(&elementwise(&self.columns[feature], &self.weights)).into();
+        self.gram.as_ref().map_or_else(compute, |known| known.get(&feature, compute))
     }
 
     pub(super) fn observations(&self, child: usize, part: usize) -> Observations<'_> {
@@ -127,6 +195,7 @@ impl Design {
             values: part.values.as_slice().into(),
             weights: weights.into(),
             own_features: FxHashMap::default(),
+            earlier: None,
         }
     }
 
@@ -134,23 +203,24 @@ impl Design {
     pub(super) fn cells(&self, child: usize, parents: &NodeSet, counts: &Counts) -> Observations<'_> {
         let cells = counts.as_rows(&arities(&self.schema.variables), parents.iter().chain([child]));
         let states = |node: usize| cells.columns[node].iter().map(|&state| f64::from(state));
-        let features = parents.iter().flat_map(|parent| {
-            self.schema.features(parent).zip(features_of(&self.schema.encodings[parent], states(parent)))
-        });
+        let features = parents
+            .iter()
+            .flat_map(|parent| self.schema.features(parent).zip(features_of(&self.schema, parent, states(parent))));
         Observations {
             values: states(child).collect(),
-            weights: cells.weights.iter().map(|&weight| weight as f64).collect(),
+            weights: cells.weights.iter().map(|&weight| self.unit * weight as f64).collect(),
             own_features: features.chain([(0, vec![1.0; cells.len()])]).collect(),
             ..self.observations(child, 0)
         }
     }
 }
 
-fn features_of(encoding: &Encoding, values: impl Iterator<Item = f64>) -> Vec<Vec<f64>> {
-    let (mut columns, mut row) = (vec![Vec::new(); encoding.width()], vec![0.0; encoding.width()]);
-    for value in values {
-        encoding.write(value, &mut row);
-        columns.iter_mut().zip(&row).for_each(|(column, &feature)| column.push(feature));
+fn features_of(schema: &Schema, node: usize, values: impl ExactSizeIterator<Item = f64>) -> Vec<Vec<f64>> {
+    let mut features = vec![0.0; schema.features(node).len()];
+    let mut columns = vec![vec![0.0; values.len()]; features.len()];
+    for (row, value) in values.enumerate() {
+        schema.write(node, value, &mut features);
+        columns.iter_mut().zip(&features).for_each(|(column, &feature)| column[row] = feature);
     }
     columns
 }
@@ -164,9 +234,15 @@ pub(super) struct Observations<'a> {
     weights: Cow<'a, [f64]>,
     /// The features, if the rows are not the table's.
     own_features: FxHashMap<usize, Vec<f64>>,
+    /// What other rows say of the one set of terms that is then fitted.
+    pub earlier: Option<&'a Earlier>,
 }
 
-impl Observations<'_> {
+impl<'a> Observations<'a> {
+    pub fn after(self, earlier: &'a Earlier) -> Self {
+        Self { earlier: Some(earlier), ..self }
+    }
+
     pub fn response(&self) -> Response<'_> {
         Response {
             values: &self.values,
@@ -194,7 +270,7 @@ impl Observations<'_> {
 
     /// The feature that is the child itself, if the table's Gram matrix serves these rows.
     pub fn own_feature(&self) -> Option<usize> {
-        (self.part.link == Link::Normal && self.part.weights.is_none())
+        (self.part.link == Link::Normal && self.part.weights.is_none() && self.design.gram.is_some())
             .then(|| self.design.schema.features(self.child).start)
     }
 

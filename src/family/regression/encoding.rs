@@ -1,7 +1,7 @@
 //! How each variable enters a regression as a parent: its main features, and then its smooth ones.
 
 use super::scale::{Distribution, Scale};
-use crate::data::{Cases, Variable, VariableKind, format_number};
+use crate::data::{Cases, Variable, VariableKind, format_number, is_gap};
 use crate::math::{add_scaled, argmax, dot};
 
 /// Where a smooth term bends (Harrell 2015, section 2.4.6).
@@ -27,6 +27,16 @@ pub(super) fn contrast(state: usize, column: usize) -> f64 {
     entry * (2.0 / (size * (size + 1.0))).sqrt()
 }
 
+/// How far a number's encoding may follow its column.
+#[derive(Clone, Copy, PartialEq)]
+enum Freedom {
+    /// No transformation, spike or smooth term.
+    Linear,
+    /// Its skew may be that of latent classes.
+    Mixture,
+    Full,
+}
+
 /// A variable whose values have an order and a size.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Numeric {
@@ -36,8 +46,9 @@ pub(crate) struct Numeric {
     pub smooth: Vec<Vec<f64>>,
     /// A value so common that it is modelled apart: whether, and how much otherwise.
     pub spike: Option<f64>,
-    /// The smallest value, and the step to which values are rounded.
+    /// The smallest value, the largest, and the step to which values are rounded.
     pub smallest: f64,
+    pub largest: f64,
     pub grain: f64,
 }
 
@@ -70,7 +81,8 @@ fn splines(knots: &[f64], z: f64) -> [f64; 5] {
 }
 
 impl Numeric {
-    fn new(column: &Distribution, may_spike: bool, is_linear: bool) -> Self {
+    fn new(column: &Distribution, may_spike: bool, freedom: Freedom) -> Self {
+        let is_linear = freedom == Freedom::Linear;
         let top = argmax(column.weights.iter().copied());
         let others = || column.rows().filter(move |&(value, _)| value != column.values[top]);
         let least =
@@ -78,7 +90,11 @@ impl Numeric {
         let spike = (may_spike && !is_linear && column.values.len() > 5 && column.weights[top] >= least)
             .then(|| column.values[top]);
         let rest = Distribution::new(column.rows().filter(|&(value, _)| Some(value) != spike));
-        let scale = if is_linear { Scale::standardising(&rest, None) } else { Scale::choose(&rest) };
+        let scale = if is_linear {
+            Scale::standardising(&rest, None)
+        } else {
+            Scale::choose(&rest, freedom == Freedom::Mixture)
+        };
         let scaled = Distribution::new(
             rest.rows().map(|(value, weight)| (scale.forward(value).clamp(scale.least, scale.most), weight)),
         );
@@ -108,7 +124,15 @@ impl Numeric {
         }
         let damped = |(own, size): (Vec<f64>, f64)| own.iter().map(|entry| size * entry).collect();
         let smooth = found.into_iter().skip(2).zip(SMOOTH_SIZES).map(damped).collect();
-        Self { scale, knots, smooth, spike, smallest: column.values[0], grain: column.grain() }
+        Self {
+            scale,
+            knots,
+            smooth,
+            spike,
+            smallest: column.values[0],
+            largest: column.quantile(1.0),
+            grain: column.grain(),
+        }
     }
 
     /// The point between recorded values that divides those below `bound` from the rest.
@@ -135,18 +159,26 @@ impl Numeric {
         let unit = 10f64.powi((-self.grain.log10() - 1e-6).ceil().clamp(-300.0, 300.0) as i32);
         Some((value * unit).round() / unit + 0.0).filter(|rounded| rounded.is_finite()).unwrap_or(value)
     }
+
+    /// That, and within the range of the values seen.
+    pub fn recorded_in_range(&self, value: f64) -> f64 {
+        self.recorded(value).min(self.largest).max(self.smallest)
+    }
 }
 
 impl Encoding {
-    /// With `is_linear`, a number gets no transformation, spike or smooth term.
-    fn new(variable: &Variable, cases: &Cases, node: usize, is_linear: bool) -> Self {
-        let weights = || cases.weights.iter().map(|&weight| weight as f64);
-        let (values, exposures) = (&cases.columns[node], &cases.exposures[node]);
+    fn new(variable: &Variable, cases: &Cases, node: usize, freedom: Freedom) -> Self {
+        let seen = Vec::from_iter((0..cases.weights.len()).filter(|&row| !is_gap(cases.columns[node][row])));
+        let observed = |column: &[f64]| Vec::from_iter(seen.iter().filter_map(|&row| column.get(row).copied()));
+        let (mut values, exposures) = (observed(&cases.columns[node]), observed(&cases.exposures[node]));
+        // A variable that is never seen counts as showing each state once.
+        values.extend((0..if seen.is_empty() { variable.states.len() } else { 0 }).map(|state| state as f64));
+        let weights = || seen.iter().map(|&row| cases.weights[row] as f64).chain(std::iter::repeat(1.0));
         let column = Distribution::new(values.iter().copied().zip(weights()));
         let exposure = if exposures.is_empty() {
             1.0
         } else {
-            weights().zip(exposures).map(|(weight, own)| weight * own).sum::<f64>() / column.total()
+            weights().zip(&exposures).map(|(weight, own)| weight * own).sum::<f64>() / column.total()
         };
         let levels = if variable.is_ordered() && !variable.whole { variable.levels() } else { Vec::new() };
         let number = |(row, &value): (usize, &f64)| {
@@ -155,7 +187,7 @@ impl Encoding {
         let numbers = || Distribution::new(values.iter().enumerate().map(number).zip(weights()));
         let numeric = variable
             .is_ordered()
-            .then(|| Numeric::new(&numbers(), variable.whole && variable.kind == VariableKind::Measurement, is_linear));
+            .then(|| Numeric::new(&numbers(), variable.whole && variable.kind == VariableKind::Measurement, freedom));
         let centres = match &numeric {
             Some(Numeric { spike, .. }) => {
                 spike.iter().map(|&spike| column.mean_of(|value| contrast(usize::from(value != spike), 0))).collect()
@@ -191,7 +223,12 @@ impl Encoding {
 
     pub fn all(variables: &[Variable], cases: &Cases, is_linear: bool) -> Vec<Self> {
         use rayon::prelude::*;
-        variables.par_iter().enumerate().map(|(node, variable)| Self::new(variable, cases, node, is_linear)).collect()
+        let freedom = match is_linear {
+            true => Freedom::Linear,
+            false if variables.iter().any(|own| own.latent) => Freedom::Mixture,
+            false => Freedom::Full,
+        };
+        variables.par_iter().enumerate().map(|(node, variable)| Self::new(variable, cases, node, freedom)).collect()
     }
 
     pub fn mains(&self) -> usize {
@@ -232,6 +269,7 @@ impl Encoding {
                 && own.scale.least <= own.scale.most
                 && own.scale.sd > 0.0
                 && own.grain > 0.0
+                && own.smallest <= own.largest
                 && self.centres.len() == usize::from(own.spike.is_some())
         };
         let (states, is_ordinal) = (variable.states.len(), variable.is_ordered() && !variable.whole);

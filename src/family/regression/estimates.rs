@@ -4,7 +4,8 @@
 use nalgebra::DMatrix;
 
 use super::design::{Design, Observations};
-use super::fit::{RegressionFit, score_gain};
+use super::fit::RegressionFit;
+use super::form_fit::score_gain;
 use super::links::triangle;
 use super::terms::{LEAST_INFORMATION, Link};
 use crate::family::table::Counts;
@@ -92,7 +93,7 @@ impl RegressionFit {
                 });
                 gain_of(mains, best.form.main) + if best.form.main < 3.0 { 0.5 * log_product(faint) } else { 0.0 }
             };
-            *gain += (gain_of(schema.smooth(node), best.form.extension()) - 2.0).max(0.0);
+            *gain += (gain_of(schema.smooth(node), best.form.extension(rows.part.link)) - 2.0).max(0.0);
         }
     }
 }

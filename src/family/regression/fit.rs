@@ -5,6 +5,7 @@ use nalgebra::DVector;
 use super::bound::{variational_bound, variational_start};
 use super::design::Observations;
 use super::extensions::{Extensions, NOTABLE};
+use super::form_fit::FormFit;
 use super::laplace::{Expansion, Gaussian};
 use super::terms::{Link, Shrinkage, Term, Terms};
 use crate::graph::NodeSet;
@@ -20,32 +21,10 @@ const NEGLIGIBLE: f64 = 6.0;
 const DECISIVE: f64 = 12.0;
 const MOST_ROUNDS: usize = 3;
 
-pub(crate) struct FormFit {
-    pub form: Shrinkage,
-    pub(super) log_prior: f64,
-    pub(super) posterior: Gaussian,
-}
-
 /// The forms of one part of a family that are not negligible.
 pub(crate) struct RegressionFit {
     pub(super) terms: Terms,
     pub(super) forms: Vec<FormFit>,
-}
-
-/// The log Bayes factor for adding a coefficient with this prior `variance`, from the likelihood's `slope` and `curvature` at 0.
-pub(super) fn score_gain(slope: f64, curvature: f64, variance: f64) -> f64 {
-    0.5 * (slope * slope * variance / (1.0 + curvature * variance) - (1.0 + curvature * variance).ln())
-}
-
-impl FormFit {
-    /// The variance of a measurement's noise, and otherwise 1.
-    pub fn dispersion(&self) -> f64 {
-        self.posterior.noise.map_or(1.0, |noise| noise.rate / noise.shape)
-    }
-
-    pub(super) fn log_weight(&self) -> f64 {
-        self.log_prior + self.posterior.log_evidence
-    }
 }
 
 impl RegressionFit {
@@ -110,7 +89,7 @@ impl RegressionFit {
             let expansion = Expansion::of_measurement(rows, &terms);
             let solve = |(form, log_prior)| {
                 Some(FormFit {
-                    posterior: expansion.solve_measurement(rows.part, &self.terms.precisions(&form))?,
+                    posterior: expansion.solve_measurement(rows, &self.terms.precisions(&form))?,
                     form,
                     log_prior,
                 })
@@ -135,6 +114,10 @@ impl RegressionFit {
             let posterior = expansion.climb(rows, &columns, &precisions, is_done);
             self.forms.extend(posterior.map(|posterior| FormFit { form, log_prior, posterior }));
         }
+    }
+
+    pub fn parameters(&self) -> usize {
+        self.forms.iter().map(|own| own.posterior.mean.len()).max().unwrap_or(0)
     }
 
     pub(super) fn best(&self) -> Option<&FormFit> {

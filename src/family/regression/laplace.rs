@@ -10,9 +10,10 @@ use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 use statrs::function::gamma::ln_gamma;
 
 use super::design::{Observations, Part};
+use super::earlier::Earlier;
 use super::links::{Derivatives, triangle};
-use super::terms::Term;
-use crate::math::{cross_products, dot, elementwise, inner_product, inner_products, log_product};
+use super::terms::{Link, Term};
+use crate::math::{cross_products, inner_product, inner_products, log_product};
 
 const MOST_STEPS: usize = 60;
 /// A sum of squares that is a smaller share of the total than this is rounding error.
@@ -76,7 +77,40 @@ impl Expansion {
 
     pub fn at(rows: &Observations, columns: &[Cow<[f64]>], at: DVector<f64>) -> Self {
         let found = rows.derivatives(columns, at.as_slice());
-        Self::new(columns, at, &found)
+        Self::new(columns, at, &found).plus(rows.earlier)
+    }
+
+    fn plus(mut self, earlier: Option<&Earlier>) -> Self {
+        if let Some(Earlier { at, height, gradient, curvature, .. }) = earlier {
+            let step = &self.at - at;
+            let bend = curvature * &step;
+            self.height += height + step.dot(gradient) - 0.5 * step.dot(&bend);
+            self.gradient += gradient - bend;
+            self.curvature += curvature;
+        }
+        self
+    }
+
+    pub fn of_earlier(Earlier { at, height, gradient, curvature, .. }: &Earlier) -> Self {
+        Self { at: at.clone(), height: *height, gradient: gradient.clone(), curvature: curvature.clone() }
+    }
+
+    pub fn into_earlier(mut self, log_jacobian: f64) -> Earlier {
+        self.curvature.fill_upper_triangle_with_lower_triangle();
+        Earlier { at: self.at, height: self.height, gradient: self.gradient, curvature: self.curvature, log_jacobian }
+    }
+
+    /// Around these `parameters`, with 0 for any that they lack, unless the child is a measurement.
+    pub fn of(rows: &Observations, terms: &[Term], parameters: &DVector<f64>) -> Self {
+        let link = rows.part.link;
+        if link == Link::Normal {
+            return Self::of_measurement(rows, terms);
+        }
+        Self::at(
+            rows,
+            &rows.columns(terms),
+            parameters.clone().resize_vertically(link.extras().len() + terms.len() * link.predictors(), 0.0),
+        )
     }
 
     /// For a measurement, around 0. Its height is the sum of squares.
@@ -87,11 +121,12 @@ impl Expansion {
             let curvature =
                 DMatrix::from_fn(terms.len(), terms.len(), |row, other| gram[row][terms[other][0] as usize]);
             let gradient = DVector::from_iterator(terms.len(), gram.iter().map(|sums| sums[own]));
-            return Self { at, height: rows.design.squares[own], gradient, curvature };
+            return Self { at, height: rows.design.squares[own], gradient, curvature }.plus(rows.earlier);
         }
         let columns = rows.columns(terms);
         let found = rows.derivatives(&columns, at.as_slice());
         Self { height: inner_product(&found.residuals[0], rows.response().values), ..Self::new(&columns, at, &found) }
+            .plus(rows.earlier)
     }
 
     fn log_posterior(&self, precisions: &[f64]) -> f64 {
@@ -135,11 +170,18 @@ impl Expansion {
     }
 
     /// The conjugate posterior of a measurement, under the reference prior 1/σ² on its mean and variance.
-    pub fn solve_measurement(&self, part: &Part, precisions: &[f64]) -> Option<Gaussian> {
+    pub fn solve_measurement(
+        &self,
+        Observations { part, earlier, .. }: &Observations,
+        precisions: &[f64],
+    ) -> Option<Gaussian> {
         let (fit, rows) = (self.solve(precisions)?, self.curvature[(0, 0)]);
         let squares = (self.height - fit.distance).max(self.least_squares(part));
         let (shape, log_volume) = ((rows - 1.0).max(1.0) / 2.0, fit.log_evidence - self.height - 0.5 * fit.distance);
-        let log_evidence = ln_gamma(shape) - shape * (PI * squares).ln() + log_volume + part.log_jacobian;
+        let log_evidence = ln_gamma(shape) - shape * (PI * squares).ln()
+            + log_volume
+            + part.log_jacobian
+            + earlier.map_or(0.0, |own| own.log_jacobian);
         Some(Gaussian { log_evidence, noise: Some(Noise { shape, rate: squares / 2.0 }), distance: 0.0, ..fit })
     }
 
@@ -163,15 +205,12 @@ impl Expansion {
             };
             let (mut size, floor) =
                 ((4.0 / step.amax()).min(1.0), self.log_posterior(precisions) - 1e-12 * self.height.abs());
-            let mut attempts = (0..20).map(|_| {
-                let at = &self.at + &step * size;
+            let attempt = |_| {
                 size /= 2.0;
-                let found = rows.derivatives(columns, at.as_slice());
-                (found.log_likelihood - 0.5 * dot(at.as_slice(), &elementwise(at.as_slice(), precisions)) >= floor)
-                    .then_some((at, found))
-            });
-            let Some((at, found)) = attempts.find_map(|attempt| attempt) else { break };
-            *self = Self::new(columns, at, &found);
+                Self::at(rows, columns, &self.at + &step * (2.0 * size))
+            };
+            let Some(next) = (0..20).map(attempt).find(|next| next.log_posterior(precisions) >= floor) else { break };
+            *self = next;
         }
         self.solve(precisions)
     }

@@ -1,21 +1,26 @@
 //! Regressions: logistic, multinomial, ordered, normal and over-dispersed Poisson, with smooth terms, products and
 //! shrinkage.
 
+mod anchor;
 mod bge;
 mod bound;
 mod design;
 mod draws;
+mod earlier;
 mod encoding;
 mod estimates;
 mod extensions;
 mod fit;
+mod form_fit;
 mod laplace;
 mod links;
 mod scale;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod update;
 
+pub(crate) use anchor::RegressionAnchor;
 pub(crate) use design::Design;
 pub(crate) use draws::{Linear, Regression, RegressionPosterior, StoredForm};
 pub(crate) use encoding::{Encoding, Numeric};

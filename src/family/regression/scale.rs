@@ -6,6 +6,8 @@ use crate::math::{mean_and_variance, running_sums};
 /// A transformation must gain this many nats for each row, and this many more, to be worth bending straight lines.
 const LEAST_GAIN: f64 = 0.12;
 const LEAST_TOTAL_GAIN: f64 = 6.0;
+/// The nats in all that a transformation may give up to be milder.
+const SLACK: f64 = 4.0;
 /// Beyond this many standard deviations past the data, every value counts alike.
 const REACH: f64 = 2.0;
 /// The quantiles that stand for a long column while a transformation is sought.
@@ -119,20 +121,35 @@ fn transformation(column: &Distribution) -> Option<(f64, f64)> {
         ];
         best = moves.into_iter().map(weigh).fold(best, better);
     }
-    let (height, centre, width) = best;
+    let (height, mut centre, mut width) = best;
+    // A column's skew is partly that of its causes, so the mildest bend that fits nearly as well is taken.
+    for _ in 0..20 {
+        let edge = centre.clamp(points[0], points[count - 1]);
+        let milder = (
+            edge + 1.3 * (centre - edge) + if centre == edge { 0.0 } else { 0.3 * width.copysign(centre - edge) },
+            1.3 * width,
+        );
+        if fit(&points, milder.0, milder.1) < height - SLACK / column.total() {
+            break;
+        }
+        (centre, width) = milder;
+    }
     (height + 0.5 * variance.ln() > LEAST_GAIN + LEAST_TOTAL_GAIN / column.total())
         .then_some((middle + centre * spread, width * spread))
 }
 
 impl Scale {
-    pub(super) fn choose(column: &Distribution) -> Self {
+    /// A column that `may_be_mixture` is bent only if that leaves it with one hump, as its kurtosis shows.
+    pub(super) fn choose(column: &Distribution, may_be_mixture: bool) -> Self {
         let column = column.trimmed();
-        Self::standardising(&column, transformation(&column))
+        let scale = Self::standardising(&column, transformation(&column));
+        let has_humps = || column.mean_of(|value| scale.unclamped(value).powi(4)) < 2.4;
+        if may_be_mixture && has_humps() { Self::standardising(&column, None) } else { scale }
     }
 
     pub(super) fn standardising(column: &Distribution, bend: Option<(f64, f64)>) -> Self {
         let (centre, width) = (bend.map_or(column.quantile(0.5), |(centre, _)| centre), bend.map(|(_, width)| width));
-        let mut scale = Self { centre, width, mean: 0.0, sd: 1.0, least: 0.0, most: 0.0 };
+        let mut scale = Self { centre, width, mean: 0.0, sd: 1.0, least: f64::MIN, most: f64::MAX };
         scale.mean = column.mean_of(|value| scale.unclamped(value));
         let largest = column.values.iter().map(|&value| scale.unclamped(value).abs()).fold(0.0, f64::max);
         if largest > 0.0 {
@@ -142,9 +159,33 @@ impl Scale {
         scale
     }
 
+    fn bent_back(&self, width: f64, z: f64) -> f64 {
+        self.centre + width * (self.mean + self.sd * z).sinh()
+    }
+
+    /// Beyond the data a bent scale would grow exponentially, so it runs straight. This is the nearer end of the data, as z
+    /// and as a value, and dx/dz from there on.
+    #[cold]
+    fn tail(&self, width: f64, z: f64) -> (f64, f64, f64) {
+        let end = z.clamp(self.least, self.most);
+        let overall = (self.bent_back(width, self.most) - self.bent_back(width, self.least)) / (self.most - self.least);
+        (end, self.bent_back(width, end), (self.sd * width * (self.mean + self.sd * end).cosh()).min(overall))
+    }
+
+    #[inline]
+    fn is_inside(&self, z: f64) -> bool {
+        (self.least..=self.most).contains(&z)
+    }
+
     #[inline]
     pub fn unclamped(&self, value: f64) -> f64 {
-        (self.width.map_or(value - self.centre, |width| ((value - self.centre) / width).asinh()) - self.mean) / self.sd
+        let Some(width) = self.width else { return (value - self.centre - self.mean) / self.sd };
+        let z = (((value - self.centre) / width).asinh() - self.mean) / self.sd;
+        if self.is_inside(z) {
+            return z;
+        }
+        let (end, edge, rate) = self.tail(width, z);
+        end + (value - edge) / rate
     }
 
     #[inline]
@@ -157,15 +198,24 @@ impl Scale {
         self.clamped(self.unclamped(value))
     }
 
-    /// A bent scale is not followed far past the data, where it grows exponentially.
     #[inline]
     pub fn back(&self, z: f64) -> f64 {
-        self.centre
-            + self.width.map_or(self.mean + self.sd * z, |width| width * (self.mean + self.sd * self.clamped(z)).sinh())
+        match self.width {
+            None => self.centre + self.mean + self.sd * z,
+            Some(width) if self.is_inside(z) => self.bent_back(width, z),
+            Some(width) => {
+                let (end, edge, rate) = self.tail(width, z);
+                edge + rate * (z - end)
+            }
+        }
     }
 
     /// dz/dx at a point of this scale.
     pub fn slope(&self, z: f64) -> f64 {
-        1.0 / self.sd / self.width.map_or(1.0, |width| width * (self.mean + self.sd * z).cosh())
+        1.0 / match self.width {
+            None => self.sd,
+            Some(width) if self.is_inside(z) => self.sd * width * (self.mean + self.sd * z).cosh(),
+            Some(width) => self.tail(width, z).2,
+        }
     }
 }

@@ -80,9 +80,10 @@ pub(crate) struct Shrinkage {
 }
 
 impl Shrinkage {
-    /// The prior standard deviation of a smooth term or a product.
-    pub(super) fn extension(&self) -> f64 {
-        EXTENSION_SCALE * self.main.max(1.0)
+    /// The prior standard deviation of a smooth term or a product. A measurement's is in units of its noise, so it
+    /// grows with the slopes'.
+    pub(super) fn extension(&self, link: Link) -> f64 {
+        EXTENSION_SCALE * if link == Link::Normal { self.main.max(1.0) } else { 1.0 }
     }
 
     pub fn has_smooth(&self) -> bool {
@@ -100,12 +101,37 @@ pub(crate) struct Schema {
     /// Empty if every family is a table.
     pub encodings: Vec<Encoding>,
     starts: Vec<usize>,
+    /// The features of each state in turn. Empty for a variable that is left whole.
+    by_state: Vec<Vec<f64>>,
 }
 
 impl Schema {
     pub fn new(variables: &[Variable], encodings: &[Encoding]) -> Self {
         let starts = running_sums([1].into_iter().chain(encodings.iter().map(Encoding::width)));
-        Self { variables: variables.to_vec(), encodings: encodings.to_vec(), starts }
+        let tabulate = |(variable, encoding): (&Variable, &Encoding)| {
+            let states = if variable.whole || encoding.width() == 0 { 0 } else { variable.states.len() };
+            let mut features = vec![0.0; states * encoding.width()];
+            (0..states).for_each(|state| encoding.write(state as f64, &mut features[state * encoding.width()..]));
+            features
+        };
+        Self {
+            variables: variables.to_vec(),
+            encodings: encodings.to_vec(),
+            starts,
+            by_state: variables.iter().zip(encodings).map(tabulate).collect(),
+        }
+    }
+
+    /// Writes one variable's own `features`, for a state, a measurement or a rate.
+    #[inline]
+    pub fn write(&self, node: usize, value: f64, features: &mut [f64]) {
+        match &self.by_state[node][..] {
+            [] => self.encodings[node].write(value, features),
+            known => {
+                let own = &known[value as usize * features.len()..];
+                features.iter_mut().zip(own).for_each(|(feature, known)| *feature = *known)
+            }
+        }
     }
 
     pub fn width(&self) -> usize {
@@ -116,7 +142,7 @@ impl Schema {
         self.starts[node]..self.starts[node + 1]
     }
 
-    pub(super) fn mains(&self, node: usize) -> Range<usize> {
+    pub fn mains(&self, node: usize) -> Range<usize> {
         self.starts[node]..self.starts[node] + self.encodings[node].mains()
     }
 
@@ -126,6 +152,12 @@ impl Schema {
 
     pub fn numeric(&self, node: usize) -> Option<&Numeric> {
         self.encodings.get(node)?.numeric.as_ref()
+    }
+
+    /// The least and the greatest value seen of a measurement. Other variables have no such limits.
+    pub fn range(&self, node: usize) -> [f64; 2] {
+        let numeric = self.numeric(node).filter(|_| self.variables[node].kind == VariableKind::Measurement);
+        numeric.map_or([f64::MIN, f64::MAX], |own| [own.smallest, own.largest])
     }
 
     /// The point between a variable's recorded values that divides those below `bound` from the rest.
@@ -153,6 +185,7 @@ impl Schema {
 
 /// The terms that all the forms of a regression have. The parameters of a form are its link's extras, and then for each
 /// term a coefficient for each predictor.
+#[derive(Clone)]
 pub(super) struct Terms {
     pub link: Link,
     pub mains: Vec<Term>,
@@ -178,7 +211,7 @@ impl Terms {
     pub fn precisions(&self, form: &Shrinkage) -> Vec<f64> {
         let intercept = if self.link == Link::Normal { f64::INFINITY } else { INTERCEPT_SCALE };
         let mains = self.mains.iter().map(|term| if term[0] == 0 { intercept } else { form.main });
-        let scales = mains.chain(form.extensions.iter().map(|_| form.extension()));
+        let scales = mains.chain(form.extensions.iter().map(|_| form.extension(self.link)));
         let scales = scales.flat_map(|scale| std::iter::repeat_n(scale, self.link.predictors()));
         self.link.extras().into_iter().chain(scales).map(|scale| 1.0 / (scale * scale)).collect()
     }

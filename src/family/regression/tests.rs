@@ -6,10 +6,12 @@ use rand_distr::{Distribution as _, Poisson, StandardNormal};
 use statrs::function::gamma::ln_gamma;
 
 use super::design::{Design, Observations};
-use super::fit::{FormFit, RegressionFit};
+use super::encoding::Encoding;
+use super::fit::RegressionFit;
+use super::form_fit::FormFit;
 use super::laplace::Noise;
 use super::links::{Response, gamma_shape, loading, threshold_steps};
-use super::terms::{Link, Term, Terms};
+use super::terms::{Link, Schema, Term, Terms};
 use crate::data::{Cases, Measured, Variable, VariableKind};
 use crate::graph::NodeSet;
 use crate::math::{log_sum_exp, logistic, stream};
@@ -42,7 +44,8 @@ fn design(link: Link) -> Design {
         Link::Multinomial(_) => Variable::new("y", ["a", "b", "c"]),
         Link::Ordered(_) => Variable { kind: VariableKind::Ordinal, ..Variable::new("y", ["a", "b", "c"]) },
     };
-    Design::new(&[whole("x", VariableKind::Measurement), Variable::new("w", ["a", "b"]), child], &cases, false).unwrap()
+    let variables = [whole("x", VariableKind::Measurement), Variable::new("w", ["a", "b"]), child];
+    Design::new(Schema::new(&variables, &Encoding::all(&variables, &cases, false)).into(), &cases, 1).unwrap()
 }
 
 fn log_normal(value: f64, sd: f64) -> f64 {

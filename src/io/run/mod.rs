@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use stored::Stored;
 
 use super::output::Output;
-use super::text::{name_of, read_text};
+use super::text::{name_of, open_bytes, read_text};
 use crate::data::{Description, VariableKind};
 use crate::error::Result;
 use crate::posterior::{Findings, Run};
@@ -68,6 +68,15 @@ impl Run {
     /// Reads a run file.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_text(&read_text(path.as_ref())?).map_err(|error| error.at(name_of(path.as_ref())))
+    }
+
+    /// Whether a path is a file that begins as a run file does.
+    pub fn is_at(path: impl AsRef<Path>) -> bool {
+        let (mut label, path) = (Label::default(), path.as_ref());
+        if let Some((_, bytes)) = path.is_file().then(|| open_bytes(path).ok()).flatten() {
+            _ = serde_json::Deserializer::from_reader(std::io::BufReader::new(bytes)).deserialize_map(&mut label);
+        }
+        label.format.as_deref() == Some(FORMAT)
     }
 
     /// Reads the text of a run file.

@@ -92,6 +92,8 @@ stored_struct! {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         missing: Vec<String>,
         #[serde(default, skip_serializing_if = "is_default")]
+        has_blank_state: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
         latent: bool,
         position: usize,
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -197,6 +199,8 @@ stored_struct! {
         counts: Vec<(u64, u64)>,
         #[serde(default, skip_serializing_if = "is_default")]
         prior: usize,
+        #[serde(default, skip_serializing_if = "is_default")]
+        completion: u64,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         regression: Option<Regression>,
     }
@@ -242,6 +246,7 @@ stored_struct! {
         smooth: Vec<Vec<f64>>,
         spike: Option<f64>,
         smallest: f64,
+        largest: f64,
         grain: f64,
     }
 

@@ -16,8 +16,7 @@ use crate::error::{Error, Problem, Result, Setting};
 use crate::posterior::Selection;
 use crate::report::Format;
 use crate::spec::{
-    ArcPrior, Belief, Candidate, Knowledge, NamedQuantity, Query, Score, Settings, StructurePrior, TABLES_FOR_GAPS,
-    TablePrior, graph_of,
+    ArcPrior, Belief, Candidate, Knowledge, NamedQuantity, Query, Settings, StructurePrior, TablePrior, graph_of,
 };
 
 /// A part of the file that can be checked only against the table.
@@ -148,6 +147,7 @@ impl Study {
                 Some(AllBins::Count(count)) => vec![(None, Bins::Count(*count))],
                 Some(AllBins::ByColumn(columns)) => columns.iter().map(of_column).collect(),
             },
+            blank_as_state: list(&file.blank_as_state),
             types: list(&file.types),
             exposures: list(&file.exposure),
             sheet: file.sheet.as_ref().map(String::from),
@@ -156,8 +156,14 @@ impl Study {
         let texts =
             [("count_column", &file.count_column), ("separator", &file.separator), ("encoding", &file.encoding)]
                 .map(|(key, entry)| (key, entry.as_ref().map(Spanned::span)));
-        let lists = [("drop", &file.drop), ("keep", &file.keep), ("type", &file.types), ("exposure", &file.exposure)]
-            .map(|(key, entry)| (key, entry.as_ref().map(Spanned::span)));
+        let lists = [
+            ("drop", &file.drop),
+            ("keep", &file.keep),
+            ("type", &file.types),
+            ("exposure", &file.exposure),
+            ("blank_as_state", &file.blank_as_state),
+        ]
+        .map(|(key, entry)| (key, entry.as_ref().map(Spanned::span)));
         let keys = texts.into_iter().chain(lists).chain([("bins", file.bins.as_ref().map(Spanned::span))]);
         self.keys = keys.filter_map(|(key, span)| Some((Setting(key), span?))).collect();
         self.keys.extend(declared.iter().map(|(_, entry)| (Setting("variables"), entry.span())));
@@ -263,9 +269,7 @@ impl Study {
             };
             self.keys.iter().find(is_cause).map(|(_, span)| self.point_at(span.clone(), &error)).unwrap_or(error)
         })?;
-        let loses_regressions = self.settings.score == Score::Auto && table.dataset().missing_cells() > 0;
-        let table = table
-            .binning(|variable| self.settings.bins(variable), loses_regressions.then(|| TABLES_FOR_GAPS.into()))?;
+        let table = table.binning(|variable| self.settings.bins(variable))?;
         for (span, claim) in &self.claims {
             self.check(claim, &table.dataset().variables)
                 .map_err(|error| self.point_at(span.clone(), table.explain(error)))?;

@@ -129,6 +129,8 @@ pub(super) struct File {
     pub encoding: Option<Spanned<String>>,
     pub decimal: Option<Decimal>,
     pub missing: Many<Label>,
+    #[serde(alias = "blank_as_state")]
+    pub blank_as_state: Option<Spanned<Many<String>>>,
     pub bins: Option<Spanned<AllBins>>,
     #[serde(rename = "type")]
     pub types: Option<Spanned<Many<String>>>,

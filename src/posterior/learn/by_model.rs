@@ -6,12 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use super::Job;
+use super::sampling::DEFAULT_TOLERANCE;
 use crate::data::Dataset;
 use crate::error::{Error, Result};
-use crate::family::{Counts, Likelihood};
+use crate::family::Counts;
 use crate::graph::{Cpdag, NodeSet, arcs};
 use crate::math::{Diagnosis, LARGEST_R_HAT, argmax, log_sum_exp, normalise_logs};
-use crate::missing::{Evidence, Reference, impossible_row};
+use crate::missing::{GappedTable, GraphEvidence, Reference, impossible_row};
 use crate::monitor::Clock;
 use crate::posterior::builder::{Builder, Draw};
 use crate::posterior::convergence::Convergence;
@@ -26,7 +27,7 @@ const MOST_WITH_LATENT: usize = 600;
 const MOST_WITH_GAPS: usize = 30;
 /// And none has more cells than this, since each cell is a dimension to integrate over.
 const MOST_CELLS: f64 = 50_000.0;
-/// The standard error aimed at in the log marginal likelihood of every model that is shown.
+/// The standard error aimed at in the log marginal likelihood of every model that is shown, at that tolerance.
 const LOG_ERROR: f64 = 0.012;
 /// The steps of each chain in a model that matters, which set the precision of its quantities.
 const STEPS: usize = 3000;
@@ -43,31 +44,32 @@ pub(super) struct Entry {
 
 struct Weighed<'a> {
     entry: &'a Entry,
-    evidence: Evidence<'a>,
+    evidence: Box<dyn GraphEvidence + 'a>,
 }
 
 impl Weighed<'_> {
     fn log_weight(&self) -> f64 {
-        self.entry.log_prior + self.evidence.log_marginal_likelihood
+        self.entry.log_prior + self.evidence.estimate().log_marginal_likelihood
     }
 }
 
-/// Whether imputed cells would hold a chain in place: very many of them, or most of a column.
-fn has_heavy_gaps(data: &Dataset) -> bool {
-    20 * data.missing_cells() > data.row_count().max(20_000)
+/// Whether imputed cells would hold a chain in place: most of a column or, among tables, very many of them.
+fn has_heavy_gaps(data: &Dataset, has_regressions: bool) -> bool {
+    (!has_regressions && 20 * data.missing_cells() > data.row_count().max(20_000))
         || (0..data.variables.len()).any(|node| 2 * data.rows.missing_in(node) > data.row_count())
 }
 
 /// The graphs to weigh, if this is the way to do the job.
 pub(super) fn entries(
-    Job { data, settings, spec: Specification { structure, listed, .. }, .. }: Job,
+    Job { data, settings, schema, spec: Specification { structure, listed, .. }, .. }: Job,
 ) -> Option<Vec<Entry>> {
     let of_listed =
         |(model, prior): (&Listed, usize)| Entry { dag: model.dag.clone(), prior, log_prior: model.log_prior };
     let most = match data.variables.iter().any(|variable| variable.latent) {
         _ if !listed.is_empty() => return Some(listed.iter().zip(1..).map(of_listed).collect()),
+        true if schema.is_some() => return None,
         true => MOST_WITH_LATENT,
-        false if settings.method == Method::Auto && has_heavy_gaps(data) => MOST_WITH_GAPS,
+        false if settings.method == Method::Auto && has_heavy_gaps(data, schema.is_some()) => MOST_WITH_GAPS,
         false => return None,
     };
     let cells = |dag: &[NodeSet]| (0..dag.len()).map(|child| structure.cells(&dag[child].toggled(child))).sum::<f64>();
@@ -103,7 +105,7 @@ fn total(weighed: &[Weighed], shares: &[f64], is_in: impl Fn(usize) -> bool) -> 
     };
     let (inside, outside) = (sum(true), sum(false));
     let term = |index: usize| {
-        (shares[index] * weighed[index].evidence.error * if is_in(index) { outside } else { inside }).powi(2)
+        (shares[index] * weighed[index].evidence.estimate().error * if is_in(index) { outside } else { inside }).powi(2)
     };
     (inside / (inside + outside), (0..shares.len()).map(term).sum::<f64>().sqrt())
 }
@@ -123,13 +125,14 @@ fn refine(
             .map(|group| total(weighed, &shares, |index| group.contains(&index)))
             .map(|(_, error)| error)
             .fold(0.0, f64::max);
-        let influence = |index: usize| shares[index] * (1.0 - shares[index]) * weighed[index].evidence.error;
+        let influence = |index: usize| shares[index] * (1.0 - shares[index]) * weighed[index].evidence.estimate().error;
         let strongest = (0..shares.len()).map(influence).fold(0.0, f64::max);
-        let work: f64 = weighed.iter().map(|model| model.evidence.work).sum();
+        let work: f64 = weighed.iter().map(|model| model.evidence.estimate().work).sum();
         let more_steps = |index: usize| {
             let Weighed { entry, evidence } = &weighed[index];
+            let (cost, evidence) = (evidence.step_cost(), evidence.estimate());
             let is_shown = entry.prior > 0 || shares[index] > 1e-3;
-            let affordable = (2e9 / evidence.step_cost()) as usize;
+            let affordable = (2e9 * (MODEL_TOLERANCE / tolerance).min(1.0) / cost) as usize;
             let least = if is_shown {
                 (STEPS as f64 * (shares[index] * 30.0).clamp(if weighed.len() > 16 { 0.05 } else { 0.5 }, 1.0)) as usize
             } else {
@@ -137,12 +140,14 @@ fn refine(
             }
             .min(affordable)
             .max(16);
-            let is_rough =
-                (is_shown && evidence.error > LOG_ERROR && evidence.steps < affordable && weighed.len() <= 16)
-                    || (shares[index] > 0.01 && evidence.r_hat > LARGEST_R_HAT);
+            let is_rough = (is_shown
+                && evidence.error > LOG_ERROR * (tolerance / MODEL_TOLERANCE).max(1.0)
+                && evidence.steps < affordable
+                && weighed.len() <= 16)
+                || (shares[index] > 0.01 && evidence.r_hat > Some(LARGEST_R_HAT));
             match evidence.steps {
                 0 => least,
-                _ if work > budget || clock.expired() || evidence.is_closed() => 0,
+                _ if work > budget || clock.expired() || evidence.r_hat.is_none() => 0,
                 steps if is_rough || (largest > tolerance && influence(index) > strongest / 2.0) => {
                     steps.max(100).min(4 * affordable + 16)
                 }
@@ -163,14 +168,18 @@ fn refine(
 }
 
 /// Prepares each possible graph's sampler, with latent labels that agree across graphs.
-fn prepare<'a>(job: Job<'a>, entries: &'a [Entry], clock: Clock) -> Result<Vec<Weighed<'a>>> {
+fn start_all<'a>(
+    job: Job<'a>,
+    tables: &'a [Option<GappedTable<'a>>],
+    entries: &'a [Entry],
+    clock: Clock,
+) -> Result<Vec<Weighed<'a>>> {
     clock.monitor.progress("Weighing models", 0.0);
     let starting = clock.share(0.3).in_turn(entries.len());
     let start = |(index, entry): (usize, &'a Entry)| {
-        let likelihood = Likelihood::new(job.spec.priors[entry.prior].clone());
         Ok(Weighed {
             entry,
-            evidence: Evidence::new(job.data, &entry.dag, &likelihood, job.settings.seed, index, starting())?,
+            evidence: job.evidence(tables[entry.prior].as_ref(), (&entry.dag, entry.prior), index, starting())?,
         })
     };
     let mut started: Vec<Result<Weighed>> = entries.par_iter().enumerate().map(start).collect();
@@ -215,8 +224,8 @@ fn rank(
         for (&index, share) in group.iter().zip(within) {
             let (Weighed { entry, evidence }, first) = (&weighed[index], batches.len());
             let most = (4000.0 * (16.0 * shares[index]).max(4.0 / shares.len() as f64).min(1.0)) as usize;
-            let store = |(batch, counts)| (batch, builder.counted_graph(key, &entry.dag, entry.prior, counts));
-            batches.extend(evidence.draws(most.max(8)).map(store));
+            let store = |(batch, statistics)| (batch, builder.drawn_graph(key, &entry.dag, entry.prior, statistics));
+            batches.extend(evidence.draws(most.max(8)).into_iter().map(store));
             let weight = share / (batches.len() - first) as f64;
             best = if index == top { members.len() } else { best };
             members.extend(batches[first..].iter().map(|&(_, graph)| Draw { graph, weight }));
@@ -224,16 +233,25 @@ fn rank(
         let (Weighed { entry, evidence }, estimate) =
             (&weighed[top], total(weighed, &shares, |index| group.contains(&index)));
         let model = Ranked::new(job.spec, entry.prior, &entry.dag, members[best].graph, Draw::merged(members));
-        Ranked { log_marginal_likelihood: Some(evidence.log_marginal_likelihood), ..model.estimated(Some(estimate)) }
+        Ranked {
+            log_marginal_likelihood: Some(evidence.estimate().log_marginal_likelihood),
+            ..model.estimated(Some(estimate))
+        }
     });
     (ranking, batches)
 }
 
 pub(super) fn weigh(job: Job, entries: Vec<Entry>, clock: Clock) -> Result<Outcome> {
     let Settings { tolerance, seconds, method, .. } = *job.settings;
-    let goal = tolerance.unwrap_or(if seconds.is_some() { 1e-5 } else { MODEL_TOLERANCE });
-    let (clock, tolerance) = (clock.share(0.8), tolerance.unwrap_or(MODEL_TOLERANCE));
-    let mut weighed = prepare(job, &entries, clock)?;
+    let usual =
+        if job.schema.is_some() || job.settings.classes.is_some() { DEFAULT_TOLERANCE } else { MODEL_TOLERANCE };
+    let goal = tolerance.unwrap_or(if seconds.is_some() { 1e-5 } else { usual });
+    let (clock, tolerance) = (clock.share(0.8), tolerance.unwrap_or(usual));
+    let is_used = |prior: usize| entries.iter().any(|entry| entry.prior == prior);
+    let tables = (0..job.spec.priors.len())
+        .map(|prior| if is_used(prior) { job.gapped(prior) } else { Ok(None) })
+        .collect::<Result<Vec<_>>>()?;
+    let mut weighed = start_all(job, &tables, &entries, clock)?;
     let key = |entry: &Entry| if entry.prior > 0 { entry.prior as u64 } else { Cpdag::of(&entry.dag).key() };
     let mut groups = BTreeMap::from_iter((1..=job.spec.listed.len() as u64).map(|key| (key, Vec::new())));
     weighed.iter().enumerate().for_each(|(index, model)| groups.entry(key(model.entry)).or_default().push(index));
@@ -241,11 +259,13 @@ pub(super) fn weigh(job: Job, entries: Vec<Entry>, clock: Clock) -> Result<Outco
     let ((shares, log_total), mut builder) = (probabilities(&weighed), Builder::default());
     let (mut ranking, batches) = rank(job, &weighed, &groups, &mut builder);
     let likely = weighed.iter().zip(&shares).filter(|&(_, &share)| share > 0.01);
-    let r_hat = likely.filter_map(|(model, _)| model.evidence.diagnosis().r_hat).reduce(f64::max);
-    let sweeps = weighed.iter().map(|model| model.evidence.steps as u64).max().unwrap_or(0);
+    let r_hat = likely.filter_map(|(model, _)| model.evidence.estimate().r_hat).reduce(f64::max);
+    let sweeps = weighed.iter().map(|model| model.evidence.estimate().steps as u64).max().unwrap_or(0);
     let convergence = Convergence::sampled(Diagnosis { error, r_hat, is_long_enough: true }, tolerance, sweeps, clock);
-    let (convergence, is_exact) =
-        (Convergence { by_model: true, ..convergence }, weighed.iter().all(|model| model.evidence.is_closed()));
+    let (convergence, is_exact) = (
+        Convergence { by_model: true, ..convergence },
+        weighed.iter().all(|model| model.evidence.estimate().r_hat.is_none()),
+    );
     let share = |model: &Ranked| model.probability.unwrap_or(0.0);
     ranking.models.truncate(if method == Method::Best { 1 } else { usize::MAX });
     let possible = ranking.models.iter().filter(|model| model.log_weight.is_finite());

@@ -35,7 +35,7 @@ fn classes(findings: &Findings) -> Vec<(u32, f64)> {
 }
 
 /// Shares each link's probability between its two directions.
-pub(super) fn redirect(findings: &mut Findings, structure: &StructurePrior) {
+pub(crate) fn redirect(findings: &mut Findings, structure: &StructurePrior) {
     let tally = |(index, classes): (usize, &[(u32, f64)])| {
         let (mut orienter, mut random) =
             (Orienter::new(structure), stream(findings.settings.seed, "directions", index as u64));

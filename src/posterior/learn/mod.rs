@@ -4,6 +4,7 @@ mod best;
 mod by_model;
 mod directions;
 mod exactly;
+mod listed;
 mod regressions;
 mod sampling;
 mod score_dag;
@@ -11,6 +12,8 @@ mod visits;
 
 use std::sync::Arc;
 
+pub(crate) use directions::redirect;
+use listed::weigh_listed;
 pub(crate) use sampling::DEFAULT_TOLERANCE;
 pub use score_dag::{DagScore, FamilyScore, score_dag, score_families, score_network};
 
@@ -18,11 +21,13 @@ use super::builder::Builder;
 use super::convergence::Stop;
 use super::findings::Posterior;
 use super::outcome::Outcome;
-use crate::data::{Dataset, Rows, Variable, find_variable};
+use crate::data::{Dataset, Variable, find_variable};
 use crate::error::{Error, Result};
-use crate::family::{FormScorer, Forms, Likelihood, Scorer, TableScorer};
+use crate::family::{FormScorer, Forms, Likelihood, Schema, Scorer, TableScorer};
 use crate::graph::NodeSet;
-use crate::missing::Gaps;
+use crate::missing::{
+    Evidence, Filling, GappedTable, Gaps, GraphEvidence, MissingData, RegressionEvidence, RegressionGaps,
+};
 use crate::monitor::{Clock, Monitor, Silent};
 use crate::spec::{ClassRange, Form, Method, Query, Settings, Specification};
 use crate::structure::{MOST_EXACT_VARIABLES, Target, exact_bytes, exact_cost};
@@ -45,31 +50,63 @@ struct Job<'a> {
     settings: &'a Settings,
     spec: &'a Specification,
     likelihood: &'a Likelihood,
-    gaps: Option<&'a Gaps<'a>>,
-    forms: Option<&'a Forms>,
+    gaps: Option<&'a dyn MissingData>,
+    /// If families may be regressions; and then the table's forms, if it is complete.
+    schema: Option<&'a Arc<Schema>>,
+    forms: Option<&'a Arc<Forms>>,
     /// Graphs for the first chains to start their searches from.
     starts: &'a [Vec<NodeSet>],
 }
 
 impl<'a> Job<'a> {
     fn target(self) -> Target<'a> {
-        self.gaps.map_or_else(|| Target::Complete(self.scorer()), |gaps| Target::Incomplete(gaps))
+        self.gaps.map_or_else(|| Target::Complete(self.scorer()), Target::Incomplete)
     }
 
     fn scorer(self) -> Arc<dyn Scorer + 'a> {
         match self.forms {
-            Some(forms) => Arc::new(FormScorer::new(forms, &self.spec.structure, self.likelihood)),
+            Some(forms) => Arc::new(FormScorer::new(forms.clone(), self.spec, self.likelihood)),
             None => Arc::new(TableScorer::new(self.data.rows.clone(), &self.spec.structure, self.likelihood)),
         }
     }
 
     /// A builder that counts families in the table, under each of these fillings if it has gaps.
-    fn builder(self, fillings: &[Rows]) -> Builder {
-        let completed = |gaps: &Gaps| fillings.iter().map(|filling| gaps.completed(filling)).collect();
-        Builder::new(
-            self.gaps
-                .map_or_else(|| self.forms.is_none().then(|| self.data.rows.clone()).into_iter().collect(), completed),
-        )
+    fn builder(self, fillings: &[Filling]) -> Builder {
+        let Some(gaps) = self.gaps else {
+            return Builder::new(self.schema.is_none().then(|| self.data.rows.clone()).into_iter().collect());
+        };
+        let mut builder = Builder::new(fillings.iter().filter_map(|filling| gaps.completed(filling)).collect());
+        fillings
+            .iter()
+            .filter(|_| self.schema.is_some())
+            .for_each(|filling| _ = builder.completion(0, filling.values.clone()));
+        builder
+    }
+
+    /// The table under the prior that has this number, if it has gaps and may have regressions.
+    fn gapped(self, prior: usize) -> Result<Option<GappedTable<'a>>> {
+        self.schema
+            .filter(|_| self.forms.is_none())
+            .map(|schema| GappedTable::new(self.data, self.spec, schema, prior))
+            .transpose()
+    }
+
+    /// The sampler of one graph's evidence. `table` is the job's own [`Job::gapped`] under the same prior.
+    fn evidence<'t>(
+        self,
+        table: Option<&'t GappedTable<'t>>,
+        (dag, prior): (&[NodeSet], usize),
+        index: usize,
+        clock: Clock,
+    ) -> Result<Box<dyn GraphEvidence + 't>>
+    where
+        'a: 't,
+    {
+        let (seed, likelihood) = (self.settings.seed, Likelihood::new(self.spec.priors[prior].clone()));
+        Ok(match table {
+            Some(table) => Box::new(RegressionEvidence::new(table, dag, seed, index, clock)?),
+            None => Box::new(Evidence::new(self.data, dag, &likelihood, seed, index, clock)?),
+        })
     }
 }
 
@@ -80,16 +117,45 @@ fn no_possible_graph() -> Error {
     )
 }
 
-fn specify(data: &Dataset, settings: &Settings) -> Result<(Specification, Likelihood)> {
-    let spec = Specification::new(&data.variables, data.row_count(), settings)?;
+/// What a job borrows.
+struct Prepared {
+    data: Dataset,
+    settings: Settings,
+    spec: Specification,
+    likelihood: Likelihood,
+    schema: Option<Arc<Schema>>,
+    forms: Option<Arc<Forms>>,
+}
+
+impl Prepared {
+    fn job(&self) -> Job<'_> {
+        let Self { data, settings, spec, likelihood, schema, forms } = self;
+        Job {
+            data,
+            settings,
+            spec,
+            likelihood,
+            gaps: None,
+            schema: schema.as_ref(),
+            forms: forms.as_ref(),
+            starts: &[],
+        }
+    }
+}
+
+fn prepare(data: &Dataset, settings: &Settings) -> Result<Prepared> {
+    let (data, settings) = settings.applied_to(data)?;
+    let spec = Specification::new(&data.variables, data.row_count(), &settings)?;
     if spec.priors.iter().any(|prior| prior.has(Form::Pooled)) && !data.rows.is_complete() {
         bail!(
             Settings,
             "a pooled prior needs a table with no missing cells or latent variables; fill the gaps with `impute`, or do not pool"
         );
     }
-    let likelihood = Likelihood::new(spec.priors[0].clone());
-    Ok((spec, likelihood))
+    let (likelihood, schema) = (Likelihood::new(spec.priors[0].clone()), Schema::of(&data, settings.score));
+    let forms = |schema| Forms::new(schema, &spec, &data.cases(), data.rows.clone(), 1).map(Arc::new);
+    let forms = schema.as_ref().filter(|_| data.rows.is_complete()).map(forms).transpose()?;
+    Ok(Prepared { data, settings, spec, likelihood, schema, forms })
 }
 
 /// Learns the posterior over networks.
@@ -104,7 +170,7 @@ pub fn learn_with(data: &Dataset, settings: &Settings, monitor: &dyn Monitor) ->
     settings.check()?;
     let Some(ClassRange(_, most)) = settings.classes else { return learn_from(data, settings, &[], monitor) };
     let name = if find_variable(&data.variables, "class").is_ok() { "latent_class" } else { "class" };
-    let data = data.binning(|_| true)?.with_latent(Variable::new(name, (1..=most).map(|class| class.to_string())))?;
+    let data = data.with_latent(Variable::new(name, (1..=most).map(|class| class.to_string())))?;
     learn_from(&data, settings, &[], monitor)
 }
 
@@ -115,8 +181,8 @@ pub(crate) fn learn_from(
     starts: &[Vec<NodeSet>],
     monitor: &dyn Monitor,
 ) -> Result<Posterior> {
-    let (data, settings) = &settings.applied_to(data)?;
-    let (spec, likelihood) = specify(data, settings)?;
+    let (clock, prepared) = (Clock::new(monitor, settings.seconds), prepare(data, settings)?);
+    let job @ Job { data, settings, .. } = Job { starts, ..prepared.job() };
     for quantity in &settings.quantities {
         Query::parse(&quantity.query, &data.variables)?;
         if settings.quantities.iter().any(|other| other.name == quantity.name && other != quantity) {
@@ -128,18 +194,13 @@ pub(crate) fn learn_from(
     {
         bail!(TooLarge, "the latent variable '{name}' has more than the limit of {MOST_LATENT_STATES} states");
     }
-    let clock = Clock::new(monitor, settings.seconds);
-    let forms = Forms::new(data, &spec, settings.score)?;
-    let job = Job { data, settings, spec: &spec, likelihood: &likelihood, gaps: None, forms: forms.as_ref(), starts };
-    let mut findings = match job.forms {
-        Some(forms) => {
-            regressions::fit(job, forms, dispatch(job, clock.share(0.8))?.findings(&data.variables, settings))
-        }
+    let mut findings = match job.schema {
+        Some(schema) => regressions::fit_kept(job, schema, dispatch(job, clock.share(0.8))?)?,
         None => dispatch(job, clock)?.findings(&data.variables, settings),
     };
     (findings.rows, findings.missing_cells) = (data.row_count(), data.missing_cells());
     findings.fingerprint = data.rows.fingerprint(&findings.observed());
-    Ok(Posterior::new(findings, spec.into()))
+    Ok(Posterior::new(findings, prepared.spec.into()))
 }
 
 fn dispatch(job: Job, clock: Clock) -> Result<Outcome> {
@@ -149,15 +210,19 @@ fn dispatch(job: Job, clock: Clock) -> Result<Outcome> {
         return Err(error.remedy("method", "mcmc, which keeps every row"));
     } else if let Some(forms) = job.forms.filter(|_| !job.spec.listed.is_empty()) {
         by_model::check_possible(job)?;
-        return regressions::weigh_listed(job, forms, clock);
+        return weigh_listed(job, forms, clock);
     } else if let Some(entries) = by_model::entries(job) {
         return by_model::weigh(job, entries, clock);
     } else if is_complete {
         by_model::check_possible(job)?;
     }
-    let gaps =
-        (!is_complete).then(|| Gaps::new(data, &job.spec.structure, job.likelihood, clock.deadline)).transpose()?;
-    let job = Job { gaps: gaps.as_ref(), ..job };
+    let table = job.gapped(0)?;
+    let gaps: Option<Box<dyn MissingData>> = match &table {
+        Some(table) => Some(Box::new(RegressionGaps::new(table))),
+        None if is_complete => None,
+        None => Some(Box::new(Gaps::new(data, &job.spec.structure, job.likelihood, clock.deadline)?)),
+    };
+    let job = Job { gaps: gaps.as_deref(), ..job };
     match job.settings.method {
         Method::Best => best::find(job, clock),
         Method::Exact => exact_or_sampled(job, clock),
@@ -220,9 +285,8 @@ mod tests {
             &Dataset::new(variables, vec![vec![Some(0), Some(1)]; 2], None).unwrap(),
             &Settings { score: crate::Score::Bdeu, ..Settings::default() },
         );
-        let (spec, likelihood) = &specify(data, settings).unwrap();
-        let (job, clock) =
-            (Job { data, settings, spec, likelihood, gaps: None, forms: None, starts: &[] }, Clock::unlimited());
+        let prepared = prepare(data, settings).unwrap();
+        let (job, clock) = (prepared.job(), Clock::unlimited());
         for (stop, method) in [(Stop::Done, Method::Mcmc), (Stop::Budget, Method::Exact)] {
             let mut sampled = sampling::sample(job, true, clock).unwrap();
             sampled.convergence.stop = stop;

@@ -2,134 +2,180 @@
 //! fewer graphs are kept.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::Job;
 use super::directions::redirect;
-use super::{Job, no_possible_graph};
 use crate::error::Result;
-use crate::family::{Counts, Forms, Likelihood};
-use crate::graph::{Cpdag, NodeSet, Orienter, arcs};
-use crate::math::{log_sum_exp, stream, thin};
-use crate::monitor::Clock;
-use crate::posterior::builder::{Builder, Draw};
-use crate::posterior::convergence::Convergence;
+use crate::family::{Fitted, Likelihood, Schema};
+use crate::graph::{Cpdag, NodeSet, Orienter};
+use crate::math::{Random, stream, thin};
+use crate::posterior::builder::{Builder, Completions, Draw};
 use crate::posterior::findings::Findings;
 use crate::posterior::outcome::Outcome;
-use crate::posterior::ranking::{Ranked, Ranking};
-use crate::spec::{Listed, Method, Score};
-use crate::structure::ArcEstimate;
+use crate::posterior::ranking::Ranked;
+use crate::spec::{Score, StructurePrior};
 
-/// The draws that are kept have about this many families in all.
-const DRAWN_FAMILIES: usize = 16_000;
+/// The draws that are kept have about this many families in all. With gaps few of them are shared, so there are fewer.
+const DRAWN_FAMILIES: (usize, usize) = (16_000, 5000);
 /// The DAGs kept of each of the first models, and of each of the others.
 const MEMBERS: (usize, usize) = (12, 2);
 const FIRST_MODELS: usize = 10;
+/// The completions that the other models share.
+const SHARED_COMPLETIONS: usize = 8;
 
-/// Weighs listed models on a complete table, where each has a closed form.
-pub(super) fn weigh_listed(job: Job, forms: &Forms, clock: Clock) -> Result<Outcome> {
-    let (spec, mut builder) = (job.spec, Builder::default());
-    let evidence = |(index, model): (usize, &Listed)| {
-        let likelihood = Likelihood::new(spec.priors[index + 1].clone());
-        model.dag.iter().enumerate().map(|(child, parents)| forms.fit(&likelihood, child, parents).log_evidence()).sum()
-    };
-    let evidences: Vec<f64> = spec.listed.par_iter().enumerate().map(evidence).collect();
-    let log_weights =
-        Vec::from_iter(spec.listed.iter().zip(&evidences).map(|(model, evidence)| model.log_prior + evidence));
-    let log_total = Some(log_sum_exp(log_weights.iter().copied()))
-        .filter(|total| total.is_finite())
-        .ok_or_else(no_possible_graph)?;
-    let is_best = job.settings.method == Method::Best;
-    let (mut draws, mut shares) = (Vec::new(), BTreeMap::<_, f64>::new());
-    let ranking = Ranking::new(
-        log_weights.iter().copied().zip(0..).collect(),
-        if is_best { 1 } else { usize::MAX },
-        f64::MAX,
-        |index: usize| {
-            let (dag, weight) = (&spec.listed[index].dag, (log_weights[index] - log_total).exp());
-            let graph = builder.counted_graph(index as u64 + 1, dag, index + 1, vec![Counts::default(); dag.len()]);
-            draws.push(Draw { graph, weight });
-            arcs(dag).for_each(|arc| *shares.entry(arc).or_default() += weight);
-            let model = Ranked::new(spec, index + 1, dag, graph, vec![Draw { graph, weight: 1.0 }])
-                .estimated((!is_best).then_some((weight, 0.0)));
-            Ranked { log_marginal_likelihood: Some(evidences[index]).filter(|evidence| evidence.is_finite()), ..model }
-        },
-    );
-    let convergence = Convergence { by_model: true, ..Convergence::reached(true, clock) };
-    let outcome = Outcome {
-        sample_size: 1e12,
-        ..Outcome::new(Method::Exact, convergence, builder, ranking, Draw::merged(draws))
-    };
-    if is_best {
-        return Ok(Outcome { method: Method::Best, ..outcome });
+/// A class that is kept.
+#[derive(Default)]
+struct KeptClass {
+    graph: u32,
+    /// The DAGs that `do()` should see.
+    size: f64,
+    /// Those that were drawn with its graphs.
+    completions: Vec<u64>,
+}
+
+struct Keeper<'a> {
+    old: &'a Findings,
+    has_gaps: Vec<bool>,
+    /// The completions under each prior, or a 0 if the table is complete.
+    pools: Vec<Vec<u64>>,
+    builder: Builder,
+    random: Random,
+    classes: BTreeMap<u32, KeptClass>,
+    numbers: BTreeMap<u32, u32>,
+}
+
+impl Keeper<'_> {
+    fn store(&mut self, like: u32, dag: &[NodeSet], completion: u64) -> u32 {
+        let name = |child: usize| {
+            if dag[child].iter().chain([child]).any(|node| self.has_gaps[node]) { completion } else { 0 }
+        };
+        self.builder.unfitted_graph(self.old.graphs[like as usize].group.into(), dag, self.old.prior_of(like), name)
     }
-    let estimate = |((from, to), share): (_, f64)| ArcEstimate { from, to, probability: share.min(1.0), error: 0.0 };
-    Ok(Outcome { log_normaliser: Some(log_total), arcs: shares.into_iter().map(estimate).collect(), ..outcome })
+
+    /// At most `most` of the draws. With a `turn` they take a shared completion in place of their own.
+    fn keep(&mut self, draws: &[Draw], most: usize, turn: Option<usize>) -> Vec<Draw> {
+        let (old, thinned, mut kept) =
+            (self.old, thin(&mut self.random, &Vec::from_iter(draws.iter().map(|draw| draw.weight)), most), Vec::new());
+        for (place, &(index, weight)) in thinned.iter().enumerate() {
+            let (graph, pool) = (draws[index].graph, &self.pools[old.prior_of(draws[index].graph)]);
+            let completions = match (turn, old.families[old.graphs[graph as usize].families[0] as usize].completion) {
+                (Some(turn), _) => vec![pool[turn % SHARED_COMPLETIONS % pool.len()]],
+                // A DAG that no chain drew has no completion of its own.
+                (_, 0) => {
+                    let count = (most / thinned.len()).clamp(1, pool.len().min(MEMBERS.0));
+                    pool.iter().copied().cycle().skip(place * count % pool.len()).take(count).collect()
+                }
+                (_, own) => vec![own],
+            };
+            let class = self.classes.entry(old.graphs[graph as usize].group).or_default();
+            (class.graph, class.size) = (graph, class.size + weight * most as f64);
+            class.completions.extend(&completions);
+            for &completion in &completions {
+                let number = self.store(graph, &old.parents(graph), completion);
+                kept.push(Draw { graph: number, weight: weight / completions.len() as f64 });
+                self.numbers.entry(graph).or_insert(number);
+            }
+        }
+        Draw::merged(kept)
+    }
+
+    /// For each class, its DAGs as the graph prior alone weighs them.
+    fn directions(&mut self, structure: &StructurePrior, most: usize) -> Vec<Vec<Draw>> {
+        let (mut orienter, classes) = (Orienter::new(structure), std::mem::take(&mut self.classes));
+        let members = |KeptClass { graph, size, mut completions }| {
+            let listed = orienter
+                .members(&Cpdag::of(&self.old.parents(graph)))
+                .listed((size.round() as usize).clamp(1, most), &mut self.random);
+            completions.dedup();
+            let (count, mut draws) = (listed.len().max(completions.len()), Vec::new());
+            for (turn, &completion) in (0..count).zip(completions.iter().cycle()) {
+                let (weight, dag) = &listed[turn % listed.len()];
+                let turns = (count - turn % listed.len()).div_ceil(listed.len());
+                draws.push(Draw { graph: self.store(graph, dag, completion), weight: weight / turns as f64 });
+            }
+            Draw::merged(draws)
+        };
+        classes.into_values().map(members).collect()
+    }
+}
+
+fn fit_families(job: Job, families: Vec<Fitted>, completions: &Completions, pools: &[Vec<u64>]) -> Result<Vec<Fitted>> {
+    let seed = job.settings.seed;
+    if let Some(forms) = job.forms {
+        let likelihoods = Vec::from_iter(job.spec.priors.iter().cloned().map(Likelihood::new));
+        let fit = |own: Fitted| forms.fit(&likelihoods[own.prior], own.child, &own.parents).stored(&own, seed);
+        return Ok(families.into_par_iter().with_max_len(1).map(fit).collect());
+    }
+    let (by_name, mut fitted) =
+        (BTreeMap::from_iter(completions.iter().map(|(&(_, name), values)| (name, values))), families.clone());
+    for (prior, pool) in pools.iter().enumerate() {
+        let mut groups = BTreeMap::<u64, Vec<usize>>::new();
+        for (place, family) in families.iter().enumerate().filter(|(_, family)| family.prior == prior) {
+            groups.entry(if family.completion == 0 { pool[0] } else { family.completion }).or_default().push(place);
+        }
+        let Some(table) = (!groups.is_empty()).then(|| job.gapped(prior)).transpose()?.flatten() else { continue };
+        let baseline =
+            table.baseline(&Vec::from_iter(pool.iter().take(SHARED_COMPLETIONS).map(|name| by_name[name].clone())))?;
+        let fit = |(name, places): (&u64, &Vec<usize>)| {
+            table.stored(&baseline, by_name[name], &Vec::from_iter(places.iter().map(|&place| &families[place])), seed)
+        };
+        let found = groups.par_iter().map(fit).collect::<Result<Vec<_>>>()?;
+        groups.values().flatten().zip(found.into_iter().flatten()).for_each(|(&place, family)| fitted[place] = family);
+    }
+    Ok(fitted)
 }
 
 /// Thins the graphs of a run whose families are not yet fitted, directs its arcs, and fits those families.
-pub(super) fn fit(job: Job, forms: &Forms, mut old: Findings) -> Findings {
-    let (structure, seed) = (&job.spec.structure, job.settings.seed);
-    let is_redirected = job.settings.score == Score::Auto && job.spec.listed.is_empty();
+pub(super) fn fit_kept(job: Job, schema: &Arc<Schema>, mut outcome: Outcome) -> Result<Findings> {
+    let (structure, completions) = (&job.spec.structure, std::mem::take(&mut outcome.builder.completions));
+    let (mut old, nodes) = (outcome.findings(&job.data.variables, job.settings), job.data.variables.len());
+    // Among categories alone, an expert's priors are evidence of direction.
+    let has_priors = !job.settings.priors.is_empty() && !job.data.variables.iter().any(|own| own.whole);
+    let is_redirected = job.settings.score == Score::Auto && job.spec.listed.is_empty() && !has_priors;
     if is_redirected {
         redirect(&mut old, structure);
     }
-    let (mut builder, mut random, most) =
-        (Builder::default(), stream(seed, "kept", 0), (DRAWN_FAMILIES / old.variables.len()).clamp(100, 1500));
-    let store = |builder: &mut Builder, like: u32, dag: &[NodeSet]| {
-        builder.counted_graph(
-            old.graphs[like as usize].group.into(),
-            dag,
-            old.prior_of(like),
-            vec![Counts::default(); dag.len()],
-        )
+    let pool = |prior: usize| {
+        let own = Vec::from_iter(completions.range((prior, 0)..(prior + 1, 0)).map(|(&(_, name), _)| name));
+        if own.is_empty() { vec![completions.keys().next().map_or(0, |&(_, name)| name)] } else { own }
     };
-    // Each class that is kept, with a DAG of it and the number of DAGs that `do()` should see.
-    let (mut numbers, mut classes) = (BTreeMap::new(), BTreeMap::new());
-    let mut keep = |draws: &[Draw], most: usize, in_all: usize| {
-        let kept = thin(&mut random, &Vec::from_iter(draws.iter().map(|draw| draw.weight)), most);
-        Draw::merged(kept.into_iter().map(|(index, weight)| {
-            let graph = draws[index].graph;
-            classes.entry(old.graphs[graph as usize].group).or_insert((graph, 0.0)).1 += weight * in_all as f64;
-            Draw {
-                graph: *numbers.entry(graph).or_insert_with(|| store(&mut builder, graph, &old.parents(graph))),
-                weight,
-            }
-        }))
+    let mut keeper = Keeper {
+        old: &old,
+        has_gaps: (0..nodes).map(|node| job.data.rows.missing_in(node) > 0).collect(),
+        pools: (0..job.spec.priors.len()).map(pool).collect(),
+        builder: Builder::default(),
+        random: stream(job.settings.seed, "kept", 0),
+        classes: BTreeMap::new(),
+        numbers: BTreeMap::new(),
     };
-    let draws = keep(&old.draws, most, most);
+    let most = (if job.forms.is_some() { DRAWN_FAMILIES.0 } else { DRAWN_FAMILIES.1 } / nodes).clamp(100, 1500);
+    let draws = keeper.keep(&old.draws, most, None);
+    // Thinning hides the batches' means, so errors then come from the number of draws.
+    let is_thinned = old.draws.len() > most;
+    let renumber = |&(graph, share): &(u32, f32)| Some((*keeper.numbers.get(&graph)?, share));
+    let batches =
+        old.batches.iter().filter(|_| !is_thinned).map(|batch| batch.iter().filter_map(renumber).collect()).collect();
     let model = |(rank, model): (usize, &Ranked)| {
-        let most = if rank < FIRST_MODELS { MEMBERS.0 } else { MEMBERS.1 };
+        let is_first = rank < FIRST_MODELS || model.name.is_some();
+        let (most, turn) = if is_first { (MEMBERS.0, None) } else { (MEMBERS.1, Some(rank)) };
+        // Each listed model is a row of results in its own right, so it keeps more of its completions.
+        let members = keeper.keep(&model.members, if model.name.is_some() { 10 * most } else { most }, turn);
         Ranked {
-            best: keep(&[Draw { graph: model.best, weight: 1.0 }], 1, 0)[0].graph,
-            members: keep(&model.members, most, most),
+            best: keeper.keep(&[Draw { graph: model.best, weight: 1.0 }], 1, turn)[0].graph,
+            members,
             ..model.clone()
         }
     };
     let models = old.models.iter().enumerate().map(model).collect();
-    let mut orienter = Orienter::new(structure);
-    let members = |(graph, count): (u32, f64)| {
-        let listed = orienter
-            .members(&Cpdag::of(&old.parents(graph)))
-            .listed((count.round() as usize).clamp(1, most), &mut random);
-        Draw::merged(listed.into_iter().map(|(weight, dag)| Draw { graph: store(&mut builder, graph, &dag), weight }))
-    };
-    let mut directions: Vec<Vec<Draw>> = classes.into_values().filter(|_| is_redirected).map(members).collect();
-    let renumber = |&(graph, share): &(u32, f32)| Some((*numbers.get(&graph)?, share));
-    // Thinning hides the batches' means, so errors then come from the number of draws.
-    let is_thinned = draws.len() < old.draws.len();
-    let batches =
-        old.batches.iter().filter(|_| !is_thinned).map(|batch| batch.iter().filter_map(renumber).collect()).collect();
-    let (graphs, families) = builder.finish();
+    let mut directions = if is_redirected { keeper.directions(structure, most) } else { Vec::new() };
+    let (graphs, families) = keeper.builder.finish();
     directions.sort_by_key(|members| graphs[members[0].graph as usize].group);
-    let likelihoods = Vec::from_iter(job.spec.priors.iter().cloned().map(Likelihood::new));
-    let families = families
-        .into_par_iter()
-        .with_max_len(1)
-        .map(|family| forms.stored(&likelihoods[family.prior], family, seed))
-        .collect();
+    let families = fit_families(job, families, &completions, &keeper.pools)?;
     let thinned_weight = if is_thinned { draws.iter().map(|draw| draw.weight).fold(1.0, f64::min) } else { 0.0 };
-    Findings {
+    Ok(Findings {
         draws,
         models,
         graphs,
@@ -137,7 +183,7 @@ pub(super) fn fit(job: Job, forms: &Forms, mut old: Findings) -> Findings {
         batches,
         directions,
         thinned_weight,
-        encodings: forms.design.schema.encodings.clone(),
+        encodings: schema.encodings.clone(),
         ..old
-    }
+    })
 }

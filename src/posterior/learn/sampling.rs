@@ -14,12 +14,15 @@ use crate::spec::Method;
 use crate::structure::{ChainOptions, Sample, run_chains};
 
 pub(crate) const DEFAULT_TOLERANCE: f64 = 0.01;
+/// With regressions, a looser tolerance than this also lowers the budget.
+const ROUGH_TOLERANCE: f64 = 0.05;
 
 /// The work allowed by default: about a minute on one core, and more for wide tables and tight tolerances.
 /// A table with very many gaps gets less, since its sweeps are so slow that the rest would seldom settle it.
-fn budget(Job { data, settings, .. }: Job, tolerance: f64) -> f64 {
+fn budget(Job { data, settings, schema, .. }: Job, tolerance: f64) -> f64 {
     let nodes = data.variables.len() as f64;
     let usual = if data.missing_cells() > 10_000 { 1e10 + 1e6 * nodes * nodes } else { 4e10 + 3e8 * nodes };
+    let usual = if schema.is_some() { usual * (ROUGH_TOLERANCE / tolerance).powi(2).min(1.0) } else { usual };
     if settings.seconds.is_some() {
         f64::INFINITY
     } else {
@@ -37,6 +40,7 @@ pub(super) fn sample(job: Job, gives_up: bool, clock: Clock) -> Result<Outcome> 
         tolerance,
         spend_all,
         gives_up,
+        patience: if job.schema.is_some() { (DEFAULT_TOLERANCE / tolerance).powi(2).min(1.0) } else { 1.0 },
         budget: budget(job, tolerance),
     };
     // The rest of the time is for the window, the counts and the caller's output.
@@ -53,7 +57,7 @@ pub(super) fn sample(job: Job, gives_up: bool, clock: Clock) -> Result<Outcome> 
     let mut builder = job.builder(&sampled.fillings);
     let statistics = Vec::from_iter(sampled.chains.iter_mut().flatten().map(|sample| sample.statistics.take()));
     let store = |((sample, &key), statistics): ((&Sample, &u64), _)| match statistics {
-        Some(counts) => builder.counted_graph(key, &sample.graph, 0, counts),
+        Some(statistics) => builder.drawn_graph(key, &sample.graph, 0, statistics),
         None => builder.graph(key, &sample.graph, 0),
     };
     let samples = sampled.chains.iter().flatten().zip(keys.iter().copied().flatten()).zip(statistics);

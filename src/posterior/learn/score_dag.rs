@@ -1,14 +1,14 @@
 //! The score of one graph, family by family.
 
-use super::{Job, specify};
+use super::{Job, prepare};
 use crate::data::{Dataset, display_order, match_variables};
 use crate::error::{Error, Result};
-use crate::family::{Counts, Forms, fold_families};
+use crate::family::{Counts, fold_families};
 use crate::graph::{NodeSet, arcs};
 use crate::inference::Network;
-use crate::missing::{Evidence, Reference};
+use crate::missing::Reference;
 use crate::monitor::Clock;
-use crate::spec::{Settings, graph_of};
+use crate::spec::{Settings, Specification, graph_of};
 
 /// Roughly the nanoseconds for which chains that disagree are run on.
 const MOST_WORK: f64 = 1e10;
@@ -72,11 +72,10 @@ fn unlisted(settings: &Settings) -> Settings {
 }
 
 fn score(data: &Dataset, dag: Vec<NodeSet>, settings: &Settings) -> Result<DagScore> {
-    let (data, settings) = &unlisted(settings).applied_to(data)?;
-    let (spec, likelihood) = specify(data, settings)?;
-    let (structure, forms) = (&spec.structure, Forms::new(data, &spec, settings.score)?);
+    let prepared = prepare(data, &unlisted(settings))?;
+    let job @ Job { data, likelihood, forms, spec: Specification { structure, .. }, .. } = prepared.job();
     structure.check_size(&dag, &data.variables)?;
-    let fit = |child: usize| forms.as_ref().map(|forms| (forms, forms.fit(&likelihood, child, &dag[child])));
+    let fit = |child: usize| forms.map(|forms| (forms, forms.fit(likelihood, child, &dag[child])));
     let fits = Vec::from_iter((0..dag.len()).map(fit));
     let of_table = |child: usize| likelihood.of(child, &dag[child], &Counts::of(&data.rows, child, &dag[child]));
     let (order, is_complete) = (display_order(&data.variables), data.rows.is_complete());
@@ -99,16 +98,16 @@ fn score(data: &Dataset, dag: Vec<NodeSet>, settings: &Settings) -> Result<DagSc
         match by_name().map(|family| family.log_marginal_likelihood).sum::<Option<f64>>() {
             Some(total) if total.is_finite() => (total, 0.0, true),
             _ => {
-                let clock = Clock::unlimited();
-
-                let mut evidence = Evidence::new(data, &dag, &likelihood, settings.seed, 0, clock)?;
+                let (clock, table) = (Clock::unlimited(), job.gapped(0)?);
+                let mut evidence = job.evidence(table.as_ref(), (&dag, 0), 0, clock)?;
                 evidence.anchor(&mut Reference::new(), clock);
                 evidence.warm_up(f64::NEG_INFINITY, clock);
                 evidence.extend(((2e9 / evidence.step_cost()) as usize).clamp(50, 3000), clock);
-                while !evidence.diagnosis().has_converged(f64::INFINITY) && evidence.work < MOST_WORK {
-                    evidence.extend(evidence.steps, clock);
+                while !evidence.estimate().has_converged() && evidence.estimate().work < MOST_WORK {
+                    evidence.extend(evidence.estimate().steps, clock);
                 }
-                (evidence.log_marginal_likelihood, evidence.error, evidence.diagnosis().has_converged(f64::INFINITY))
+                let found = evidence.estimate();
+                (found.log_marginal_likelihood, found.error, found.has_converged())
             }
         };
     Ok(DagScore {
@@ -124,13 +123,11 @@ fn score(data: &Dataset, dag: Vec<NodeSet>, settings: &Settings) -> Result<DagSc
 /// order of the columns, it returns the number of its parent sets and the best log score.
 pub fn score_families(data: &Dataset, settings: &Settings) -> Result<Vec<(u64, f64)>> {
     const MOST_PASSES: f64 = 2e7;
-    let (data, settings) = &unlisted(settings).applied_to(data)?;
-    let (spec, likelihood) = &specify(data, settings)?;
+    let prepared = prepare(data, &unlisted(settings))?;
     if !data.rows.is_complete() {
         bail!(Settings, "families have separate scores only on a table with no missing cells");
     }
-    let forms = Forms::new(data, spec, settings.score)?;
-    let scorer = Job { data, settings, spec, likelihood, gaps: None, forms: forms.as_ref(), starts: &[] }.scorer();
+    let scorer = prepared.job().scorer();
     scorer
         .passes_to_enumerate(scorer.nodes(), MOST_PASSES)
         .ok_or_else(|| fault!(TooLarge, "there are too many families to score").remedy("max_parents", ""))?;

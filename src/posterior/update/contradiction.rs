@@ -6,11 +6,13 @@
 //! the smaller family, discounted.
 //! If the extra parent does not matter, that ratio has mean 1 however sparse the table is (an e-value).
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::data::Rows;
-use crate::family::{Counts, Fitted, Likelihood, Occupied};
+use crate::family::{Counts, Fitted, Forms, Likelihood, Occupied, Scorer};
 use crate::graph::{NodeSet, children, reached};
 use crate::math::log_rising;
 use crate::posterior::builder::Draw;
@@ -105,6 +107,41 @@ impl<'a> Challenge<'a> {
             weights.into_iter().map(ratio).collect::<Vec<_>>()
         };
         for (arc, ratio) in (0..nodes).into_par_iter().flat_map_iter(of_child).collect::<Vec<_>>() {
+            *self.ratios.entry(arc).or_default() += ratio;
+        }
+    }
+
+    /// The same for regressions. Without the old rows, a ratio is the Bayes factor of the new ones alone.
+    pub fn test_forms(&mut self, graphs: &[Draw], forms: &Arc<Forms>, scorer: &dyn Scorer) {
+        let (old, nodes) = (self.old, scorer.nodes());
+        let of_graph = |&Draw { graph, weight }: &Draw| {
+            let (children, mut ratios) = (children(&old.parents(graph)), Vec::new());
+            for family @ Fitted { child, parents, prior, .. } in old.families_of(graph) {
+                let beyond = forms.fit(&self.likelihoods[*prior], *child, parents).share_beyond(family);
+                ratios.extend(parents.iter().next().map(|parent| ((parent, *child), weight * beyond / (1.0 - beyond))));
+                let (below, priors) =
+                    (reached(nodes, |node| &children[node], [*child]), self.structure.toggle_gains(*child, parents));
+                let is_untried = |&node: &usize| {
+                    old.spec.listed.is_empty()
+                        && !below[node]
+                        && !parents.contains(node)
+                        && priors[node].is_finite()
+                        && !self.is_drawn(*child, &parents.toggled(node))
+                };
+                for node in (0..nodes).filter(is_untried) {
+                    // The estimate only spares fits.
+                    let near = scorer.neighbourhood(*child, parents);
+                    let gain = if near.gains[node] > priors[node] {
+                        scorer.log_weight(*child, &parents.toggled(node)) - near.log_weight
+                    } else {
+                        near.gains[node]
+                    };
+                    ratios.push(((node, *child), weight * (gain - priors[node]).exp()));
+                }
+            }
+            ratios
+        };
+        for (arc, ratio) in graphs.par_iter().flat_map_iter(of_graph).collect::<Vec<_>>() {
             *self.ratios.entry(arc).or_default() += ratio;
         }
     }

@@ -23,7 +23,7 @@ impl Run {
         options: &TableOptions,
         unknown_as_missing: bool,
         cases: &mut Cases,
-        mut take: impl FnMut(Rows) -> Result<bool>,
+        mut take: impl FnMut(Rows, &mut Cases) -> Result<bool>,
     ) -> Result<Vec<&str>> {
         let variables = &self.posterior.variables;
         let options = TableOptions { usual: self.table_options().usual, ..options.clone() };
@@ -37,7 +37,7 @@ impl Run {
         let (mut memory, mut lines) = (Memory::default(), 4096);
         std::mem::swap(&mut memory.cases, cases);
         while let Some(rows) = coder.chunk(source, &mut memory, lines)?
-            && take(rows)?
+            && take(rows, &mut memory.cases)?
         {
             lines = (4 * lines).min(CHUNK_CELLS / variables.len());
         }
@@ -52,6 +52,9 @@ impl Run {
                 "The weights collapse, to an effective sample of {size:.0} where {LEAST_EFFECTIVE_SAMPLE} is needed"
             ),
             Refusal::TooManyGaps => "Too many of the new rows have gaps to reweight by them".into(),
+            Refusal::GapsInRegressions => {
+                "The new rows have gaps, and regressions cannot take those in one pass".into()
+            }
             Refusal::TooManyUpdates => {
                 "Updates have already added more than a quarter to the rows on which the graphs were drawn".into()
             }
@@ -86,16 +89,12 @@ impl Run {
         monitor: &dyn Monitor,
     ) -> Result<Self> {
         let (mut updater, mut refusal, mut cases) = (Updater::new(&self.posterior)?, None, Cases::default());
-        if self.posterior.has_regressions() && earlier.is_none() {
-            let error = fault!(Settings, "regressions must be fitted to all the rows at once")
-                .remedy("earlier", "with the run's own table");
-            return Err(error.remedy("score", "bdeu when learning, for a run that needs only the new rows"));
-        }
+
         let (mut kept, mut added) = (Rows::none(&self.posterior.variables), 0);
-        let absent = self.stream(&mut new, options, unknown_as_missing, &mut cases, |rows| {
+        let absent = self.stream(&mut new, options, unknown_as_missing, &mut cases, |rows, cases| {
             added += rows.total();
             if earlier.is_none() {
-                refusal = updater.add(&rows)?;
+                refusal = updater.add(&rows, std::mem::take(cases))?;
             } else {
                 kept.append(&rows);
             }
@@ -109,7 +108,7 @@ impl Run {
         }
         let posterior = if let Some(mut earlier) = earlier {
             let mut seen = Rows::none(&self.posterior.variables);
-            self.stream(&mut earlier, options, unknown_as_missing, &mut cases, |rows| {
+            self.stream(&mut earlier, options, unknown_as_missing, &mut cases, |rows, _| {
                 seen.append(&rows);
                 Ok(true)
             })?;
@@ -121,7 +120,7 @@ impl Run {
         let mut table = self.table.clone();
         if let Some(table) = &mut table {
             table.files.extend(new.files());
-            table.columns.iter_mut().for_each(|column| column.whole &= posterior.has_regressions());
+
             (table.rows, table.missing_cells) = (posterior.rows, posterior.missing_cells);
         }
         Ok(Self { command: None, table, posterior })

@@ -1,6 +1,7 @@
 //! Takes in more rows by reweighting a run's draws (Madigan and Ridgeway 2002, section 4.5).
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -9,7 +10,7 @@ use super::contradiction::Challenge;
 use super::particles::{Particle, Share};
 use crate::data::{Cases, Dataset, Rows, Variable, check_total};
 use crate::error::Result;
-use crate::family::{Counts, Dirichlets, Fitted, Likelihood, TableScorer};
+use crate::family::{Counts, Dirichlets, Fitted, FormScorer, Forms, Likelihood, TableScorer};
 use crate::graph::{NodeSet, arcs};
 use crate::inference::{Eliminator, FactorGraph};
 use crate::math::{Diagnosis, Random, argmax, log_sum_exp, normalise_logs, pick, stream, thin};
@@ -17,10 +18,10 @@ use crate::monitor::{Clock, Monitor};
 use crate::posterior::builder::{Builder, Draw};
 use crate::posterior::convergence::{Convergence, Stop};
 use crate::posterior::findings::{Findings, Posterior, Reweighting};
-use crate::posterior::learn::{DEFAULT_TOLERANCE, learn_from};
+use crate::posterior::learn::{DEFAULT_TOLERANCE, learn_from, redirect};
 use crate::posterior::outcome::Outcome;
 use crate::posterior::ranking::{Ranked, Ranking};
-use crate::spec::{Form, Method, Specification, TABLES_FOR_GAPS};
+use crate::spec::{Form, Method, Specification};
 use crate::structure::{ArcEstimate, interactions, largest_error};
 
 /// Below this effective sample size, the weights give no answer.
@@ -43,6 +44,7 @@ pub(crate) enum Refusal {
     /// To this effective sample size.
     Collapsed(f64),
     TooManyGaps,
+    GapsInRegressions,
     TooManyUpdates,
     /// The new rows contradict the draws on how these two variables are linked.
     Contradicted(usize, usize),
@@ -52,6 +54,8 @@ pub(crate) enum Refusal {
 pub(crate) struct Updater {
     posterior: Posterior,
     waiting: Rows,
+    /// The same rows, if some variable is left whole.
+    cases: Cases,
 }
 
 impl Updater {
@@ -60,19 +64,33 @@ impl Updater {
             let mend = "learn again from all the rows";
             bail!(Settings, "a run that searched for the best network has no draws to reweight; {mend}");
         }
-        Ok(Self { posterior: posterior.clone(), waiting: Rows::none(&posterior.variables) })
+        Ok(Self { posterior: posterior.clone(), waiting: Rows::none(&posterior.variables), cases: Cases::default() })
     }
 
-    pub fn add(&mut self, rows: &Rows) -> Result<Option<Refusal>> {
+    pub fn add(&mut self, rows: &Rows, cases: Cases) -> Result<Option<Refusal>> {
+        if self.posterior.has_regressions() && !rows.is_complete() {
+            return Ok(Some(Refusal::GapsInRegressions));
+        }
+        check_exposures(&self.posterior.variables, &cases)?;
+        if self.cases.weights.is_empty() {
+            self.cases = cases
+        } else {
+            self.cases.append(&cases)
+        }
         check_total(&[self.posterior.rows, self.waiting.total(), rows.total()])?;
         self.waiting.append(rows);
         self.waiting = self.waiting.merged();
-        if self.waiting.len() * rows.arities.len() < BLOCK_CELLS { Ok(None) } else { self.take_in() }
+        // A value, with its features, takes the room of several states.
+        if (self.waiting.len() + 8 * self.cases.weights.len()) * rows.arities.len() < BLOCK_CELLS {
+            Ok(None)
+        } else {
+            self.take_in()
+        }
     }
 
     fn take_in(&mut self) -> Result<Option<Refusal>> {
         let rows = std::mem::replace(&mut self.waiting, Rows::none(&self.posterior.variables));
-        let step = Step::new(&self.posterior, &rows)?.reweight()?;
+        let step = Step::new(&self.posterior, &rows, std::mem::take(&mut self.cases))?.reweight()?;
         Ok(step.map(|posterior| self.posterior = posterior).err())
     }
 
@@ -88,10 +106,13 @@ struct Step<'a> {
     rows: &'a Rows,
     complete: Rows,
     with_gaps: Rows,
-    spec: std::sync::Arc<Specification>,
+    spec: Arc<Specification>,
     likelihoods: Vec<Likelihood>,
-    /// Each family's counts with the complete new rows added.
-    counts: Vec<Counts>,
+    /// The new rows, if the run has regressions.
+    forms: Option<Arc<Forms>>,
+    /// Each family with the complete new rows added, and the log of their probability under it.
+    families: Vec<Fitted>,
+    gains: Vec<f64>,
 }
 
 /// The particles' weights, which add up to 1, and the effective sample size.
@@ -103,33 +124,40 @@ fn weigh(particles: &[Particle]) -> (Vec<f64>, f64) {
 }
 
 impl<'a> Step<'a> {
-    fn new(old: &'a Posterior, rows: &'a Rows) -> Result<Self> {
+    fn new(old: &'a Posterior, rows: &'a Rows, cases: Cases) -> Result<Self> {
         let (gapped, complete): (Vec<usize>, Vec<usize>) = (0..rows.len()).partition(|&row| rows.has_gaps(row));
         let complete = rows.select(&complete);
-        let updated = |family: &Fitted| family.counts.plus(&Counts::of(&complete, family.child, &family.parents));
-        let counts = old.families.par_iter().map(updated).collect();
-        let spec = Specification::new(&old.variables, old.rows + rows.total(), &old.settings)?.into();
-        let likelihoods = old.spec.priors.iter().cloned().map(Likelihood::new).collect();
-        Ok(Self { old, rows, complete, with_gaps: rows.select(&gapped), spec, likelihoods, counts })
+        let spec = Arc::new(Specification::new(&old.variables, old.rows + rows.total(), &old.settings)?);
+        let likelihoods = Vec::from_iter(old.spec.priors.iter().cloned().map(Likelihood::new));
+        let forms = || {
+            let cases = if cases.weights.is_empty() { Cases::of_rows(&complete) } else { cases.merged(&cases.weights) };
+            Forms::new(&old.schema, &spec, &cases, complete.clone().into(), 1).map(Arc::new)
+        };
+        let forms = old.has_regressions().then(forms).transpose()?;
+        let updated = |family: &Fitted| match &forms {
+            Some(forms) => forms.updated(&likelihoods[family.prior], family),
+            None => family.with_rows(&likelihoods[family.prior], &complete),
+        };
+        let (families, gains) = old.families.par_iter().map(updated).unzip();
+        Ok(Self { old, rows, complete, with_gaps: rows.select(&gapped), spec, likelihoods, forms, families, gains })
     }
 
     fn effective_draws(&self) -> Vec<f64> {
         let (old, size) = (self.old, self.old.effective_size());
         let is_exact = old.method == Method::Exact && old.convergence.by_model;
-        let fresh =
-            || old.draws.iter().map(|draw| if is_exact { EXACT } else { (draw.weight * size).max(1e-200) }).collect();
+        let most = |draw: &Draw| if draw.weight < 1.001 * old.thinned_weight { 1.0 } else { f64::INFINITY };
+        let fresh = || {
+            old.draws
+                .iter()
+                .map(|draw| if is_exact { EXACT } else { (draw.weight * size).clamp(1e-200, most(draw)) })
+                .collect()
+        };
         old.reweighting.as_ref().map_or_else(fresh, |known| known.effective_draws.clone())
     }
 
     /// The run's draws, weighed by the complete new rows too.
     fn particles(&self) -> Vec<Particle> {
-        let old = self.old;
-        let gain = |(family, counts): (&Fitted, &Counts)| {
-            let score = |counts| self.likelihoods[family.prior].of(family.child, &family.parents, counts);
-            let after = score(counts);
-            if after.is_finite() { after - score(&family.counts) } else { f64::NEG_INFINITY }
-        };
-        let gains: Vec<f64> = old.families.par_iter().zip(&self.counts).map(gain).collect();
+        let (old, gains) = (self.old, &self.gains);
         let log_total = log_sum_exp(old.models.iter().map(|model| model.log_weight));
         // A listed model's weight may have underflowed, and yet recover.
         let underflowed = |graph: u32| {
@@ -191,7 +219,7 @@ impl<'a> Step<'a> {
 
     fn family_counts(&self, graph: u32, imputed: Option<&Rows>) -> Vec<Counts> {
         let counts = |&number: &u32| {
-            let (family, counts) = (&self.old.families[number as usize], &self.counts[number as usize]);
+            let family @ Fitted { counts, .. } = &self.families[number as usize];
             imputed.map_or_else(|| counts.clone(), |rows| counts.plus(&Counts::of(rows, family.child, &family.parents)))
         };
         self.old.graphs[graph as usize].families.iter().map(counts).collect()
@@ -202,13 +230,17 @@ impl<'a> Step<'a> {
         let (old, effective_draws, has_gaps) = (self.old, self.effective_draws(), self.with_gaps.len() > 0);
         let is_exact = !has_gaps && effective_draws.iter().all(|&count| count >= EXACT);
         let is_well_drawn = |model: &Ranked| model.probability.is_some_and(|probability| probability > 0.003);
-        if !old.spec.listed.is_empty() && (is_exact || old.models.iter().all(is_well_drawn)) {
+        if !old.spec.listed.is_empty() && self.forms.is_none() && (is_exact || old.models.iter().all(is_well_drawn)) {
             return Ok(None);
         }
         let mut challenge = Challenge::new(old, &effective_draws, &self.spec.structure, &self.likelihoods);
         let most = (50_000 / old.variables.len().pow(2)).clamp(3, if has_gaps { 10 } else { 40 });
         let draw = |(index, weight): (usize, f64)| Draw { graph: particles[index].graph, weight };
         let graphs: Vec<Draw> = thin(&mut self.stream("challenge", 0), weights, most).into_iter().map(draw).collect();
+        if let Some(forms) = &self.forms {
+            challenge.test_forms(&graphs, forms, &FormScorer::new(forms.clone(), &self.spec, &self.likelihoods[0]));
+            return Ok(challenge.verdict());
+        }
         let mut together = None;
         for (index, graphs) in graphs.chunks(if has_gaps { 1 } else { most }).enumerate() {
             let mut rows = self.complete.clone();
@@ -217,7 +249,7 @@ impl<'a> Step<'a> {
                 let (_, imputed) = self.through_gaps(graphs[0].graph, &mut Eliminator::default(), &mut random)?;
                 rows.append(&imputed);
             }
-            let rows = std::sync::Arc::new(rows.merged());
+            let rows = Arc::new(rows.merged());
             let scorer = || TableScorer::new(rows.clone(), &self.spec.structure, &self.likelihoods[0]);
             let screen = || interactions(&scorer(), 1e8, 5e7, Clock::unlimited());
             challenge.test(graphs, &rows, together.get_or_insert_with(screen));
@@ -261,6 +293,15 @@ impl<'a> Step<'a> {
         let lost = Vec::from_iter(old.models.iter().filter(|model| model.name.is_some() && is_lost(model.best)));
         let weightless = |graph: u32| Particle { graph, log_weight: f64::NEG_INFINITY, effective_draws: EXACT };
         particles.extend(lost.iter().map(|model| weightless(model.best)));
+        if self.forms.is_some() {
+            let found = self.findings(Builder::default(), &Particle::merged(particles), |graph| graph, size);
+            let (graphs, encodings, directions) = (old.graphs.clone(), old.encodings.clone(), old.directions.clone());
+            let mut found = Findings { graphs, families: self.families.clone(), encodings, directions, ..found };
+            if !found.directions.is_empty() {
+                redirect(&mut found, &self.spec.structure);
+            }
+            return Ok(Ok(Posterior::new(found, self.spec.clone())));
+        }
         let (mut builder, mut origins) = (Builder::default(), BTreeMap::new());
         let mut imputed_counts = imputed_counts.into_iter();
         for Particle { graph, .. } in &mut particles {
@@ -268,7 +309,10 @@ impl<'a> Step<'a> {
             *graph = builder.counted_graph(old.model_key(origin), &old.parents(origin), old.prior_of(origin), counts);
             origins.insert(*graph, origin);
         }
-        Ok(Ok(self.posterior(builder, &Particle::merged(particles), |graph| origins[&graph], size)))
+        Ok(Ok(Posterior::new(
+            self.findings(builder, &Particle::merged(particles), |graph| origins[&graph], size),
+            self.spec.clone(),
+        )))
     }
 
     /// `origin` gives the graph of the old run that a particle's came from.
@@ -289,12 +333,13 @@ impl<'a> Step<'a> {
             let (share, prior) = (Share::of(&members), old.prior_of(origin(best)));
             let families = old.families_of(origin(best)).zip(self.family_counts(origin(best), None));
             let score =
-                families.map(|(own, counts)| self.likelihoods[prior].of(own.child, &own.parents, &counts)).sum();
+                || families.map(|(own, counts)| self.likelihoods[prior].of(own.child, &own.parents, &counts)).sum();
             let is_resolved = prior > 0 || share.weight >= LEAST_DRAWS * whole.spread;
             let model = Ranked::new(&self.spec, prior, &old.parents(origin(best)), best, draws);
             let model = model.estimated(is_resolved.then(|| (share.weight, share.error(whole))));
-            let has_score = old.is_complete() && self.with_gaps.len() == 0 && log_total.is_finite();
-            Ranked { log_marginal_likelihood: has_score.then_some(score), ..model }
+            let has_score =
+                old.is_complete() && self.forms.is_none() && self.with_gaps.len() == 0 && log_total.is_finite();
+            Ranked { log_marginal_likelihood: has_score.then(score), ..model }
         })
     }
 
@@ -317,7 +362,7 @@ impl<'a> Step<'a> {
         shares.into_iter().filter(|(_, share)| share.weight > 0.0).map(estimate).collect()
     }
 
-    fn posterior(&self, builder: Builder, particles: &[Particle], origin: impl Fn(u32) -> u32, size: f64) -> Posterior {
+    fn findings(&self, builder: Builder, particles: &[Particle], origin: impl Fn(u32) -> u32, size: f64) -> Findings {
         let (old, observed, arcs) = (self.old, self.old.observed(), self.arcs(particles, &origin));
         let diagnosis =
             Diagnosis { error: largest_error(&arcs), r_hat: None, is_long_enough: old.convergence.converged };
@@ -327,7 +372,7 @@ impl<'a> Step<'a> {
         let draws = particles.iter().map(|own| Draw { graph: own.graph, weight: own.log_weight.exp() }).collect();
         let outcome = Outcome::new(Method::Mcmc, convergence, builder, self.rank(particles, origin), draws);
         let effective_draws = particles.iter().map(|particle| particle.effective_draws).collect();
-        let findings = Findings {
+        Findings {
             rows: old.rows + self.rows.total(),
             missing_cells: old.missing_cells + observed.iter().map(|&node| self.rows.missing_in(node)).sum::<u64>(),
             fingerprint: old.fingerprint.wrapping_add(self.rows.fingerprint(&observed)),
@@ -336,9 +381,18 @@ impl<'a> Step<'a> {
             arcs,
             reweighting: Some(Reweighting { rows_drawn_on: self.rows_drawn_on(), effective_draws }),
             ..outcome.findings(&old.variables, &old.settings)
-        };
-        Posterior::new(findings, self.spec.clone())
+        }
     }
+}
+
+fn check_exposures(variables: &[Variable], cases: &Cases) -> Result<()> {
+    let lacks = |(variable, exposures): &(&Variable, &Vec<f64>)| {
+        variable.exposure.is_some() && exposures.len() < cases.weights.len()
+    };
+    let lacking = variables.iter().zip(&cases.exposures).find(lacks);
+    lacking.map_or(Ok(()), |(variable, _)| {
+        Err(fault!(Input, "some rows lack the exposure of '{}'; give it in every row", variable.name))
+    })
 }
 
 /// Learns on the earlier rows and the new ones together. Any chains start from the
@@ -358,7 +412,7 @@ pub(crate) fn learn_again(
     let weights = if old.has_regressions() {
         old.draws.iter().map(|draw| draw.weight).collect()
     } else {
-        weigh(&Step::new(old, new)?.particles()).0
+        weigh(&Step::new(old, new, Cases::default())?.particles()).0
     };
     let mut random = stream(old.settings.seed, "resample", 0);
     let start = |_| old.parents(old.draws[pick(&mut random, 1.0, weights.iter().copied())].graph);
@@ -368,21 +422,11 @@ pub(crate) fn learn_again(
     if settings.method == Method::Exact && !rows.is_complete() {
         settings.method = Method::Auto;
     }
-    let lacks_exposure =
-        |node: &usize| old.variables[*node].exposure.is_some() && cases.exposures[*node].len() < cases.weights.len();
-    if let Some(node) = (0..old.variables.len()).find(lacks_exposure) {
-        bail!(Input, "some rows lack the exposure of '{}'; give it in every row", old.variables[node].name);
-    }
-    let data = if rows.is_complete() && !cases.weights.is_empty() {
+    check_exposures(&old.variables, cases)?;
+    let data = if !cases.weights.is_empty() {
         Dataset::of_cases(&old.variables, cases, &cases.weights)
     } else {
-        old.variables.iter().try_for_each(Variable::check_binnable)?;
         Dataset::of_rows(&old.variables, rows.merged())
     };
-    // A table may not hold as many parents as the run's regressions did.
-    let loses_regressions = old.has_regressions() && !rows.is_complete();
-    if loses_regressions {
-        monitor.notice(TABLES_FOR_GAPS);
-    }
-    learn_from(&data, &settings, if loses_regressions { &[] } else { &starts }, monitor)
+    learn_from(&data, &settings, &starts, monitor)
 }

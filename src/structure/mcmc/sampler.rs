@@ -8,12 +8,11 @@ use super::proposals::Proposals;
 use super::record::{ArcEstimate, Batches, ChainRecord, MOST_BATCHES, Sample, Snapshot, largest_error, score_traces};
 use super::runner::{Runner, take_turns};
 use super::start::{Start, Target, starts};
-use crate::data::Rows;
 use crate::error::Result;
 use crate::family::Scorer;
 use crate::graph::NodeSet;
 use crate::math::{Diagnosis, r_hat, stream};
-use crate::missing::MissingData;
+use crate::missing::{Filling, MissingData};
 use crate::monitor::Clock;
 use crate::structure::search::Effort;
 
@@ -36,6 +35,8 @@ pub(crate) struct ChainOptions {
     pub spend_all: bool,
     /// The work allowed, in the unit of [`Scorer::pass_cost`].
     pub budget: f64,
+    /// The share of the usual least work after which the chains may be said to agree.
+    pub patience: f64,
     /// Whether to stop if the chains settle in different modes.
     pub gives_up: bool,
 }
@@ -44,7 +45,7 @@ pub(crate) struct Sampled<'a> {
     /// Exact for a complete table, and otherwise a surrogate.
     pub scorer: Arc<dyn Scorer + 'a>,
     /// The chains' latest values for any gaps.
-    pub fillings: Vec<Rows>,
+    pub fillings: Vec<Filling>,
     pub starts: Vec<Vec<NodeSet>>,
     pub arcs: Vec<ArcEstimate>,
     /// The same number of samples from each chain.
@@ -63,7 +64,11 @@ struct Sampler<'a> {
     batches: Batches,
     /// The sweeps in a batch.
     length: u64,
-    fillings: Vec<Rows>,
+    fillings: Vec<Filling>,
+}
+
+fn least_sweeps(patience: f64) -> u64 {
+    ((patience * LEAST_SWEEPS as f64) as u64).max(MOST_BATCHES as u64)
 }
 
 impl<'a> Sampler<'a> {
@@ -92,7 +97,7 @@ impl<'a> Sampler<'a> {
     fn advance(&mut self, clock: Clock) -> Result<()> {
         let Self { scorer, runners, proposals, batches, fillings, .. } = self;
         let snapshots = match self.gaps {
-            Some(_) => (120_000 / scorer.nodes()).clamp(600, 24_000),
+            Some(gaps) => (120_000 / scorer.nodes()).clamp(600, 24_000).min(gaps.most_statistics()),
             None => (400_000 / scorer.nodes()).clamp(2000, 32_000),
         };
         let extent = (self.length, (snapshots / runners.len()).max(16));
@@ -123,26 +128,28 @@ impl<'a> Sampler<'a> {
         self.runners.iter().map(|runner| runner.kept(self.batches.warm_up() as u64 * self.length)).collect()
     }
 
-    fn diagnosis(&self, arcs: &[ArcEstimate]) -> Diagnosis {
+    fn diagnosis(&self, arcs: &[ArcEstimate], patience: f64) -> Diagnosis {
         let steps = self.sweeps() * (self.scorer.nodes() * self.gaps.map_or(1, |gaps| gaps.graph_rounds() + 1)) as u64;
         Diagnosis {
             error: largest_error(arcs),
             r_hat: Some(r_hat(&score_traces(&self.kept()))),
-            is_long_enough: self.sweeps() >= LEAST_SWEEPS && (steps >= LEAST_STEPS || self.work() >= LEAST_WORK),
+            is_long_enough: self.sweeps() >= least_sweeps(patience)
+                && (steps >= LEAST_STEPS || self.work() >= patience * LEAST_WORK),
         }
     }
 
     /// Doubles the length of a batch, and renews any surrogate scores.
-    fn lengthen(&mut self) {
+    fn lengthen(&mut self) -> Result<()> {
         self.batches.merge_neighbours();
         self.length *= 2;
         if self.adaptation.is_rugged {
             self.batches.lengthen_warm_up();
         }
         if let Some(gaps) = self.gaps {
-            self.scorer = gaps.surrogate(&std::mem::take(&mut self.fillings)).into();
+            self.scorer = gaps.surrogate(&std::mem::take(&mut self.fillings))?;
             self.runners.iter_mut().for_each(|runner| runner.chain.registry.forget_scores());
         }
+        Ok(())
     }
 
     fn finish(mut self, starts: Vec<Vec<NodeSet>>, diagnosis: Diagnosis) -> Sampled<'a> {
@@ -171,11 +178,11 @@ pub(crate) fn run_chains<'a>(
         sampler.advance(clock)?;
         let (spent, is_full) = (sampler.work() / options.budget, sampler.batches.count == MOST_BATCHES);
         let must_stop = clock.expired() || (spent > 1.0 && sampler.sweeps() >= MOST_BATCHES as u64);
-        if !must_stop && sampler.sweeps() < LEAST_SWEEPS && !is_full {
+        if !must_stop && sampler.sweeps() < least_sweeps(options.patience) && !is_full {
             continue;
         }
         let arcs = sampler.batches.estimates(options.tolerance.min(0.01) / 4.0);
-        let diagnosis = sampler.diagnosis(&arcs);
+        let diagnosis = sampler.diagnosis(&arcs, options.patience);
         let progress = (options.tolerance / diagnosis.error).powi(2).min(0.99).max(spent);
         clock.monitor.progress("Sampling", if options.spend_all { 0.0 } else { progress });
         if is_full {
@@ -185,7 +192,7 @@ pub(crate) fn run_chains<'a>(
         if must_stop || is_done || (options.gives_up && sampler.adaptation.is_rugged) {
             return Ok(sampler.finish(starts, diagnosis));
         } else if is_full {
-            sampler.lengthen();
+            sampler.lengthen()?;
         }
         // A chain that has found something new may not leave it until that is listed.
         if is_full || diagnosis.error > SURPRISE * last_error.max(options.tolerance) {

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::family::Scorer;
 use crate::graph::{Cpdag, Family, NodeSet};
 use crate::math::{Random, stream};
-use crate::missing::MissingData;
+use crate::missing::{Augmentation, MissingData};
 use crate::monitor::Clock;
 use crate::structure::search::{Effort, Found, interactions, search};
 
@@ -18,6 +18,10 @@ const INTERACTION_WORK: (f64, f64) = (1e7, 6e8);
 
 /// A search of a much longer table starts from the result on this many of its rows.
 const THINNED_ROWS: usize = 16_000;
+
+/// The most rounds of imputing and searching, for one chain and for a search that they all share.
+const MOST_ROUNDS: usize = 9;
+const PILOT_ROUNDS: usize = 2;
 
 /// What the chains draw from.
 #[derive(Clone)]
@@ -44,24 +48,60 @@ pub(crate) fn starts<'a>(
     clock.monitor.progress("Searching for good networks", 0.0);
     let job = |index: usize| (given.get(index).map(Vec::as_slice), stream(seed, "search", index as u64));
     let jobs = (0..count).into_par_iter().with_max_len(1).map(job);
-    match target {
-        Target::Complete(scorer) => {
-            let (hints, thinned) = (hints(&**scorer, effort, clock), scorer.subsampled(THINNED_ROWS));
-            let start = |(given, mut random): (Option<&[NodeSet]>, Random)| {
-                let draft = |thinned| search(thinned, given, &hints, effort, &mut random, clock.share(0.3)).graph;
-                let rough = thinned.as_deref().map(draft);
-                let found = search(&**scorer, rough.as_deref().or(given), &hints, effort, &mut random, clock);
-                Start { found, completion: None }
+    let search_all = |scorer: &dyn Scorer, first: Option<&[NodeSet]>| {
+        let (hints, thinned) = (hints(scorer, effort, clock), scorer.subsampled(THINNED_ROWS));
+        let start = |(index, (given, mut random)): (usize, (Option<&[NodeSet]>, Random))| {
+            let given = given.or(first.filter(|_| index == 0));
+            let draft = |thinned| search(thinned, given, &hints, effort, &mut random, clock.share(0.3)).graph;
+            let rough = thinned.as_deref().map(draft);
+            Start {
+                found: search(scorer, rough.as_deref().or(given), &hints, effort, &mut random, clock),
+                completion: None,
+            }
+        };
+        jobs.clone().enumerate().map(start).collect::<Vec<_>>()
+    };
+    match *target {
+        Target::Complete(ref scorer) => Ok((scorer.clone(), search_all(&**scorer, None))),
+        Target::Incomplete(gaps) if gaps.shares_search() => {
+            let (_, mut random) = job(count);
+            let (graph, scorer) = pilot(gaps, given.first().map(Vec::as_slice), effort, &mut random, clock.share(0.5))?;
+            let complete = |(index, Start { found, .. }): (usize, Start)| {
+                let mut random = stream(seed, "first values", index as u64);
+                let mut values = gaps.augment(&found.graph, &mut random)?;
+                values.redraw(&found.graph, &mut random)?;
+                Ok(Start { found, completion: Some(Imputed { gaps, values }) })
             };
-            Ok((scorer.clone(), jobs.map(start).collect()))
+            let starts =
+                search_all(&*scorer, Some(&graph)).into_par_iter().enumerate().map(complete).collect::<Result<_>>()?;
+            Ok((scorer, starts))
         }
         Target::Incomplete(gaps) => {
-            let start = |(given, mut random)| alternate(*gaps, given, effort, &mut random, clock);
-            let mut starts: Vec<Start> = jobs.map(start).collect::<Result<_>>()?;
+            let start = |(given, mut random)| {
+                let (found, values) = alternate(gaps, given, effort, MOST_ROUNDS, &mut random, clock)?;
+                Ok(Start { found, completion: Some(Imputed { gaps, values }) })
+            };
+            let mut starts: Vec<Start> = jobs.clone().map(start).collect::<Result<_>>()?;
             let filling = |start: &mut Start| Some(start.completion.as_mut()?.values.filling(&start.found.graph));
-            Ok((gaps.surrogate(&Vec::from_iter(starts.iter_mut().filter_map(filling))).into(), starts))
+            Ok((gaps.surrogate(&Vec::from_iter(starts.iter_mut().filter_map(filling)))?, starts))
         }
     }
+}
+
+/// One short search on behalf of all the chains, and the surrogate scores that come of it.
+fn pilot<'a>(
+    gaps: &'a dyn MissingData,
+    given: Option<&[NodeSet]>,
+    effort: Effort,
+    random: &mut Random,
+    clock: Clock,
+) -> Result<(Vec<NodeSet>, Arc<dyn Scorer + 'a>)> {
+    let brief = Effort { patience: 0.0, interactions: 0.0, parities: 0.0, ..effort };
+    let (Found { graph, .. }, mut values) = alternate(gaps, given, brief, PILOT_ROUNDS, random, clock)?;
+    values.anchor_labels(&graph);
+    let filling = |_| (0..4).try_for_each(|_| values.redraw(&graph, random)).map(|()| values.filling(&graph));
+    let fillings = (0..gaps.surrogate_copies()).map(filling).collect::<Result<Vec<_>>>()?;
+    Ok((graph, gaps.surrogate(&fillings)?))
 }
 
 fn hints(scorer: &dyn Scorer, effort: Effort, clock: Clock) -> Vec<Family> {
@@ -76,25 +116,27 @@ fn alternate<'a>(
     gaps: &'a dyn MissingData,
     given: Option<&[NodeSet]>,
     effort: Effort,
+    most_rounds: usize,
     random: &mut Random,
     clock: Clock,
-) -> Result<Start<'a>> {
+) -> Result<(Found, Box<dyn Augmentation + 'a>)> {
     let mut graph = given.map_or_else(|| gaps.first_graph(), <[_]>::to_vec);
     let mut completion = gaps.augment(&graph, random)?;
     let emptiest = gaps.largest_share();
-    let rounds = 1 + (25.0 * emptiest.sqrt()).min(8.0) as usize;
+    let rounds = most_rounds.min(1 + (25.0 * emptiest.sqrt()) as usize);
     let work = effort.work / rounds as f64;
     let effort = Effort { patience: effort.patience / 2.0, work, stall: effort.stall / 2.0, ..effort };
     let mut known = Vec::new();
     for round in 1.. {
-        for _ in 0..2 + (20.0 * emptiest) as usize {
+        // A shared search starts from guesses that keep the strongest ties, which the first graph would undo.
+        for _ in 0..if round == 1 && gaps.shares_search() { 0 } else { 2 + (20.0 * emptiest) as usize } {
             completion.redraw(&graph, random)?;
             if clock.expired() {
                 break;
             }
         }
-        let scorer = gaps.scorer(&completion.filling(&graph));
-        if round == 1 {
+        let scorer = gaps.scorer(&completion.filling(&graph))?;
+        if round == 1 && effort.interactions > 0.0 {
             let brief = Effort { interactions: effort.interactions / 4.0, parities: effort.parities / 4.0, ..effort };
             known = hints(&*scorer, brief, clock);
         }
@@ -103,7 +145,7 @@ fn alternate<'a>(
         graph.clone_from(&found.graph);
         if settled || round == rounds || clock.expired() {
             completion.redraw(&graph, random)?;
-            return Ok(Start { found, completion: Some(Imputed { gaps, values: completion }) });
+            return Ok((found, completion));
         }
     }
     unreachable!("the last round returns")

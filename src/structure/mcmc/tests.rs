@@ -209,8 +209,8 @@ fn surprise_of_sweeps(case: &Case) -> f64 {
     let start = case.structure.required.clone();
     let mut completion = gaps.as_ref().map(|gaps| Imputed { gaps, values: gaps.augment(&start, &mut random).unwrap() });
     let scorer: &dyn Scorer = &*match &mut completion {
-        Some(Imputed { gaps, values }) => gaps.surrogate(&[values.filling(&start)]),
-        None => Box::new(TableScorer::new(case.data.rows.clone(), &case.structure, &case.likelihood)),
+        Some(Imputed { gaps, values }) => gaps.surrogate(&[values.filling(&start)]).unwrap(),
+        None => std::sync::Arc::new(TableScorer::new(case.data.rows.clone(), &case.structure, &case.likelihood)),
     };
     let (proposals, places): (_, FxHashMap<_, _>) = (patchy_proposals(scorer, &dags), dags.iter().zip(0..).collect());
     let (mut chain, mut counts) = (Chain::new(start, completion, random), vec![0; dags.len()]);
@@ -253,7 +253,7 @@ fn remembered_counts_follow_the_copies_of_a_row_with_two_gaps() {
     assert!(completion.rows.weights.iter().any(|&weight| weight > 1), "no row is shared out");
     for step in 0..2000 {
         completion.try_with_graph(&[step % 2], &graph, &[(1, parents.clone())], f64::NEG_INFINITY, &mut random);
-        assert_eq!(*completion.counts(1, &parents), Counts::of(&gaps.completed(&completion.rows), 1, &parents));
+        assert_eq!(*completion.counts(1, &parents), Counts::of(&gaps.with(&completion.rows), 1, &parents));
     }
 }
 

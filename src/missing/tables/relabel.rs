@@ -2,7 +2,6 @@
 
 use rand::RngExt;
 
-use super::Augmentation;
 use super::completion::Completion;
 use super::gaps::Unit;
 use super::labels::{Cells, Labels, Memberships, Reference};
@@ -10,6 +9,7 @@ use crate::family::Counts;
 use crate::graph::NodeSet;
 use crate::inference::FactorGraph;
 use crate::math::Random;
+use crate::missing::Augmentation;
 
 impl Completion<'_> {
     fn latent(&self) -> Vec<usize> {

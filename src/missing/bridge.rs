@@ -4,7 +4,7 @@
 use crate::math::{logistic, mean_and_variance, standard_error};
 
 /// The log constant and its standard error (Frühwirth-Schnatter 2004).
-pub(super) fn bridge(chains: &[Vec<f64>], proposed: &[f64]) -> (f64, f64) {
+pub(super) fn bridge_estimate(chains: &[Vec<f64>], proposed: &[f64]) -> (f64, f64) {
     let mut sorted = chains.concat();
     let middle = sorted.len() / 2;
     let mut log_constant = *sorted.select_nth_unstable_by(middle, f64::total_cmp).1;
@@ -39,7 +39,7 @@ mod tests {
         let mut ratios = |mean, sd| {
             Normal::new(mean, sd).unwrap().sample_iter(&mut random).take(20_000).map(ratio).collect::<Vec<_>>()
         };
-        let (estimate, error) = bridge(&[ratios(0.0, 1.0)], &ratios(0.5, 2.0));
+        let (estimate, error) = bridge_estimate(&[ratios(0.0, 1.0)], &ratios(0.5, 2.0));
         assert!(error < 0.01 && (estimate - std::f64::consts::TAU.sqrt().ln()).abs() < 3.0 * error);
     }
 }

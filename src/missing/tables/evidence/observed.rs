@@ -16,8 +16,8 @@ use crate::family::{Counts, Dirichlets, Likelihood};
 use crate::graph::NodeSet;
 use crate::inference::{Eliminator, FactorGraph, Piece, Solution, Splitter, Work};
 use crate::math::{Random, stream};
-use crate::missing::gaps::impossible_row;
-use crate::missing::labels::{Cells, Memberships};
+use crate::missing::tables::gaps::impossible_row;
+use crate::missing::tables::labels::{Cells, Memberships};
 
 /// Each cell is a dimension to integrate over, and every draw in warm-up holds them all.
 const MOST_CELLS: usize = 100_000;

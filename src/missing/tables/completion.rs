@@ -6,13 +6,14 @@ use rustc_hash::FxHashMap;
 
 use super::gaps::Gaps;
 use super::slots::{Places, Slot, TABLES_PER_RESCALING};
-use super::{Augmentation, MissingData, Statistics};
 use crate::data::Rows;
 use crate::error::Result;
 use crate::family::{Counts, Dirichlets, Scorer, TableScorer};
-use crate::graph::{Family, NodeSet, reached};
+use crate::graph::{Family, NodeSet};
 use crate::inference::Splitter;
 use crate::math::{Random, mix, normalise};
+use crate::missing::first_graph::first_graph;
+use crate::missing::{Augmentation, Filling, MissingData, Statistics};
 use crate::spec::StructurePrior;
 
 /// The most steps between two joint draws of a row's gaps.
@@ -168,11 +169,11 @@ impl Augmentation for Completion<'_> {
 
     fn statistics(&mut self, graph: &[NodeSet]) -> Statistics {
         let counts = |this: &mut Self, child: usize| Counts::clone(&this.counts(child, &graph[child]));
-        self.anchored(graph, |this| (0..graph.len()).map(|child| counts(this, child)).collect())
+        Statistics::Counts(self.anchored(graph, |this| (0..graph.len()).map(|child| counts(this, child)).collect()))
     }
 
-    fn filling(&mut self, graph: &[NodeSet]) -> Rows {
-        self.anchored(graph, |this| this.rows.clone())
+    fn filling(&mut self, graph: &[NodeSet]) -> Filling {
+        Filling { rows: self.anchored(graph, |this| this.rows.clone()), ..Filling::default() }
     }
 
     fn work(&self) -> u64 {
@@ -193,39 +194,25 @@ impl MissingData for Gaps<'_> {
         (self.slots.iter().map(Vec::len).sum::<usize>() / (40 * self.slots.len())).clamp(1, 6)
     }
 
-    /// The required arcs, and arcs from the latent variables to all the others that they may reach.
-    /// A latent variable that began with no children would be imputed as noise, and never gain any.
     fn first_graph(&self) -> Vec<NodeSet> {
-        let (variables, mut graph) = (&self.data.variables, self.structure.required.clone());
-        let has_children = |node: usize| self.structure.required.iter().any(|parents| parents.contains(node));
-        for latent in (0..graph.len()).filter(|&node| variables[node].latent && !has_children(node)) {
-            let ancestors = reached(graph.len(), |node| &graph[node], [latent]);
-            for child in (0..graph.len()).filter(|&child| !variables[child].latent && !ancestors[child]) {
-                // With the arc, an expert's prior might make some row impossible.
-                let is_plain = self.likelihood.prior.is_default(child);
-                if is_plain && self.structure.allows(child, &graph[child].toggled(latent)) {
-                    graph[child].insert(latent);
-                }
-            }
-        }
-        graph
+        first_graph(&self.data.variables, self.structure, &self.likelihood.prior)
     }
 
     fn augment(&self, graph: &[NodeSet], random: &mut Random) -> Result<Box<dyn Augmentation + '_>> {
         Ok(Box::new(Completion::new(self, graph, random)?))
     }
 
-    fn scorer(&self, filling: &Rows) -> Box<dyn Scorer + '_> {
-        Box::new(TableScorer::new(self.completed(filling), self.structure, self.likelihood))
+    fn scorer(&self, filling: &Filling) -> Result<Box<dyn Scorer + '_>> {
+        Ok(Box::new(TableScorer::new(self.with(&filling.rows), self.structure, self.likelihood)))
     }
 
-    fn surrogate(&self, fillings: &[Rows]) -> Box<dyn Scorer + '_> {
+    fn surrogate(&self, fillings: &[Filling]) -> Result<Arc<dyn Scorer + '_>> {
         let (copies, mut rows) = (self.surrogate.copies, self.complete.clone());
         rows.weights.iter_mut().for_each(|weight| *weight *= copies as u64);
         for copy in 0..copies {
             // With fewer copies than fillings, each unit of a copy comes from another filling.
-            let mut blend = fillings[0].clone();
-            for (unit, from) in self.units.iter().zip(fillings.iter().cycle().skip(copy)) {
+            let mut blend = fillings[0].rows.clone();
+            for (unit, Filling { rows: from, .. }) in self.units.iter().zip(fillings.iter().cycle().skip(copy)) {
                 let span = unit.rows.clone();
                 blend.weights[span.clone()].copy_from_slice(&from.weights[span.clone()]);
                 for (column, from) in blend.columns.iter_mut().zip(&from.columns) {
@@ -234,7 +221,19 @@ impl MissingData for Gaps<'_> {
             }
             rows.append(&blend);
         }
-        Box::new(TableScorer::new(rows.merged().into(), self.structure, &self.surrogate))
+        Ok(Arc::new(TableScorer::new(rows.merged().into(), self.structure, &self.surrogate)))
+    }
+
+    fn most_statistics(&self) -> usize {
+        usize::MAX
+    }
+
+    fn shares_search(&self) -> bool {
+        false
+    }
+
+    fn completed(&self, filling: &Filling) -> Option<Arc<Rows>> {
+        Some(self.with(&filling.rows))
     }
 
     fn surrogate_copies(&self) -> usize {

@@ -3,7 +3,6 @@
 //! Chains alternate a Gibbs step with an independent proposal from a mixture that is refitted
 //! during warm-up. The same draws and proposals then give a bridge estimate.
 
-mod bridge;
 mod logit_beta;
 mod observed;
 mod proposal;
@@ -18,9 +17,11 @@ use proposal::{Point, Proposal};
 use super::labels::{Cells, Labels, Reference};
 use crate::data::Dataset;
 use crate::error::Result;
-use crate::family::{Counts, Likelihood};
+use crate::family::Likelihood;
 use crate::graph::NodeSet;
-use crate::math::{BATCHES_PER_CHAIN, Diagnosis, Random, argmax, log_sum_exp, r_hat, stream};
+use crate::math::{BATCHES_PER_CHAIN, Random, argmax, log_sum_exp, r_hat, stream};
+use crate::missing::bridge::bridge_estimate;
+use crate::missing::{Estimate, GraphEvidence, Statistics};
 use crate::monitor::Clock;
 
 const CHAINS: usize = 8;
@@ -72,13 +73,11 @@ pub(crate) struct Evidence<'a> {
     traces: Vec<Trace>,
     /// Each with the number of its batch.
     imputed: Vec<(usize, Cells)>,
-    pub log_marginal_likelihood: f64,
-    pub error: f64,
-    pub r_hat: f64,
-    /// The steps of each chain since warm-up.
-    pub steps: usize,
-    /// Roughly the nanoseconds spent.
-    pub work: f64,
+    log_marginal_likelihood: f64,
+    error: f64,
+    r_hat: f64,
+    steps: usize,
+    work: f64,
 }
 
 impl<'a> Evidence<'a> {
@@ -112,119 +111,16 @@ impl<'a> Evidence<'a> {
         })
     }
 
-    /// Fixes the latent labels: as the priors prefer, then to agree with `reference`. Where that
-    /// is empty the commonest state comes first, and this model fills it in.
-    pub fn anchor(&mut self, reference: &mut Reference, clock: Clock) {
-        // Two chains are enough to show that a run which is out of time has not converged.
-        self.walkers.truncate(if clock.expired() { 2 } else { CHAINS });
-        let observed = &self.observed;
-        let fit = |walker: &mut Walker| {
-            let log_density = observed.set_tables(&walker.logits, &mut walker.scratch);
-            let (log_likelihood, counts) = observed.expected_counts(&mut walker.scratch);
-            Mode { height: log_likelihood + log_density, counts, tables: walker.scratch.tables.clone() }
-        };
-        let mut fits: Vec<Mode> = self.walkers.par_iter_mut().map(fit).collect();
-        let best = fits[argmax(fits.iter().map(|fit| fit.height))].clone();
-        let scratch = &mut self.walkers[0].scratch;
-        (self.pivot, scratch.tables) = (best.counts.clone(), best.tables.clone());
-        for (index, labels) in self.labels.iter().enumerate() {
-            let own = observed.memberships(labels.latent, &scratch.tables);
-            let reported = labels.reported(&scratch.tables, &observed.prior, &own, reference.get(index));
-            labels.relabel(&mut self.pivot, &reported);
-            labels.relabel(&mut scratch.tables, &reported);
-            reference.extend((index == reference.len()).then(|| observed.memberships(labels.latent, &scratch.tables)));
-        }
-        self.labels.retain(Labels::can_switch);
-        // A start far below the best is in a minor mode, and is replaced.
-        let floor = best.height - 15.0 - 2.0 * observed.dimension() as f64;
-        for (walker, fit) in self.walkers.iter_mut().zip(&mut fits) {
-            let Mode { mut counts, tables, .. } = if fit.height > floor { std::mem::take(fit) } else { best.clone() };
-            self.labels.iter().for_each(|labels| labels.relabel(&mut counts, &labels.nearest(&tables, &self.pivot)));
-            walker.logits =
-                observed.shapes(|cell| observed.base[cell] + counts[cell]).map(|(a, b)| (a / b).ln()).collect();
-        }
-    }
-
-    /// Roughly the nanoseconds of one step of every chain.
-    pub fn step_cost(&self) -> f64 {
-        CHAINS as f64 * (4.0 * self.observed.cost() + 2.0 * self.proposal.as_ref().map_or(0.0, Proposal::cost))
-    }
-
-    pub fn diagnosis(&self) -> Diagnosis {
-        Diagnosis { error: self.error, r_hat: (!self.is_closed()).then_some(self.r_hat), is_long_enough: true }
-    }
-
     /// Whether the marginal likelihood is known without sampling.
-    pub fn is_closed(&self) -> bool {
+    fn is_closed(&self) -> bool {
         self.observed.dimension() == 0
     }
 
-    /// Refits the proposal until it stops improving, or the model proves to be below `log_hopeless`.
-    pub fn warm_up(&mut self, log_hopeless: f64, clock: Clock) {
-        let dimension = self.observed.dimension();
-        let length = ((2e8 / self.step_cost()) as usize).clamp(40, 100 + 6 * dimension);
-        let (mut traces, mut rate_before) = (self.stage(length, true, clock), 0.0);
-        for refit in 0..MOST_REFITS {
-            let per_dropped = if refit == 0 { 3 } else { 8 };
-            let later = |trace: &mut Trace| trace.points.split_off(trace.points.len() / per_dropped);
-            self.proposal = Some(Proposal::fit(&Vec::from_iter(traces.iter_mut().flat_map(later))));
-            if clock.expired() {
-                return;
-            }
-            let before = self.log_marginal_likelihood;
-            traces = self.stage(length + refit * length / 4, true, clock);
-            self.estimate(&traces);
-            let rates = traces.iter().map(|trace| trace.accepted as f64 / trace.visited.len() as f64);
-            let (rate, shift) = (rates.sum::<f64>() / traces.len() as f64, self.log_marginal_likelihood - before);
-            let steady = shift.abs() < 3.0 * self.error && rate < 1.1 * rate_before && self.r_hat < 1.03;
-            let hopeless = refit > 0 && self.log_marginal_likelihood + 5.0 * self.error < log_hopeless;
-            if steady || hopeless || rate > 0.85 || clock.expired() || self.work > 3e9 {
-                break;
-            }
-            rate_before = rate;
-        }
-    }
-
-    /// Runs each chain for this many more steps, and updates the estimate.
-    pub fn extend(&mut self, steps: usize, clock: Clock) {
-        let mut fresh = self.stage(steps, false, clock);
-        // Thinning in order along the main axis keeps most of the precision of the full sample.
-        let mut draws = Vec::new();
-        for (chain, Trace { positions, imputed, .. }) in fresh.iter_mut().enumerate() {
-            let batch = |step: usize| chain * BATCHES_PER_CHAIN + step * BATCHES_PER_CHAIN / positions.len();
-            draws.extend(positions.iter().copied().zip((0..positions.len()).map(batch).zip(std::mem::take(imputed))));
-        }
-        draws.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let first = self.walkers[0].random.random_range(0..THINNING.min(draws.len()));
-        self.imputed.extend(draws.into_iter().skip(first).step_by(THINNING).map(|draw| draw.1));
-        let mut traces = std::mem::take(&mut self.traces);
-        traces.resize_with(fresh.len(), Trace::default);
-        for (trace, more) in traces.iter_mut().zip(fresh) {
-            trace.visited.extend(more.visited);
-            trace.proposed.extend(more.proposed);
-            trace.positions.extend(more.positions);
-            trace.log_multiplicities.extend(more.log_multiplicities);
-        }
-        self.estimate(&traces);
-        (self.steps, self.traces) = (traces[0].visited.len(), traces);
-    }
-
-    /// At most `most` draws of every family's completed counts, each with the number of its batch.
-    pub fn draws(&self, most: usize) -> impl Iterator<Item = (usize, Vec<Counts>)> {
-        let spaced = self.imputed.iter().step_by(self.imputed.len().div_ceil(most));
-        spaced.map(|(batch, imputed)| (*batch, self.observed.completed(imputed)))
-    }
-
-    /// Each chain's path along the direction in which the posterior varies most.
-    pub fn traces(&self) -> Vec<Vec<f64>> {
-        positions(&self.traces)
-    }
-
-    fn estimate(&mut self, traces: &[Trace]) {
+    fn bridge(&mut self, traces: &[Trace]) {
         let length = traces.iter().map(|trace| trace.visited.len()).min().unwrap_or(0);
         let visited: Vec<Vec<f64>> = traces.iter().map(|trace| trace.visited[..length].to_vec()).collect();
         let proposed: Vec<f64> = traces.iter().flat_map(|trace| trace.proposed.iter().copied()).collect();
-        let (log_constant, error) = bridge::bridge(&visited, &proposed);
+        let (log_constant, error) = bridge_estimate(&visited, &proposed);
         let multiplicities = traces.iter().flat_map(|trace| trace.log_multiplicities.iter().copied());
         let log_multiplicity = log_sum_exp(multiplicities.clone()) - (multiplicities.count() as f64).ln();
         self.log_marginal_likelihood = self.observed.log_closed + log_constant + log_multiplicity;
@@ -277,6 +173,105 @@ impl<'a> Evidence<'a> {
         let traces = walkers.par_iter_mut().map(walk).collect();
         self.walkers = walkers;
         traces
+    }
+}
+
+impl GraphEvidence for Evidence<'_> {
+    fn estimate(&self) -> Estimate {
+        let Self { log_marginal_likelihood, error, steps, work, .. } = *self;
+        Estimate { log_marginal_likelihood, error, r_hat: (!self.is_closed()).then_some(self.r_hat), steps, work }
+    }
+
+    fn anchor(&mut self, reference: &mut Reference, clock: Clock) {
+        // Two chains are enough to show that a run which is out of time has not converged.
+        self.walkers.truncate(if clock.expired() { 2 } else { CHAINS });
+        let observed = &self.observed;
+        let fit = |walker: &mut Walker| {
+            let log_density = observed.set_tables(&walker.logits, &mut walker.scratch);
+            let (log_likelihood, counts) = observed.expected_counts(&mut walker.scratch);
+            Mode { height: log_likelihood + log_density, counts, tables: walker.scratch.tables.clone() }
+        };
+        let mut fits: Vec<Mode> = self.walkers.par_iter_mut().map(fit).collect();
+        let best = fits[argmax(fits.iter().map(|fit| fit.height))].clone();
+        let scratch = &mut self.walkers[0].scratch;
+        (self.pivot, scratch.tables) = (best.counts.clone(), best.tables.clone());
+        for (index, labels) in self.labels.iter().enumerate() {
+            let own = observed.memberships(labels.latent, &scratch.tables);
+            let reported = labels.reported(&scratch.tables, &observed.prior, &own, reference.get(index));
+            labels.relabel(&mut self.pivot, &reported);
+            labels.relabel(&mut scratch.tables, &reported);
+            reference.extend((index == reference.len()).then(|| observed.memberships(labels.latent, &scratch.tables)));
+        }
+        self.labels.retain(Labels::can_switch);
+        // A start far below the best is in a minor mode, and is replaced.
+        let floor = best.height - 15.0 - 2.0 * observed.dimension() as f64;
+        for (walker, fit) in self.walkers.iter_mut().zip(&mut fits) {
+            let Mode { mut counts, tables, .. } = if fit.height > floor { std::mem::take(fit) } else { best.clone() };
+            self.labels.iter().for_each(|labels| labels.relabel(&mut counts, &labels.nearest(&tables, &self.pivot)));
+            walker.logits =
+                observed.shapes(|cell| observed.base[cell] + counts[cell]).map(|(a, b)| (a / b).ln()).collect();
+        }
+    }
+
+    fn step_cost(&self) -> f64 {
+        CHAINS as f64 * (4.0 * self.observed.cost() + 2.0 * self.proposal.as_ref().map_or(0.0, Proposal::cost))
+    }
+
+    fn warm_up(&mut self, log_hopeless: f64, clock: Clock) {
+        let dimension = self.observed.dimension();
+        let length = ((2e8 / self.step_cost()) as usize).clamp(40, 100 + 6 * dimension);
+        let (mut traces, mut rate_before) = (self.stage(length, true, clock), 0.0);
+        for refit in 0..MOST_REFITS {
+            let per_dropped = if refit == 0 { 3 } else { 8 };
+            let later = |trace: &mut Trace| trace.points.split_off(trace.points.len() / per_dropped);
+            self.proposal = Some(Proposal::fit(&Vec::from_iter(traces.iter_mut().flat_map(later))));
+            if clock.expired() {
+                return;
+            }
+            let before = self.log_marginal_likelihood;
+            traces = self.stage(length + refit * length / 4, true, clock);
+            self.bridge(&traces);
+            let rates = traces.iter().map(|trace| trace.accepted as f64 / trace.visited.len() as f64);
+            let (rate, shift) = (rates.sum::<f64>() / traces.len() as f64, self.log_marginal_likelihood - before);
+            let steady = shift.abs() < 3.0 * self.error && rate < 1.1 * rate_before && self.r_hat < 1.03;
+            let hopeless = refit > 0 && self.log_marginal_likelihood + 5.0 * self.error < log_hopeless;
+            if steady || hopeless || rate > 0.85 || clock.expired() || self.work > 3e9 {
+                break;
+            }
+            rate_before = rate;
+        }
+    }
+
+    fn extend(&mut self, steps: usize, clock: Clock) {
+        let mut fresh = self.stage(steps, false, clock);
+        // Thinning in order along the main axis keeps most of the precision of the full sample.
+        let mut draws = Vec::new();
+        for (chain, Trace { positions, imputed, .. }) in fresh.iter_mut().enumerate() {
+            let batch = |step: usize| chain * BATCHES_PER_CHAIN + step * BATCHES_PER_CHAIN / positions.len();
+            draws.extend(positions.iter().copied().zip((0..positions.len()).map(batch).zip(std::mem::take(imputed))));
+        }
+        draws.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let first = self.walkers[0].random.random_range(0..THINNING.min(draws.len()));
+        self.imputed.extend(draws.into_iter().skip(first).step_by(THINNING).map(|draw| draw.1));
+        let mut traces = std::mem::take(&mut self.traces);
+        traces.resize_with(fresh.len(), Trace::default);
+        for (trace, more) in traces.iter_mut().zip(fresh) {
+            trace.visited.extend(more.visited);
+            trace.proposed.extend(more.proposed);
+            trace.positions.extend(more.positions);
+            trace.log_multiplicities.extend(more.log_multiplicities);
+        }
+        self.bridge(&traces);
+        (self.steps, self.traces) = (traces[0].visited.len(), traces);
+    }
+
+    fn draws(&self, most: usize) -> Vec<(usize, Statistics)> {
+        let spaced = self.imputed.iter().step_by(self.imputed.len().div_ceil(most));
+        spaced.map(|(batch, imputed)| (*batch, Statistics::Counts(self.observed.completed(imputed)))).collect()
+    }
+
+    fn traces(&self) -> Vec<Vec<f64>> {
+        positions(&self.traces)
     }
 }
 

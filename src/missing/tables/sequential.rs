@@ -5,13 +5,13 @@
 use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
-use super::Augmentation;
 use super::completion::Completion;
 use super::slots::{Places, Slot, TABLES_PER_RESCALING};
 use crate::error::Result;
 use crate::family::Counts;
 use crate::graph::{Family, NodeSet};
 use crate::math::{Random, Wide, normalise};
+use crate::missing::Augmentation;
 
 /// The slots of one variable that a move redraws.
 struct Column {

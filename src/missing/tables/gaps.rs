@@ -142,7 +142,7 @@ impl<'a> Gaps<'a> {
     }
 
     /// The table under one filling of its gaps.
-    pub fn completed(&self, filling: &Rows) -> Arc<Rows> {
+    pub fn with(&self, filling: &Rows) -> Arc<Rows> {
         let mut rows = filling.clone();
         rows.append(&self.complete);
         rows.merged().into()
