@@ -90,14 +90,14 @@ pub enum Error {
     /// A question has no answer, such as one with impossible evidence.
     #[error("{0}")]
     Query(Problem),
-    /// The priors give a row of the table probability zero in every model.
-    #[error(
-        "the row with {cells} is impossible under every model; correct the row, or relax a probability fixed at 0 or 1"
-    )]
+    /// A row of the table has probability zero in every model.
+    #[error("the row with {cells} {cause}")]
     #[non_exhaustive]
     Impossible {
         /// The row's values, as `a=yes, b=no`.
         cells: String,
+        /// What is wrong with it, and the mend.
+        cause: &'static str,
         /// Its codes, by which a [`Table`](crate::Table) finds its line.
         states: Vec<u16>,
     },
@@ -149,6 +149,22 @@ impl Error {
     #[must_use]
     pub fn at(self, place: impl Display) -> Self {
         self.amended(|problem| problem.places.insert(0, place.to_string()))
+    }
+
+    pub(crate) fn impossible(cells: String, states: Vec<u16>) -> Self {
+        Self::Impossible {
+            cells,
+            cause: "is impossible under every model; correct the row, or relax a probability fixed at 0 or 1",
+            states,
+        }
+    }
+
+    /// Gives an impossible row another cause.
+    pub(crate) fn because(mut self, reason: &'static str) -> Self {
+        if let Self::Impossible { cause, .. } = &mut self {
+            *cause = reason;
+        }
+        self
     }
 
     pub(crate) fn about(self, setting: &'static str) -> Self {

@@ -60,7 +60,7 @@ mod spec;
 mod structure;
 
 pub use answers::{
-    Answer, AssessOptions, Assessment, CalibrationBin, Coefficient, Ensemble, Fit, FoldScore, Forecast,
+    Answer, AssessOptions, Assessment, CalibrationBin, Coefficient, Ensemble, Fit, FoldScore, Forecast, IfEffect,
     ImputationSummary, ImputeOptions, Misfit, NodeSummary, Outlier, PredictOptions, PredictionSummary, Predictive,
     Predictor, QueryOptions, Sensitivity, Shift, Standing, TargetScore, Unidentified, assess, impute,
 };
@@ -82,7 +82,7 @@ pub use posterior::{
 };
 pub use report::{Answers, Comparison, Format, Results, View, printable};
 pub use spec::{
-    ArcPrior, Belief, Candidate, CellLimit, ClassRange, GraphPrior, Knowledge, Method, NamedQuantity, Score, Settings,
-    TablePrior,
+    ArcPrior, Belief, Candidate, CellLimit, ClassRange, Effect, GraphPrior, Knowledge, Method, NamedQuantity,
+    PopulationPrior, Score, Settings, TablePrior,
 };
 pub use structure::MOST_EXACT_VARIABLES;

@@ -35,7 +35,7 @@ pub struct Answer {
     pub error: Option<f64>,
     /// The standard deviation, unless it is not finite.
     pub sd: Option<f64>,
-    /// The 2.5% point.
+    /// The 2.5% point. If that and the next are both no effect, they are those of [`Answer::if_effect`], extended to it.
     pub lower: f64,
     /// The 97.5% point.
     pub upper: f64,
@@ -43,6 +43,12 @@ pub struct Answer {
     pub above: Option<f64>,
     /// For a difference or a ratio, the probability that it is exactly 0 or 1.
     pub no_effect: Option<f64>,
+    /// For a difference or a ratio, its posterior given that there is an effect, unless there can be none.
+    pub if_effect: Option<IfEffect>,
+    /// In a table, each variable that had no state in the query, with its state in this row.
+    pub strata: Vec<(String, String)>,
+    /// The links whose direction the data leave open, and on which this answer turns.
+    pub open_links: Vec<(String, String)>,
     /// The part of the variance that is uncertainty within models.
     pub variance_within: Option<f64>,
     /// The part of the variance that is disagreement between models.
@@ -56,6 +62,30 @@ pub struct Answer {
     /// Points of the density as (value, height), leaving aside any probability of exactly no effect.
     pub density: Vec<(f64, f64)>,
     pub(crate) errors: Errors,
+}
+
+/// The posterior of a contrast given that there is an effect.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct IfEffect {
+    /// The 50% point.
+    pub median: f64,
+    /// The mean, unless it is not finite.
+    pub mean: Option<f64>,
+    /// The 2.5% point.
+    pub lower: f64,
+    /// The 97.5% point.
+    pub upper: f64,
+}
+
+impl Answer {
+    /// Where no effect is so probable that the interval is that one point, it takes in the interval given an effect.
+    pub(super) fn widened(self) -> Self {
+        let Some(IfEffect { lower, upper, .. }) = self.if_effect.filter(|_| self.lower == self.upper) else {
+            return self;
+        };
+        Self { lower: lower.min(self.lower), upper: upper.max(self.upper), ..self }
+    }
 }
 
 /// The Monte Carlo standard errors of an answer's other figures.

@@ -65,3 +65,14 @@ impl Shape {
         }
     }
 }
+
+/// The order below which the moments of these draws seem finite, by Hill's (1975) estimate from the largest.
+pub(super) fn tail_index(draws: impl Iterator<Item = f64>) -> f64 {
+    let mut sizes = Vec::from_iter(draws.map(f64::abs).filter(|&size| size > 0.0));
+    sizes.sort_by(|a, b| b.total_cmp(a));
+    let count = (sizes.len() as f64).sqrt() as usize;
+    if count < 4 {
+        return f64::INFINITY;
+    }
+    count as f64 / sizes[..count].iter().map(|size| (size / sizes[count]).ln()).sum::<f64>()
+}

@@ -273,7 +273,7 @@ impl Ensemble {
 
     /// Whether equivalent DAGs have the same posterior over distributions: BDeu with no expert's prior.
     pub(super) fn is_hyper_dirichlet(&self) -> bool {
-        self.run().is_some_and(|run| run.spec.priors[0].is_score_equivalent())
+        self.run().is_some_and(|run| run.spec.priors[0].is_score_equivalent() && run.collection.targets.is_empty())
             && !self.has_regressions()
             && !self.has(Form::Expert)
             && !self.has(Form::Pooled)

@@ -6,11 +6,13 @@ mod batch_plan;
 mod beta;
 mod component;
 mod density;
+mod effects;
 mod ensemble;
 mod fill;
 mod identify;
 mod imputations;
 mod node;
+mod population;
 mod predict;
 mod predictions;
 mod quantity;
@@ -18,10 +20,11 @@ mod query_plan;
 mod ranks;
 mod sampled;
 mod sampling_error;
+mod scores;
 mod simulate;
 mod summary;
 
-pub use answer::{Answer, QueryOptions, Standing};
+pub use answer::{Answer, IfEffect, QueryOptions, Standing};
 pub use assess::{
     AssessOptions, Assessment, CalibrationBin, Fit, FoldScore, Misfit, Outlier, Sensitivity, Shift, assess,
 };
@@ -31,7 +34,8 @@ pub(crate) use imputations::impute_rows;
 pub use imputations::{ImputationSummary, ImputeOptions, impute};
 pub use node::{Coefficient, NodeSummary};
 pub use predict::{Forecast, PredictOptions, Predictor};
+pub use predictions::PredictionSummary;
 pub(crate) use predictions::predict_rows;
-pub use predictions::{PredictionSummary, TargetScore};
 pub use sampled::Predictive;
+pub use scores::TargetScore;
 pub(crate) use simulate::Simulator;

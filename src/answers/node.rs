@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::ensemble::Ensemble;
 use crate::data::{Variable, VariableKind, find_variable};
 use crate::error::Result;
-use crate::family::{Case, Conditional, Encoding, Link, Local, Schema};
+use crate::family::{Case, Conditional, Link, Local, Schema};
 
 const DRAWS: usize = 4000;
 /// A parent or a form that is less probable is left out.
@@ -91,9 +91,7 @@ fn changes(schema: &Schema, node: usize) -> Vec<(String, f64, f64, f64)> {
             .map(|state| (format!("{name}={} vs {}", states[state], states[0]), 0.0, state as f64, 1.0))
             .collect();
     }
-    let Encoding { quartiles, donors, .. } = &schema.encodings[node];
-    let (first, last) = (donors[0][0], donors[donors.len() - 1][donors[donors.len() - 1].len() / 2]);
-    let (low, high) = if quartiles[0] < quartiles[2] { (quartiles[0], quartiles[2]) } else { (first, last) };
+    let [low, high] = schema.usual_contrast(node, 1);
     vec![(format!("{name} (per 1, from {} to {})", low as f32, high as f32), low, high, high - low)]
 }
 

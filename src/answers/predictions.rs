@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::predict::{Predictor, Worker};
 use super::sampled::Predictive;
+use super::scores::{ScoreSums, TargetScore};
 use crate::data::{Coder, Emit, Frame, MISSING, Memory, Place, RowSink, RowSource, TableOptions, Variable};
 use crate::error::Result;
 use crate::math::argmax;
@@ -15,22 +16,6 @@ use crate::math::argmax;
 const CHUNK: usize = 256;
 /// The columns that a thread's chunks may have in all. Several chunks even out the work.
 const COLUMNS_IN_HAND: usize = 2000;
-
-/// How well one target was predicted in the rows that give its value.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct TargetScore {
-    /// The target.
-    pub name: String,
-    /// The rows scored.
-    pub rows: f64,
-    /// The mean of −ln(probability of the true state).
-    pub log_loss: f64,
-    /// The share of rows whose most probable state is the true one.
-    pub accuracy: f64,
-    /// For a variable that is left whole, the root mean squared error. The figures above are then those of its bins.
-    pub rmse: Option<f64>,
-}
 
 /// What [`Predictor::predict_frame`] or [`write_predictions`](crate::write_predictions) did.
 #[derive(Clone, Debug, Default)]
@@ -68,8 +53,8 @@ fn refill(chunks: &mut [Chunk], stream: &mut dyn RowSource) -> Result<bool> {
     Ok(true)
 }
 
-/// A chunk's rows, and each target's sums of [weight, log loss, hits, squared error].
-type Predicted<Sink> = (Sink, Vec<[f64; 4]>);
+/// A chunk's rows, and each target's scores.
+type Predicted<Sink> = (Sink, Vec<ScoreSums>);
 
 struct Job<'a> {
     predictor: &'a Predictor,
@@ -103,7 +88,7 @@ impl Job<'_> {
 
     fn run<Sink: RowSink>(&self, chunk: &Chunk, (worker, memory): &mut (Worker, Memory)) -> Result<Predicted<Sink>> {
         let (variables, targets) = (self.predictor.variables(), &self.predictor.targets);
-        let (mut writer, mut sums) = (Sink::default(), vec![[0.0; 4]; targets.len()]);
+        let (mut writer, mut sums) = (Sink::default(), vec![ScoreSums::default(); targets.len()]);
         let (mut row, mut truths) = (vec![MISSING; variables.len()], Vec::new());
         for (place, record) in &chunk.records[..chunk.filled] {
             let weight = self.coder.read(record, *place, memory, &mut row)? as f64;
@@ -137,14 +122,13 @@ impl Job<'_> {
                         .flat_map(|&(lower, upper)| [lower, upper]);
                     ends.for_each(|end| writer.number(end.min(1.0)));
                 }
-                if let Some(probability) = probabilities.get(truth).filter(|_| weight > 0.0) {
-                    *sums = [
-                        sums[0] + weight,
-                        sums[1] - weight * probability.ln(),
-                        sums[2] + weight * f64::from(u8::from(predicted == truth)),
-                        sums[3]
-                            + number.map_or(0.0, |own| weight * (own.mean - memory.measured.values[target]).powi(2)),
-                    ];
+                if truth < probabilities.len() && weight > 0.0 {
+                    sums.add(
+                        probabilities,
+                        truth,
+                        number.map_or(0.0, |own| own.mean - memory.measured.values[target]),
+                        weight,
+                    );
                 }
             }
             writer.end_row();
@@ -191,11 +175,11 @@ pub(crate) fn predict_rows<Sink: RowSink>(
     };
     let chunks = threads * (COLUMNS_IN_HAND / stream.header().len().max(1)).clamp(1, 8);
     let [mut current, mut next] = [(); 2].map(|()| (0..chunks).map(|_| Chunk::default()).collect::<Vec<_>>());
-    let (mut totals, mut finished) = (vec![[0.0; 4]; predictor.targets.len()], Vec::new());
+    let (mut totals, mut finished) = (vec![ScoreSums::default(); predictor.targets.len()], Vec::new());
     let mut write = |finished: Vec<Result<Predicted<Sink>>>| {
         finished.into_iter().try_for_each(|result| {
             let (rows, sums) = result?;
-            totals.as_flattened_mut().iter_mut().zip(sums.as_flattened()).for_each(|(total, sum)| *total += sum);
+            totals.iter_mut().zip(sums).for_each(|(total, sums)| total.merge(sums));
             header.take().into_iter().chain([rows]).try_for_each(&mut *emit)
         })
     };
@@ -222,16 +206,8 @@ pub(crate) fn predict_rows<Sink: RowSink>(
     let lanes: Vec<_> =
         lanes.into_iter().map(|lane| lane.into_inner().unwrap_or_else(PoisonError::into_inner)).collect();
 
-    let score = |(&target, [rows, loss, hits, squares]): (&usize, [f64; 4])| {
-        (rows > 0.0).then(|| TargetScore {
-            name: variables[target].name.clone(),
-            rows,
-            log_loss: loss / rows,
-            accuracy: hits / rows,
-            rmse: variables[target].whole.then(|| (squares / rows).sqrt()),
-        })
-    };
-    summary.scores = predictor.targets.iter().zip(totals).filter_map(score).collect();
+    summary.scores =
+        predictor.targets.iter().zip(totals).filter_map(|(&target, sums)| sums.score(&variables[target])).collect();
     summary.unknown_cells = lanes.iter().map(|(_, memory)| memory.unknown_cells).sum();
     summary.inference_error =
         lanes.iter().map(|(worker, _)| worker.inference_error()).reduce(f64::max).filter(|&error| error > 0.0);

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::answer::{Answer, QueryOptions, Standing};
-use super::component::{Component, Shape, Share};
+use super::component::{Component, Shape, Share, tail_index};
 use super::ensemble::{Ensemble, Member};
 use super::query_plan::{QueryPlan, Value, is_possible, mutilated};
 use super::summary::summarise;
@@ -15,6 +15,7 @@ use crate::graph::reached;
 use crate::inference::{Eliminator, FactorGraph};
 use crate::math::stream;
 use crate::monitor::Deadline;
+use crate::posterior::POPULATION;
 use crate::spec::{Form, NamedQuantity, Query, Role};
 
 /// Roughly the nanoseconds that the default number of draws may take for one quantity.
@@ -24,6 +25,8 @@ const MOST_WORK: f64 = 4.0;
 /// How many times as long a regression takes to fill a table as a Dirichlet does.
 const REGRESSING: f64 = 10.0;
 const LEAST_MEMBERS: usize = 8;
+/// The graphs with an effect get at least this share of the draws.
+const LEAST_SHARE: f64 = 0.03;
 const LEAST_DRAWS: f64 = 16.0;
 /// Roughly the nanoseconds of summarising one draw, and of preparing one variable of one graph, with time to spare for the draws.
 const SUMMARISING: f64 = 1000.0;
@@ -41,6 +44,9 @@ impl Ensemble {
     pub fn query(&self, text: &str, options: &QueryOptions) -> Result<Vec<Answer>> {
         require(options.above.is_none_or(|above| !above.is_nan()), "above", "must be a number")?;
         require((1e-100..=1e100).contains(&options.scale), "scale", "must be a number from 1e-100 to 1e100")?;
+        if let Some(answer) = self.population(options).filter(|_| text.trim() == POPULATION) {
+            return Ok(vec![answer]);
+        }
         let query = Query::parse(text, self.variables())?;
         if query.is_causal() {
             self.directed().answer(text, &query, options)
@@ -49,7 +55,7 @@ impl Ensemble {
         }
     }
 
-    fn answer(&self, text: &str, query: &Query, options: &QueryOptions) -> Result<Vec<Answer>> {
+    pub(super) fn answer(&self, text: &str, query: &Query, options: &QueryOptions) -> Result<Vec<Answer>> {
         let (rows, is_sampled) = (query.rows(self.variables())?, self.needs_sampling() || query.goes_beyond_states());
         let draws = (options.draws * 4 / rows.len().max(4)).max(options.draws.min(2000)).max(100);
         // The rows of a table share the time, and the threads.
@@ -64,17 +70,29 @@ impl Ensemble {
                 || self.sampled_components(row, draws, work),
                 |panel| self.components(row, panel, draws, work),
             )?;
-            Ok(summarise(components, options, row, &self.sampling, self.seed).map(|answer| Answer {
+            let open_links = if query.is_causal() { self.open_links(&components) } else { Vec::new() };
+            let Some(mut answer) = summarise(components, options, row, &self.sampling, self.seed) else {
+                return Ok(None);
+            };
+            if answer.no_effect.is_some()
+                && answer.if_effect.is_none()
+                && let Some(spares) = self.spares(row)
+            {
+                answer.if_effect = spares.answer(text, row, options).ok().and_then(|answers| answers[0].if_effect);
+            }
+            Ok(Some(Answer {
                 name,
                 causal: query.is_causal(),
-                ..answer
+                strata: query.strata(row, self.variables()),
+                open_links,
+                ..answer.widened()
             }))
         };
         // In a table, the rows whose evidence cannot occur are left out.
         let answers = rows.par_iter().map(answer).collect::<Result<Vec<_>>>()?;
         let (rows, mut answers): (Vec<&Query>, Vec<Answer>) =
             rows.iter().zip(answers).filter_map(|(row, answer)| Some((row, answer?))).unzip();
-        if options.ranks && !is_sampled {
+        if options.ranks && !is_sampled && !query.has_odds() {
             let standings = self.standings(
                 &rows,
                 &answers.iter().map(|answer| answer.mean.unwrap_or(answer.median)).collect::<Vec<_>>(),
@@ -175,6 +193,10 @@ impl Ensemble {
         let cost: f64 = plans.iter().map(|(plan, members)| plan.cost() * weight(members)).sum();
         let cost = if self.has_regressions() { REGRESSING * cost } else { cost };
         let draws = (usual / cost).clamp(draws as f64 / 100.0, draws as f64).min((most / cost).max(LEAST_DRAWS));
+        // However improbable an effect is, its posterior needs draws.
+        let with_effect: f64 =
+            plans.iter().filter(|(plan, _)| plan.no_effect.is_none()).map(|(_, members)| weight(members)).sum();
+        let draws = draws * (LEAST_SHARE / with_effect).max(1.0);
         let is_hyper_dirichlet = self.is_hyper_dirichlet();
         let component = |(index, (plan, members)): (usize, (QueryPlan, Vec<Share>))| {
             let (weight, mut random, mut tables) =
@@ -201,7 +223,12 @@ impl Ensemble {
                         .collect(),
                 )
             };
-            let finite_moments = if plan.no_effect.is_some() { f64::INFINITY } else { plan.finite_moments(&tables) };
+            let finite_moments = match &shape {
+                Shape::NoEffect(_) => f64::INFINITY,
+                // A few draws say little of a tail, and weigh little.
+                Shape::Draws(draws) if query.has_odds() && draws.len() >= 1000 => tail_index(draws.iter().copied()),
+                _ => plan.finite_moments(&tables),
+            };
             Ok(Component { weight, members, shape, finite_moments, inference_error })
         };
         plans.into_par_iter().enumerate().map(component).collect()

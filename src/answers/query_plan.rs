@@ -27,7 +27,7 @@ struct Conditional {
 
 pub(super) struct QueryPlan {
     terms: Vec<Vec<Conditional>>,
-    contrast: Option<Contrast>,
+    query: Query,
     /// The member's tables that are needed, as (child, table's number).
     families: Vec<(usize, u32)>,
     pub key: u64,
@@ -129,12 +129,9 @@ impl QueryPlan {
         }
         families.sort_unstable();
         families.dedup();
-        let no_effect = query
-            .contrast
-            .filter(|_| keys[0] == keys[1])
-            .map(|contrast| f64::from(u8::from(contrast == Contrast::Ratio)));
+        let no_effect = query.no_effect().filter(|_| keys[0] == keys[1]);
         let key = if no_effect.is_some() { 0 } else { keys.iter().fold(1, |sum, &key| mix(sum ^ key)) };
-        Self { terms, contrast: query.contrast, families, key, no_effect }
+        Self { terms, query: Query { terms: Vec::new(), ..*query }, families, key, no_effect }
     }
 
     fn conditionals(&self) -> impl Iterator<Item = &Conditional> {
@@ -194,16 +191,15 @@ impl QueryPlan {
                 Value { value: product.value * factor.value, error: product.error.hypot(factor.error) }
             })
         };
-        let first = term(&self.terms[0]);
-        let Some((contrast, Value { value, error })) = self.contrast.map(|contrast| (contrast, term(&self.terms[1])))
-        else {
-            return first;
-        };
-        match contrast {
-            Contrast::Difference => Value { value: first.value - value, error: first.error.hypot(error) },
-            Contrast::Ratio => {
-                Value { value: first.value / value, error: first.error.hypot(error * first.value / value) / value }
-            }
+        let terms: SmallVec<[Value; 2]> = self.terms.iter().map(&mut term).collect();
+        let shifted =
+            |moved: usize| self.query.value(|own| terms[own].value + if own == moved { terms[own].error } else { 0.0 });
+        let value = self.query.value(|own| terms[own].value);
+        Value {
+            value,
+            error: (0..terms.len())
+                .filter(|&own| terms[own].error > 0.0)
+                .fold(0.0, |error, own| (shifted(own) - value).hypot(error)),
         }
     }
 
@@ -211,7 +207,7 @@ impl QueryPlan {
     /// answer: directly, or as the last of a nested run of tables that form one Dirichlet.
     pub fn beta(&self, tables: &Tables, is_hyper_dirichlet: bool) -> Option<(f64, f64)> {
         let [parts] = self.terms.as_slice() else { return None };
-        let [part] = parts.as_slice() else { return None };
+        let ([part], false) = (parts.as_slice(), self.query.has_odds()) else { return None };
         let mut families: Vec<(usize, usize)> =
             part.piece.families.iter().map(|&child| usize::from(child)).zip(part.offsets.iter().copied()).collect();
         families.sort_by_key(|&(child, _)| part.factors.axes(child).len());
@@ -251,7 +247,7 @@ impl QueryPlan {
                 .any(|part| part.factors.axes(*child).iter().any(|axis| usize::from(axis.node) == part.node))
                 && !cells.is_empty()
         };
-        match self.contrast {
+        match self.query.contrast {
             Some(Contrast::Ratio) => guards(1)
                 .filter(involves_outcome)
                 .filter(|guard| guards(0).all(|shared| shared != *guard))

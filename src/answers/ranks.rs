@@ -3,7 +3,7 @@
 use super::answer::Standing;
 use super::batch_plan::{BatchPlan, Results};
 use super::ensemble::Ensemble;
-use crate::data::MISSING;
+use crate::data::{Collection, MISSING};
 use crate::error::Result;
 use crate::inference::{FactorGraph, Splitter};
 use crate::spec::{Query, Role};
@@ -62,6 +62,7 @@ impl Ensemble {
         );
         let is_counted = !family.counts.cells.is_empty()
             && run.is_complete()
+            && run.collection == Collection::default()
             && family.parents == given.iter().map(|event| event.node).collect();
         let standing = |(stratum, rank): (usize, usize)| {
             let mut own: Vec<usize> = by_draw.iter().map(|ranks| ranks[stratum]).collect();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::answer::{Answer, Errors, QueryOptions};
+use super::answer::{Answer, Errors, IfEffect, QueryOptions};
 use super::beta;
 use super::component::{Component, Shape};
 use super::sampling_error::Sampling;
@@ -238,6 +238,16 @@ pub(super) fn summarise(
             .above
             .map(|threshold| average(&|component, _| component.shape.above(threshold / scale)).min(1.0)),
         no_effect: contrast.map(|_| average(&|component, _| f64::from(u8::from(!has_effect(&component)))).min(1.0)),
+        if_effect: effects.as_ref().map(|effects| {
+            let [lower, median, upper] = [0.025, 0.5, 0.975].map(|level| scale * effects.quantile(level));
+            let total = average(&|component, [mean, ..]| if has_effect(&component) { mean } else { 0.0 });
+            IfEffect {
+                median,
+                mean: Some(scale * total / effects.total()).filter(|mean| order > 1.0 && mean.is_finite()),
+                lower,
+                upper,
+            }
+        }),
         variance_within: second(variance.max(0.0) - between),
         variance_between: second(between),
         inference_error: Some(average(&|component, _| component.inference_error) * scale).filter(|&error| error > 0.0),

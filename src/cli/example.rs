@@ -12,6 +12,8 @@ macro_rules! bundled {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Name {
+    /// A simulated cohort of 2,000 people, for an adjusted effect
+    Cohort,
     /// Risk factors in 1,841 car workers
     Coronary,
     /// The prevalence of Down's syndrome, with a latent variable and expert priors
@@ -20,6 +22,8 @@ enum Name {
     Hospitals,
     /// Births in Paris, 1745-70
     Laplace,
+    /// Spina bifida cases on three lists, and how many they all missed
+    SpinaBifida,
 }
 
 /// Write out a bundled table and its study, to have something to try
@@ -35,6 +39,8 @@ pub struct Example {
 impl Example {
     pub fn run(self) -> Result<()> {
         let (files, flags): (&[(&str, &str)], _) = match self.name {
+            Name::Cohort => (bundled!("cohort.csv"), " --effect 'statin->event' --adjust age,sex,smoker,cholesterol"),
+            Name::SpinaBifida => (bundled!("spina-bifida.csv", "spina-bifida.toml"), " --study spina-bifida.toml"),
             Name::Coronary => (bundled!("coronary.csv"), ""),
             Name::Downs => (bundled!("downs.csv", "downs.toml", "downs-search.toml"), " --study downs.toml"),
             Name::Hospitals => {

@@ -90,6 +90,12 @@ pub struct TableFlags {
     /// Kinds of columns, as 'a,b=category', or ordinal, measurement or count; or an ordinal's states, as 'a=low<mid<high'
     #[arg(long = "type", value_name = "COLUMNS=KIND", help_heading = "Table")]
     types: Vec<String>,
+    /// The column of sampling weights, which may be fractional
+    #[arg(long, value_name = "COLUMN", help_heading = "Table")]
+    weights: Option<String>,
+    /// The column whose cells name the variables that were set in each row, as 'a;b'
+    #[arg(long, value_name = "COLUMN", help_heading = "Table")]
+    intervened: Option<String>,
     /// Categories in which a blank cell is a state of its own, and not missing at random
     #[arg(long, value_name = "A,B", help_heading = "Table")]
     blank_as_state: Vec<String>,
@@ -112,6 +118,8 @@ impl TableFlags {
         self.file.apply(&mut study.table);
         replace_list(&mut study.table.keep, self.keep);
         replace_list(&mut study.table.blank_as_state, self.blank_as_state);
+        replace(&mut study.table.weights, self.weights.map(Some));
+        replace(&mut study.table.intervened, self.intervened.map(Some));
         study.table.bins.extend(self.bins);
         study.table.types.extend(self.types);
         study.table.exposures.extend(self.exposure);
@@ -161,7 +169,22 @@ pub struct Threads {
 pub struct LearnFlags {
     #[command(flatten)]
     model: ModelFlags,
-    /// Arcs that every graph has, as 'a->b, b->c'
+    /// Estimate the effect of one variable on another, as 'x->y'. Columns that are not named are left out
+    #[arg(long, value_name = "X->Y", help_heading = "Effect")]
+    effect: Option<String>,
+    /// The variables to adjust the effect for
+    #[arg(long, value_name = "A,B", help_heading = "Effect")]
+    adjust: Vec<String>,
+    /// Also give the effect within each state of these variables
+    #[arg(long, value_name = "A,B", help_heading = "Effect")]
+    by: Vec<String>,
+    /// The exposure's values to compare, as 'high vs low' [default: each state with the first, or the quartiles]
+    #[arg(long, value_name = "B vs A", allow_hyphen_values = true, help_heading = "Effect")]
+    contrast: Option<String>,
+    /// The rows are the people found on at least one of these lists; estimate how many there are in all
+    #[arg(long, value_name = "A,B,C", help_heading = "Knowledge")]
+    lists: Vec<String>,
+    /// Arcs that every graph has, as 'a->b, b->c', 'a,b->c' or '*->c'
     #[arg(long, value_name = "ARCS", help_heading = "Knowledge")]
     require: Vec<String>,
     /// Arcs that no graph has: 'a->b' this way, 'a--b' either way
@@ -206,6 +229,14 @@ impl LearnFlags {
         replace_list(&mut settings.knowledge.forbid, self.forbid);
         replace_list(&mut settings.knowledge.tiers, self.tiers);
         replace_list(&mut settings.knowledge.outcomes, self.outcome);
+        if self.effect.is_some() || self.contrast.is_some() || !self.adjust.is_empty() || !self.by.is_empty() {
+            let effect = settings.knowledge.effect.get_or_insert_default();
+            replace(&mut effect.arc, self.effect);
+            replace_list(&mut effect.adjust, self.adjust);
+            replace_list(&mut effect.by, self.by);
+            replace(&mut effect.contrast, self.contrast.map(Some));
+        }
+        replace_list(&mut settings.lists, self.lists);
         replace(&mut settings.naive_bayes, self.naive_bayes.map(Some));
         replace(&mut settings.classes, self.classes.map(Some));
         replace(&mut settings.method, self.method);

@@ -60,7 +60,10 @@ fn report(summary: &PredictionSummary) {
     for score in &summary.scores {
         let of_states = || format!("log loss {:.4} and accuracy {:.4}", score.log_loss, score.accuracy);
         let figures = score.rmse.map_or_else(of_states, |rmse| format!("root mean squared error {}", rmse as f32));
-        notice(&format!("{}: {figures} on the {} rows that give it.", score.name, score.rows));
+        let auc = score.auc.map(|auc| format!(", and the AUC {auc:.4}")).unwrap_or_default();
+        let more =
+            if score.rmse.is_some() { String::new() } else { format!(" The Brier score is {:.4}{auc}.", score.brier) };
+        notice(&format!("{}: {figures} on the {} rows that give it.{more}", score.name, score.rows));
     }
 }
 

@@ -12,6 +12,8 @@ const EXAMPLES: &str = "Examples:
   manydags query table.run 'P(y=yes | x=1, do(z=no))' --above 0.5
   manydags query table.run 'P(y=yes | do(x=1)) / P(y=yes | do(x=0))'
   manydags query table.run 'E(weight | do(x=1), age>=65) - E(weight | do(x=0), age>=65)'
+  manydags query table.run 'odds(y=yes | x in (a, b)) / odds(y=yes | x=c)'
+  manydags query table.run --effects-on y
   manydags query table.run 'P(y | x)'";
 
 /// Give the posterior of a probability or a mean, or of the difference or ratio of two
@@ -21,7 +23,11 @@ pub struct Query {
     /// A file saved by `learn -o`, or a network file
     run: PathBuf,
     /// A query, or the name of a study's quantity. A variable without a state gives a table
-    query: String,
+    #[arg(required_unless_present = "effects_on")]
+    query: Option<String>,
+    /// Instead, give the total effect of every other variable on this one
+    #[arg(long, value_name = "Y", conflicts_with = "query")]
+    effects_on: Option<String>,
     /// Also give the probability that the quantity exceeds this
     #[arg(long, value_name = "T", allow_negative_numbers = true)]
     above: Option<f64>,
@@ -45,13 +51,11 @@ impl Query {
         let screen = Files::reading([&self.run]).screen()?;
         let (options, format) =
             (QueryOptions { above: self.above, scale: self.scale, ..QueryOptions::default() }, self.format.or(None));
-        let answers = Answers::new(
-            &Saved::read(self.run)?,
-            &self.query,
-            &self.selection.over(Selection::default()),
-            &options,
-            self.seed,
-        )?;
+        let (saved, selection) = (Saved::read(self.run)?, self.selection.over(Selection::default()));
+        let answers = match self.effects_on {
+            Some(outcome) => Answers::effects_on(&saved, &outcome, &selection, &options, self.seed)?,
+            None => Answers::new(&saved, &self.query.unwrap_or_default(), &selection, &options, self.seed)?,
+        };
         answers.notes.iter().filter(|_| matches!(format, Format::Csv | Format::Latex)).for_each(|note| notice(note));
         write(screen, &answers.to_format(format))
     }

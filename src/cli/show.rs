@@ -28,7 +28,11 @@ pub fn print_results(run: &Run, view: &View, format: Format, screen: Output) -> 
     if let Some(warning) = run.posterior.warning().filter(|_| !matches!(format, Format::Text | Format::Markdown)) {
         notice(&warning);
     }
-    let top = view.top.or((format == Format::Text).then_some(10));
+    let top = view.top.or((format == Format::Text).then_some(if run.posterior.settings().knowledge.effect.is_some() {
+        1
+    } else {
+        10
+    }));
     let results = Results::new(run, &View { top, ..view.clone() })?;
     results.notes.iter().filter(|_| matches!(format, Format::Csv | Format::Latex)).for_each(|note| notice(note));
     write(screen, &results.to_format(format))

@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::cases::Cases;
+use super::collection::Collection;
 use super::gap::{GAP, MISSING, state_value};
 use super::rows::{Rows, check_total};
 use super::variable::{Variable, arities, display_order, in_display_order};
 use crate::error::Result;
+use crate::graph::NodeSet;
 
 /// A table, ready to learn from.
 ///
@@ -19,6 +21,11 @@ pub struct Dataset {
     pub(crate) rows: Arc<Rows>,
     /// Only if some variable is left whole.
     cases: Option<Arc<Cases>>,
+    pub(crate) collection: Collection,
+    /// With sampling weights, the plain numbers of rows and of missing cells.
+    pub(super) unweighted: Option<[u64; 2]>,
+    /// For each variable that was set in some rows, the table without those. Variables that were always set together share one.
+    pub(crate) unset: Vec<(NodeSet, Dataset)>,
 }
 
 fn put_in_order(variables: &mut [Variable], weights: &[u64]) -> Result<()> {
@@ -57,7 +64,14 @@ impl Dataset {
 
     /// Rows of variables that are already in order.
     pub(crate) fn of_rows(variables: &[Variable], rows: Rows) -> Self {
-        Self { variables: variables.iter().map(Variable::in_bins).collect(), rows: rows.into(), cases: None }
+        Self {
+            variables: variables.iter().map(Variable::in_bins).collect(),
+            rows: rows.into(),
+            cases: None,
+            collection: Collection::default(),
+            unweighted: None,
+            unset: Vec::new(),
+        }
     }
 
     /// The same for values, with these weights.
@@ -69,6 +83,9 @@ impl Dataset {
             variables: variables.to_vec(),
             rows,
             cases: variables.iter().any(|variable| variable.whole).then(|| cases.into()),
+            collection: Collection::default(),
+            unweighted: None,
+            unset: Vec::new(),
         }
     }
 
@@ -100,20 +117,37 @@ impl Dataset {
 
     /// The number of rows, with their counts summed.
     pub fn row_count(&self) -> u64 {
-        self.rows.total()
+        self.unweighted.map_or_else(|| self.rows.total(), |[rows, _]| rows)
     }
 
     /// The number of missing cells, not counting latent variables.
     pub fn missing_cells(&self) -> u64 {
-        (0..self.variables.len())
-            .filter(|&variable| !self.variables[variable].latent)
-            .map(|variable| self.rows.missing_in(variable))
-            .sum()
+        let observed = (0..self.variables.len()).filter(|&variable| !self.variables[variable].latent);
+        self.unweighted
+            .map_or_else(|| observed.map(|variable| self.rows.missing_in(variable)).sum(), |[_, cells]| cells)
     }
 
     /// The rows as numbers.
     pub(crate) fn cases(&self) -> Arc<Cases> {
         self.cases.clone().unwrap_or_else(|| Cases::of_rows(&self.rows).into())
+    }
+
+    /// This table, and then those without the rows in which some variables were set.
+    pub(crate) fn tables(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.unset.iter().map(|(_, own)| own))
+    }
+
+    /// The place among [`Dataset::tables`] of the one that a child's families are weighed on.
+    pub(crate) fn place_of(&self, child: usize) -> usize {
+        self.unset.iter().position(|(nodes, _)| nodes.contains(child)).map_or(0, |place| place + 1)
+    }
+
+    pub(crate) fn rows_of(&self, child: usize) -> &Arc<Rows> {
+        &self.tables().nth(self.place_of(child)).unwrap_or(self).rows
+    }
+
+    pub(crate) fn observed_only(&self) -> bool {
+        self.variables.iter().all(|variable| !variable.latent)
     }
 
     /// The count of each distinct row.
@@ -132,7 +166,7 @@ impl Dataset {
     }
 
     /// The table with the chosen variables cut into their bins.
-    pub(crate) fn binning(&self, is_chosen: impl Fn(&Variable) -> bool) -> Result<Self> {
+    pub(crate) fn binning(&self, is_chosen: &dyn Fn(&Variable) -> bool) -> Result<Self> {
         let chosen = Vec::from_iter(
             (0..self.variables.len()).filter(|&node| self.variables[node].whole && is_chosen(&self.variables[node])),
         );
@@ -143,11 +177,22 @@ impl Dataset {
             cases.columns[node].iter_mut().for_each(|value| *value = state_value(variables[node].code(*value) as u16));
             variables[node].whole = false;
         }
-        Ok(Self::of_cases(&variables, &cases, &cases.weights))
+        let unset = self
+            .unset
+            .iter()
+            .map(|(nodes, own)| Ok((nodes.clone(), own.binning(is_chosen)?)))
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            collection: self.collection.clone(),
+            unweighted: self.unweighted,
+            unset,
+            ..Self::of_cases(&variables, &cases, &cases.weights)
+        })
     }
 
     /// The table with one more variable, which is never observed.
     pub(crate) fn with_latent(&self, latent: Variable) -> Result<Self> {
+        self.collection.check_plain("a latent class")?;
         let order = display_order(&self.variables);
         let variables = self.variables().into_iter().cloned().chain([Variable { latent: true, ..latent }]).collect();
         if let Some(cases) = &self.cases {

@@ -18,6 +18,10 @@ pub enum Kind {
     Exposure,
     /// How many times each row occurs.
     Count,
+    /// Sampling weights.
+    Weight,
+    /// The variables that were set in each row.
+    Intervened,
     /// A name or number for each row.
     Identifier,
     /// Prose, or labels that hardly repeat.
@@ -43,6 +47,8 @@ impl Kind {
             Self::Events => "a count",
             Self::Exposure => "an exposure",
             Self::Count => "the count",
+            Self::Weight => "the weight",
+            Self::Intervened => "the intervention",
             Self::Identifier => "an identifier",
             Self::Text => "free text",
             Self::Date => "a date",

@@ -46,6 +46,16 @@ pub(crate) fn find_name<'a>(wanted: &str, names: impl Iterator<Item = &'a str> +
     })
 }
 
+/// Whether a text has a name among its words, spelt as [`find_name`] allows.
+pub(super) fn mentions(text: &str, name: &str) -> bool {
+    let (text, name) = (name_key(text), name_key(name));
+    let is_edge = |next: Option<char>| next.is_none_or(|letter| !letter.is_alphanumeric());
+    text.match_indices(&name).any(|(start, _)| {
+        is_edge(text[..start].trim_end().chars().next_back())
+            && is_edge(text[start + name.len()..].trim_start().chars().next())
+    })
+}
+
 /// The end of a message about an unknown name: the nearest known one, and the choices if few.
 pub(crate) fn suggestion<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> String {
     const MOST_LISTED: usize = 12;

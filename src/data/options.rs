@@ -80,12 +80,18 @@ impl Conventions {
 pub struct TableOptions {
     /// The column that says how many times each row occurs.
     pub count_column: Option<String>,
+    /// The column of sampling weights. Answers then describe the population, with the uncertainty of the effective sample size.
+    pub weights: Option<String>,
+    /// The column whose cells name the variables that were set in each row, with `;` between them.
+    pub intervened: Option<String>,
     /// For new rows, what holds where nothing else here is set; see [`Run::table_options`](crate::Run::table_options).
     pub usual: Conventions,
     /// Columns to leave out. An entry may be a list with commas.
     pub drop: Vec<String>,
     /// Columns to use although they look like identifiers, text, dates, constants or counts.
     pub keep: Vec<String>,
+    /// If there are any, a column is left out unless one of these texts or another option names it.
+    pub only_mentioned_in: Vec<String>,
     /// Whether the first row names the columns. Without a header they are V1, V2 and so on.
     pub header: Option<bool>,
     /// One character, or `tab`.

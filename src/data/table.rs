@@ -10,15 +10,16 @@ use super::frame::Frame;
 use super::gap::{GAP, MISSING, is_gap, state_value};
 use super::kinds::{Reading, Wishes};
 use super::missingness::notes_on_gaps;
-use super::names::{find_name, quoted_list};
+use super::names::{find_name, mentions, quoted_list};
 use super::numbers::Decimal;
 use super::options::{Bins, TableOptions, named};
 use super::raw::{Coding, Raw, RawColumn};
 use super::records::{RowSource, column_name};
+use super::survey::{add_experiments, sampling_weights};
 use super::types::{Declared, declared, exposure};
 use super::variable::{Variable, VariableKind, find_variable, in_display_order};
 use super::{kinds, weights};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Setting};
 
 /// A table from files or from a [`Frame`]: its cells as typed, and the variables made from them.
 pub struct Table {
@@ -72,6 +73,9 @@ fn wishes<'a>(options: &'a TableOptions, names: &[String], doubts_points: bool) 
         }
         (wishes[denominator].is_exposure, wishes[denominator].drop) = (true, false);
     }
+    for (own, name) in wishes.iter_mut().zip(names).filter(|_| !options.only_mentioned_in.is_empty()) {
+        own.drop |= own.is_free() && !options.only_mentioned_in.iter().any(|text| mentions(text, name));
+    }
     Ok(wishes)
 }
 
@@ -90,7 +94,9 @@ fn weigh(
         let name = column_name((column, &raw.columns[column].name));
         let error = fault!(Input, "'{name}' looks like a count of each row").at(&raw.files[0]);
         let error = error.remedy("count_column", format!("'{name}' if it is"));
-        return Err(error.remedy("keep", format!("'{name}' if it is a variable")));
+        return Err(error
+            .remedy("keep", format!("'{name}' if it is a variable"))
+            .remedy("weights", format!("'{name}' if it holds sampling weights")));
     }
     weights::check_totals(raw, &weights, count_column.is_some(), |column| wishes[column].is_free())?;
     if weights.iter().all(|&weight| weight == 0) {
@@ -123,11 +129,12 @@ fn add_latent(options: &TableOptions, variables: &mut Vec<Variable>, columns: &m
 /// The rows as states or, if some variable is left whole, as values.
 fn code(
     raw: &Raw,
-    variables: Vec<Variable>,
+    variables: &[Variable],
     codings: &[Coding],
-    mut exposures: Vec<Vec<f64>>,
+    exposures: &[Vec<f64>],
     weights: &[u64],
 ) -> Result<Dataset> {
+    let (variables, mut exposures) = (variables.to_vec(), exposures.to_vec());
     if variables.iter().any(|variable| variable.whole) {
         let values = |(variable, Coding { column, states, values }): (&Variable, &Coding)| match variable.whole {
             true => raw.columns[*column].mapped(values),
@@ -158,14 +165,30 @@ impl Table {
     ) -> Result<Self> {
         let in_file = |error: Error| error.at(&raw.files[0]);
         let names: Vec<String> = raw.columns.iter().map(|column| &column.name).enumerate().map(column_name).collect();
-        let wishes = wishes(options, &names, doubts_points).map_err(in_file)?;
-        let count_column = named(&options.count_column, &names, "count_column").map_err(in_file)?.first().copied();
-        let (weights, count_decimal) = weigh(&raw, count_column, &wishes, &mut notes)?;
+        let mut wishes = wishes(options, &names, doubts_points).map_err(in_file)?;
+        let only = |name: &Option<String>, setting| {
+            named(name, &names, setting).map(|columns| columns.first().copied()).map_err(in_file)
+        };
+        let (weight_column, intervened) =
+            (only(&options.weights, "weights")?, only(&options.intervened, "intervened")?);
+        weight_column.iter().chain(&intervened).for_each(|&column| wishes[column].keep = true);
+        let count_column = only(&options.count_column, "count_column")?;
+        let (mut weights, count_decimal) = weigh(&raw, count_column, &wishes, &mut notes)?;
+        let sampled = weight_column
+            .map(|column| sampling_weights(&raw, &raw.columns[column], &weights, options.decimal))
+            .transpose()?;
+        // A row with no weight says nothing of the population.
+
+        sampled.iter().for_each(|(fine, _)| {
+            weights.iter_mut().zip(fine).for_each(|(count, &fine)| *count *= u64::from(fine > 0))
+        });
         let read = |(index, column): (usize, &RawColumn)| {
             let is_unique = column.cells.len() + raw.blank.len() >= raw.rows;
             let skipped = |kind| Ok(Reading::new(kind, column.cells.len(), None));
             match index {
                 _ if count_column == Some(index) => skipped(Kind::Count),
+                _ if weight_column == Some(index) => skipped(Kind::Weight),
+                _ if intervened == Some(index) => skipped(Kind::Intervened),
                 _ if wishes[index].drop => skipped(Kind::Dropped),
                 0 if column.name.is_empty() && wishes[0].is_free() && is_unique => skipped(Kind::Identifier),
                 _ => kinds::read(column, &names[index], &weights, &wishes[index])
@@ -177,7 +200,7 @@ impl Table {
 
         let exposure_of =
             |column: usize| wishes[column].exposure.map(|own| raw.columns[own].mapped(&readings[own].values));
-        let denominators = (0..names.len())
+        let denominators: Vec<Vec<f64>> = (0..names.len())
             .filter(|&column| readings[column].variable.is_some())
             .map(|column| exposure_of(column).unwrap_or_default())
             .collect();
@@ -202,7 +225,25 @@ impl Table {
             variables.extend(variable);
         }
         add_latent(options, &mut variables, &mut columns).map_err(in_file)?;
-        let dataset = code(&raw, variables, &codings, denominators, &weights).map_err(in_file)?;
+        let table_of = |weights: &[u64]| code(&raw, &variables, &codings, &denominators, weights).map_err(in_file);
+        let mut dataset = table_of(&weights)?;
+        if let Some((fine, effective_rows)) = sampled {
+            dataset = table_of(&fine)?.weighted(effective_rows, dataset.row_count(), dataset.missing_cells());
+            notes.push(format!("The weights give an effective sample of {effective_rows:.0}."));
+        }
+        if let Some(column) = intervened {
+            add_experiments(&mut dataset, &raw, &raw.columns[column], &weights, table_of)?;
+        }
+        let is_weight =
+            |column: &usize| weights::looks_like_weights(&raw.columns[*column], &weights, dataset.weights().len());
+        let doubt = |column: usize| {
+            format!(
+                "'{}' looks like sampling weights, which as counts would make every interval far too narrow; if so, use {}.",
+                names[column],
+                Setting("weights")
+            )
+        };
+        notes.splice(0..0, count_column.filter(is_weight).map(doubt));
         let TableOptions { separator, encoding, sheet, .. } = options.clone();
         let dialect = Dialect { separator, encoding, has_header: Some(has_header), sheet, count_decimal };
         let (files, rows, missing_cells) = (raw.files.clone(), dataset.row_count(), dataset.missing_cells());
@@ -247,7 +288,7 @@ impl Table {
             raw.columns.iter().enumerate().map(describe).collect(),
             in_display_order(variables).into_iter().filter(|own| !own.latent),
         );
-        let dataset = code(&raw, observed.cloned().collect(), &codings, Vec::new(), &weights)?;
+        let dataset = code(&raw, &Vec::from_iter(observed.cloned()), &codings, &[], &weights)?;
         let dialect =
             Dialect { has_header: Some(options.usual.dialect.has_header != Some(false)), ..Dialect::default() };
         let description = Description {
@@ -263,7 +304,7 @@ impl Table {
 
     /// The table with the chosen variables cut into their bins.
     pub(crate) fn binning(mut self, is_chosen: impl Fn(&Variable) -> bool) -> Result<Self> {
-        self.dataset = self.dataset.binning(is_chosen)?;
+        self.dataset = self.dataset.binning(&is_chosen)?;
         let used = self.description.columns.iter_mut().filter(|column| column.used);
         used.zip(self.dataset.variables()).for_each(|(column, variable)| column.whole = variable.whole);
 
@@ -335,7 +376,8 @@ impl Table {
             let error = fault!(Settings, "the column '{name}' was left out, as it is {}", kind.noun());
             return error.remedy("keep", format!("'{name}' to have it"));
         } else if let Error::Impossible { states, .. } = &error
-            && let Some(row) = self.lines_with(|node| state_value(states[node])).next()
+            && let Some(row) = (0..self.raw.rows)
+                .find(|&row| self.weights[row] > 0 && self.states(&self.dataset.variables, row) == *states)
         {
             return fault!(Input, "{error}").at(self.raw.locate(row));
         }

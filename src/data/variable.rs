@@ -134,6 +134,11 @@ impl Variable {
         }
     }
 
+    /// The text of a value, or of the number of a state.
+    pub(crate) fn label(&self, value: f64) -> String {
+        if self.whole { format_number(value) } else { self.states[value as usize].clone() }
+    }
+
     /// A constant that was binned on request has one bin, and no cuts.
     pub(crate) fn is_binned(&self) -> bool {
         !self.cuts.is_empty() || self.states == ["any"]

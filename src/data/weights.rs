@@ -65,8 +65,19 @@ pub(super) fn row_count(label: &str, value: Option<f64>) -> Result<u64> {
         Some(count) if count >= 0.0 && count.fract() == 0.0 => Ok(count as u64),
         Some(..0.0) => bail!(Input, "the count {label} is negative; a count must be a whole number, 0 or more"),
         _ if is_missing_label(label) => bail!(Input, "the count is missing; write 0, or delete the row"),
+        Some(_) => Err(fault!(Input, "'{label}' is not a count; a count must be a whole number, 0 or more")
+            .remedy("weights", "for sampling weights")),
         _ => bail!(Input, "'{label}' is not a count; a count must be a whole number, 0 or more"),
     }
+}
+
+/// Whether a column of counts is more likely one of sampling weights: by its name, or because its counts are all large
+/// though the table has only this many `distinct` rows, far fewer than its lines.
+pub(super) fn looks_like_weights(column: &RawColumn, counts: &[u64], distinct: usize) -> bool {
+    let (name, lines) = (column.name.to_lowercase(), counts.iter().filter(|&&count| count > 0));
+    let is_named = ["weight", "wgt", "wt"].iter().any(|hint| name.contains(hint));
+    let (large, all) = (lines.clone().filter(|&&count| count >= 20).count(), lines.count());
+    all >= 50 && 20 * large >= 19 * all && (is_named || 2 * distinct < all)
 }
 
 fn is_total(label: &str) -> bool {

@@ -140,8 +140,8 @@ impl Scorer for FormScorer<'_> {
         Some((0..self.nodes()).map(of_child).sum()).filter(|&passes| passes <= most)
     }
 
-    fn visit_families(&self, most_parents: usize, clock: Clock, visitors: Vec<Visitor>) -> Option<()> {
-        visitors.into_par_iter().enumerate().try_for_each(|(child, mut visit)| {
+    fn visit_families(&self, most_parents: usize, clock: Clock, visitors: Vec<(usize, Visitor)>) -> Option<()> {
+        visitors.into_par_iter().try_for_each(|(child, mut visit)| {
             let mut sets = Vec::new();
             self.gather(child, self.structure.required[child].clone(), 0, most_parents, &mut sets);
             let weights: Vec<f64> = sets

@@ -144,10 +144,13 @@ impl FamilyFit {
 
 impl Schema {
     /// The encodings of a table's variables, if its families may be regressions.
-    pub fn of(data: &Dataset, score: Score) -> Option<Arc<Self>> {
-        let encodings =
-            score.has_regressions().then(|| Encoding::all(&data.variables, &data.cases(), score == Score::Bge))?;
-        Some(Self::new(&data.variables, &encodings).into())
+    pub fn of(data: &Dataset, score: Score, exposure: Option<usize>) -> Option<Arc<Self>> {
+        let encodings = score
+            .has_regressions()
+            .then(|| Encoding::all(&data.variables, &data.cases(), data.collection.unit, score == Score::Bge))?;
+        let mut schema = Self::new(&data.variables, &encodings);
+        schema.exposure = exposure;
+        Some(schema.into())
     }
 }
 
@@ -162,7 +165,7 @@ impl Forms {
     ) -> Result<Self> {
         let limits = spec.structure.forms.clone().expect("a table has a schema only if it may have regressions");
         Ok(Self {
-            design: Design::new(schema.clone(), cases, copies)?,
+            design: Design::new(schema.clone(), cases, copies * spec.priors[0].unit as usize)?,
             rows,
             limits,
             is_bge: spec.priors[0].is_bge(),

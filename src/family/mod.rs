@@ -1,6 +1,7 @@
 //! A child given its parents. Each form of family has a folder, and gives an evidence, a posterior, draws and
 //! densities. Searches, exact sums and chains see only [`Scorer`]; answers see only [`FamilyPosterior`].
 
+mod by_child;
 mod conditional;
 mod form_scorer;
 mod forms;
@@ -12,6 +13,7 @@ mod regression;
 mod scorer;
 mod table;
 
+pub(crate) use by_child::ByChild;
 pub(crate) use conditional::{Case, Conditional, Local};
 pub(crate) use form_scorer::FormScorer;
 pub(crate) use forms::{Anchor, FamilyFit, Forms};

@@ -72,7 +72,7 @@ pub(crate) trait Scorer: FamilyWeights + Send + Sync {
     fn passes_to_enumerate(&self, most_parents: usize, most: f64) -> Option<f64>;
 
     /// Shows each child's visitor its allowed families with at most `most_parents` parents; `None` if time runs out.
-    fn visit_families(&self, most_parents: usize, clock: Clock, visitors: Vec<Visitor>) -> Option<()>;
+    fn visit_families(&self, most_parents: usize, clock: Clock, visitors: Vec<(usize, Visitor)>) -> Option<()>;
 
     /// Sets of variables that are unrelated in pairs but tied as a whole, strongest first. Each size may take `work` tests.
     fn tied_sets(&self, sizes: RangeInclusive<usize>, work: f64, clock: Clock) -> Vec<NodeSet>;
@@ -99,7 +99,7 @@ pub(crate) fn fold_families<T: Default + Send>(
     // A cache line apart, so that threads do not contend for their neighbours' results.
     let (mut results, visit) = (Vec::from_iter((0..scorer.nodes()).map(|_| (T::default(), [0u8; 64]))), &visit);
     let visitors = results.iter_mut().enumerate().map(|(child, (result, _))| {
-        Box::new(move |parents: &NodeSet, log_weight| visit(result, child, parents, log_weight)) as Visitor
+        (child, Box::new(move |parents: &NodeSet, log_weight| visit(result, child, parents, log_weight)) as Visitor)
     });
     scorer.visit_families(most_parents, clock, visitors.collect())?;
     Some(results.into_iter().map(|(result, _)| result).collect())

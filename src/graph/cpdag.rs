@@ -34,6 +34,29 @@ impl Cpdag {
         Self { compelled, reversible }
     }
 
+    /// The class when each of these sets of `targets` has been set in an experiment (Hauser and Bühlmann 2012). Two more
+    /// parents for each set make every link between a target and another variable part of a collider, or follow from one.
+    pub fn under(dag: &[NodeSet], targets: &[NodeSet]) -> Self {
+        if targets.is_empty() {
+            return Self::of(dag);
+        }
+        let mut extended = dag.to_vec();
+        for set in targets.iter().chain(targets) {
+            let marker = extended.len();
+            set.iter().for_each(|target| extended[target].push(marker));
+            extended.push(NodeSet::default());
+        }
+        let Self { compelled, mut reversible } = Self::of(&extended);
+        reversible.truncate(dag.len());
+        Self {
+            compelled: compelled[..dag.len()]
+                .iter()
+                .map(|parents| parents.iter().filter(|&parent| parent < dag.len()).collect())
+                .collect(),
+            reversible,
+        }
+    }
+
     /// A 64-bit name for the class.
     pub fn key(&self) -> u64 {
         let of_arc = |kind: u64, (from, to): (usize, usize)| mix(kind << 40 | (from as u64) << 20 | to as u64);

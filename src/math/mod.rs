@@ -10,7 +10,7 @@ mod wide;
 
 pub(crate) use assignment::{best_assignment, log_permanent};
 pub(crate) use diagnostics::{BATCHES_PER_CHAIN, Diagnosis, LARGEST_R_HAT, effective_size, r_hat, standard_error};
-pub(crate) use random::{Random, dirichlet, log_gamma_draw, multinomial, pick, stream, thin};
+pub(crate) use random::{Random, dirichlet, log_gamma_draw, multinomial, pick, stratified, stream, thin};
 pub(crate) use rising::{Rising, log_rising};
 pub(crate) use tally::tally;
 pub(crate) use vector::{

@@ -1,5 +1,6 @@
 //! Seeded random streams, and the draws that several samplers share.
 
+use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Binomial, Distribution, Exp1, Gamma};
 
@@ -82,6 +83,21 @@ pub(crate) fn multinomial(random: &mut Random, trials: u64, weights: &[f64], sha
             left -= *share;
         }
     }
+}
+
+/// A Latin hypercube: for each of the `nodes`, one level in each of `count` equal strata.
+pub(crate) fn stratified(
+    size: usize,
+    nodes: impl Iterator<Item = usize>,
+    count: usize,
+    random: &mut Random,
+) -> Vec<Vec<f64>> {
+    let mut levels = vec![Vec::new(); size];
+    for node in nodes {
+        levels[node] = (0..count).map(|stratum| (stratum as f64 + random.random::<f64>()) / count as f64).collect();
+        levels[node].shuffle(random);
+    }
+    levels
 }
 
 /// Keeps at most `most` of the weighted items, without bias: heavy ones keep their

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::data::Rows;
+use crate::data::{Dataset, Rows};
 use crate::family::{Counts, Fitted};
 use crate::graph::{Family, NodeSet};
 use crate::math::{BATCHES_PER_CHAIN, mix};
@@ -26,6 +26,14 @@ pub(crate) struct Graph {
 pub(crate) struct Draw {
     pub graph: u32,
     pub weight: f64,
+}
+
+/// A graph that has no weight: the best one with one more arc. It gives the size of an effect that no drawn graph has.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Spare {
+    pub from: usize,
+    pub to: usize,
+    pub graph: u32,
 }
 
 /// Consecutive draws of one chain, as (graph, share).
@@ -73,6 +81,8 @@ pub(crate) type Completions = BTreeMap<(usize, u64), GapValues>;
 pub(crate) struct Builder {
     /// The table, or several completions of it; or none, if the families are fitted later.
     tables: Vec<Arc<Rows>>,
+    /// In place of the one table, those of the children that were set in some of its rows.
+    unset: Vec<(NodeSet, Arc<Rows>)>,
     families: FxHashMap<(Family, usize, Counting), u32>,
     graphs: FxHashMap<Graph, u32>,
     groups: FxHashMap<u64, u32>,
@@ -94,6 +104,27 @@ fn in_order<K>(numbers: FxHashMap<K, u32>) -> Vec<K> {
 impl Builder {
     pub fn new(tables: Vec<Arc<Rows>>) -> Self {
         Self { tables, ..Self::default() }
+    }
+
+    pub fn of_table(data: &Dataset) -> Self {
+        Self {
+            unset: data.unset.iter().map(|(nodes, own)| (nodes.clone(), own.rows.clone())).collect(),
+            ..Self::new(vec![data.rows.clone()])
+        }
+    }
+
+    /// The parent sets of each graph so far, by its number.
+    pub fn dags(&self) -> impl Fn(u32) -> Vec<NodeSet> + '_ {
+        let (mut families, mut graphs) = (vec![None; self.families.len()], vec![None; self.graphs.len()]);
+        self.families.iter().for_each(|(((_, parents), ..), &number)| families[number as usize] = Some(parents));
+        self.graphs.iter().for_each(|(graph, &number)| graphs[number as usize] = Some(graph));
+        move |number| {
+            graphs[number as usize]
+                .iter()
+                .flat_map(|graph| &graph.families)
+                .filter_map(|&family| families[family as usize].cloned())
+                .collect()
+        }
     }
 
     pub fn tables(&self) -> usize {
@@ -167,7 +198,10 @@ impl Builder {
     pub fn finish(self) -> (Vec<Graph>, Vec<Fitted>) {
         let fit = |((child, parents), prior, source): (Family, usize, Counting)| {
             let (counts, completion) = match source {
-                Counting::Table(table) => (Counts::of(&self.tables[table], child, &parents), 0),
+                Counting::Table(table) => {
+                    let own = self.unset.iter().find(|(nodes, _)| nodes.contains(child));
+                    (Counts::of(own.map_or(&self.tables[table], |(_, rows)| rows), child, &parents), 0)
+                }
                 Counting::Given(counts, completion) => (counts, completion),
             };
             Fitted { child, parents, counts, prior, completion, regression: None }

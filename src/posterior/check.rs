@@ -2,7 +2,7 @@
 
 use super::builder::{Draw, Graph};
 use super::findings::{Findings, Posterior};
-use crate::data::{MOST_ROWS, Variable, display_order};
+use crate::data::{Collection, MOST_ROWS, Variable, display_order};
 use crate::error::Result;
 use crate::family::{Fitted, RegressionPosterior};
 use crate::graph::topological_order;
@@ -11,7 +11,15 @@ use crate::spec::Specification;
 impl Findings {
     pub(crate) fn checked(self) -> Result<Posterior> {
         Variable::check_all(&self.variables)?;
-        let spec = Specification::new(&self.variables, self.rows, &self.settings)?;
+        let Collection { unit, targets, .. } = &self.collection;
+        if !(1..=1024).contains(unit)
+            || !targets.iter().all(|set| {
+                set.as_slice().is_sorted_by(|a, b| a < b) && set.iter().all(|node| node < self.variables.len())
+            })
+        {
+            bail!(Input, "its weights or experiments are damaged");
+        }
+        let spec = Specification::new(&self.variables, self.rows, &self.collection, &self.settings)?;
         self.check(&spec)?;
         let run = Posterior::new(self, spec.into());
         let is_sound = |Fitted { child, parents, regression, .. }: &Fitted| match regression {
@@ -90,6 +98,8 @@ impl Findings {
             |graph: &Graph| self.directions.get(graph.group as usize).is_some_and(|members| is_sound(members));
         need(self.directions.is_empty() || self.graphs.iter().all(has_directions), "directions")?;
         need(self.arcs.iter().all(|arc| arc.from.max(arc.to) < nodes && arc.from != arc.to), "arcs")?;
+        need(self.spares.iter().all(|spare| (spare.graph as usize) < self.graphs.len()), "graphs")?;
+        need(self.population.as_ref().is_none_or(|own| own.suits(self.models.len())), "sizes")?;
         let in_order = !self.models.is_empty() && self.models.is_sorted_by(|a, b| a.log_weight >= b.log_weight);
         need(
             in_order

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::builder::{Builder, Draw};
 use super::ranking::{Ranked, Ranking};
 use crate::family::Scorer;
-use crate::graph::{Cpdag, Members, NodeSet, Orienter, reached};
+use crate::graph::{Members, NodeSet, Orienter, reached};
 use crate::math::{Random, log_sum_exp, stream};
 use crate::monitor::Clock;
 
@@ -85,7 +85,7 @@ impl<'a> Classes<'a> {
 
     /// Weighs the class of an allowed DAG.
     pub fn add(&mut self, dag: &[NodeSet]) {
-        let class = Cpdag::of(dag);
+        let class = self.scorer.structure().class_of(dag);
         let key = class.key();
         if self.contains(key) {
             return;

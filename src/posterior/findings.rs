@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use ndarray::Array2;
 
-use super::builder::{Batch, Draw, Graph};
+use super::builder::{Batch, Draw, Graph, Spare};
 use super::convergence::Convergence;
+use super::crude::Crude;
+use super::population::Population;
 use super::ranking::Ranked;
-use crate::data::{Dataset, Variable, find_variable, in_display_order};
+use crate::data::{Collection, Dataset, Variable, find_variable, in_display_order};
 use crate::error::Result;
 use crate::family::{Encoding, Fitted, Schema};
 use crate::graph::{Cpdag, NodeSet};
@@ -96,6 +98,11 @@ pub struct Findings {
     /// For each group of graphs, its DAGs as the graph prior alone weighs them, which is what `do()` averages over.
     /// Empty if the evidence may direct arcs.
     pub(crate) directions: Vec<Vec<Draw>>,
+    pub(crate) spares: Vec<Spare>,
+    pub(crate) collection: Collection,
+    /// For an effect, its unadjusted measures.
+    pub(crate) crude: Vec<Crude>,
+    pub(crate) population: Option<Population>,
 }
 
 impl Posterior {
@@ -195,7 +202,7 @@ impl Posterior {
     /// The table that it was learned from, with any latent variable that learning added.
     pub(crate) fn own_table(&self, data: &Dataset) -> Result<Dataset> {
         let mut added = self.variables().into_iter().skip(data.variables.len()).filter(|variable| variable.latent);
-        let data = added.try_fold(data.binning(|variable| self.settings.bins(variable))?, |data, latent| {
+        let data = added.try_fold(data.binning(&|variable| self.settings.bins(variable))?, |data, latent| {
             data.with_latent(latent.clone())
         })?;
         let codings = |variables: &[Variable]| {
@@ -215,13 +222,21 @@ impl Findings {
         (0..self.variables.len()).filter(|&node| !self.variables[node].latent).collect()
     }
 
+    /// Refuses a `job` that takes the rows to be a plain sample.
+    pub(crate) fn check_plain(&self, job: &str) -> Result<()> {
+        if self.population.is_some() {
+            return Err(fault!(Settings, "{job} cannot take rows from lists").about("lists"));
+        }
+        self.collection.check_plain(job)
+    }
+
     pub(crate) fn has_regressions(&self) -> bool {
         !self.encodings.is_empty()
     }
 
-    /// Whether its table has neither missing cells nor latent variables.
+    /// Whether its table has no missing cells, latent variables or people on no list.
     pub(crate) fn is_complete(&self) -> bool {
-        self.missing_cells == 0 && !self.variables.iter().any(|variable| variable.latent)
+        self.missing_cells == 0 && self.population.is_none() && !self.variables.iter().any(|variable| variable.latent)
     }
 
     pub(crate) fn families_of(&self, graph: u32) -> impl Iterator<Item = &Fitted> {
@@ -240,7 +255,7 @@ impl Findings {
     /// The key that names a graph's model in any run.
     pub(crate) fn model_key(&self, graph: u32) -> u64 {
         match self.prior_of(graph) {
-            0 => Cpdag::of(&self.parents(graph)).key(),
+            0 => Cpdag::under(&self.parents(graph), &self.collection.targets).key(),
             listed => listed as u64,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::builder::{Builder, Draw};
+use super::builder::{Builder, Draw, Spare};
 use super::convergence::Convergence;
 use super::findings::{Findings, Posterior};
 use super::outcome::Outcome;
@@ -30,6 +30,7 @@ fn check(runs: &[&Posterior]) -> Result<()> {
     for (index, run) in runs.iter().enumerate() {
         if !run.variables.iter().map(coding).eq(runs[0].variables.iter().map(coding))
             || run.fingerprint != runs[0].fingerprint
+            || run.collection != runs[0].collection
         {
             return refuse(index, "it is of another table than the first, or of one read differently");
         } else if model(run) != model(runs[0]) {
@@ -37,10 +38,10 @@ fn check(runs: &[&Posterior]) -> Result<()> {
                 index,
                 "its settings differ from the first's in more than the seed, chains, time limit and tolerance",
             );
-        } else if run.method == Method::Best || run.convergence.effective_sample.is_some() {
+        } else if run.method == Method::Best || run.convergence.effective_sample.is_some() || run.population.is_some() {
             return refuse(
                 index,
-                "it was made by the search for the best network or by update, and has no chains to pool",
+                "it was made by the search for the best network, from lists or by update, and has no chains to pool",
             );
         } else if let Some(seed) = run.seeds.iter().find(|seed| seeds.contains(*seed)) {
             return refuse(
@@ -157,12 +158,15 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
     normalise(&mut weights);
     let (mut builder, mut draws, mut batches, mut found) =
         (Builder::default(), Vec::new(), Vec::new(), BTreeMap::new());
-    let mut directions = BTreeMap::<u64, Vec<Draw>>::new();
+    let (mut directions, mut spares) = (BTreeMap::<u64, Vec<Draw>>::new(), Vec::new());
     for (index, (run, &weight)) in runs.iter().zip(&weights).enumerate() {
         let copy = |graph: u32| builder.copied_graph(run.model_key(graph), &Vec::from_iter(run.families_of(graph)));
         let numbers: Vec<u32> = (0..run.graphs.len() as u32).map(copy).collect();
         let renumbered = |draw: &Draw| Draw { graph: numbers[draw.graph as usize], weight: draw.weight * weight };
         draws.extend(run.draws.iter().map(renumbered));
+        spares.extend(
+            run.spares.iter().filter(|_| index == 0).map(|own| Spare { graph: numbers[own.graph as usize], ..*own }),
+        );
         for members in &run.directions {
             directions.entry(run.model_key(members[0].graph)).or_default().extend(members.iter().map(renumbered));
         }
@@ -189,6 +193,7 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
         batches: if runs.iter().any(|run| run.batches.is_empty()) { Vec::new() } else { batches },
         arcs,
         chains,
+        spares,
         ..Outcome::new(first.method, convergence, builder, ranking, Draw::merged(draws))
     };
     let chains = runs.iter().map(|run| run.settings.chains).sum::<usize>().min(256);
@@ -205,6 +210,7 @@ pub fn merge(runs: &[&Posterior]) -> Result<Posterior> {
     findings.directions.sort_by_key(|members| findings.graphs[members[0].graph as usize].group);
     findings.thinned_weight =
         runs.iter().zip(&weights).map(|(run, weight)| weight * run.thinned_weight).fold(0.0, f64::max);
+    (findings.collection, findings.crude) = (first.collection.clone(), first.crude.clone());
     let Findings { rows, missing_cells, fingerprint, .. } = **first;
     let seeds = runs.iter().flat_map(|run| run.seeds.clone()).collect();
     Ok(Posterior::new(Findings { rows, missing_cells, fingerprint, seeds, ..findings }, first.spec.clone()))

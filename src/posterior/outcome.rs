@@ -1,10 +1,10 @@
 //! What a method of learning, a merge or an update hands back.
 
-use super::builder::{Batch, Builder, Draw};
+use super::builder::{Batch, Builder, Draw, Spare};
 use super::convergence::Convergence;
 use super::findings::Findings;
 use super::ranking::Ranking;
-use crate::data::Variable;
+use crate::data::{Collection, Variable};
 use crate::spec::{Method, Settings};
 use crate::structure::{ArcEstimate, ChainRecord};
 
@@ -20,18 +20,42 @@ pub(super) struct Outcome {
     pub log_normaliser: Option<f64>,
     pub arcs: Vec<ArcEstimate>,
     pub chains: Vec<ChainRecord>,
+    pub spares: Vec<Spare>,
 }
 
 impl Outcome {
     pub fn new(method: Method, convergence: Convergence, builder: Builder, ranking: Ranking, draws: Vec<Draw>) -> Self {
-        let (batches, log_normaliser, arcs, chains) = Default::default();
-        Self { method, convergence, builder, ranking, draws, sample_size: 1.0, batches, log_normaliser, arcs, chains }
+        let (batches, log_normaliser, arcs, chains, spares) = Default::default();
+        Self {
+            method,
+            convergence,
+            builder,
+            ranking,
+            draws,
+            sample_size: 1.0,
+            batches,
+            log_normaliser,
+            arcs,
+            chains,
+            spares,
+        }
     }
 
     /// The findings, for the caller to add what describes the table.
     pub fn findings(self, variables: &[Variable], settings: &Settings) -> Findings {
-        let Self { method, convergence, builder, ranking, draws, sample_size, batches, log_normaliser, arcs, chains } =
-            self;
+        let Self {
+            method,
+            convergence,
+            builder,
+            ranking,
+            draws,
+            sample_size,
+            batches,
+            log_normaliser,
+            arcs,
+            chains,
+            spares,
+        } = self;
         let (Ranking { models, complete_to }, (graphs, families)) = (ranking, builder.finish());
         Findings {
             variables: variables.to_vec(),
@@ -56,6 +80,10 @@ impl Outcome {
             reweighting: None,
             encodings: Vec::new(),
             directions: Vec::new(),
+            spares,
+            collection: Collection::default(),
+            crude: Vec::new(),
+            population: None,
         }
     }
 }

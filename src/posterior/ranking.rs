@@ -1,7 +1,7 @@
 //! The ranked table of models. Methods differ in how they weigh a model, and all rank here.
 
 use super::builder::Draw;
-use crate::graph::{Cpdag, Members, NodeSet, Orienter, arcs};
+use crate::graph::{Members, NodeSet, Orienter, arcs};
 use crate::spec::Specification;
 
 /// A row of the ranked table.
@@ -37,7 +37,12 @@ impl Ranked {
     pub fn new(spec: &Specification, prior: usize, dag: &[NodeSet], best: u32, members: Vec<Draw>) -> Self {
         match prior.checked_sub(1) {
             Some(listed) => Self::single(Some(spec.listed[listed].name.clone()), best, members),
-            None => Self::of_class(&Orienter::new(&spec.structure).members(&Cpdag::of(dag)), dag, best, members),
+            None => Self::of_class(
+                &Orienter::new(&spec.structure).members(&spec.structure.class_of(dag)),
+                dag,
+                best,
+                members,
+            ),
         }
     }
 

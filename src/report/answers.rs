@@ -1,11 +1,12 @@
 //! The answers to a query.
 
-use super::figures::{exact, grouped, probability_within, resolved, significant, to_spread};
+use super::caveats::{notes_on_causes, notes_on_lists};
+use super::figures::{exact, grouped, probability_within, resolved, significant, to_spread, with_interval};
 use super::page::{Block, Format, Grid, Page};
 use super::wording::identification;
 use crate::answers::{Answer, QueryOptions, Standing};
-use crate::error::{Result, Setting};
-use crate::posterior::{Average, Saved, Selection};
+use crate::error::Result;
+use crate::posterior::{Average, POPULATION, Saved, Selection};
 use crate::spec::Query;
 
 /// The answers to one query, with what a reader should know about them.
@@ -17,9 +18,6 @@ pub struct Answers {
     above: Option<f64>,
     is_fixed: bool,
 }
-
-pub(super) const NO_HIDDEN_CAUSE: &str =
-    "An answer with do() reads arcs as causes, and assumes that the variables have no hidden common cause.";
 
 #[derive(Clone, Copy)]
 pub(super) enum Figure {
@@ -85,6 +83,26 @@ impl Answer {
                 )
             })
             .unwrap_or_default()
+            + &self
+                .given_effect()
+                .filter(|_| self.doubts_effect())
+                .map(|given| format!(" If there is one, it is {given}."))
+                .unwrap_or_default()
+    }
+
+    pub(super) fn doubts_effect(&self) -> bool {
+        self.if_effect.is_some() && self.no_effect > Some(0.0005)
+    }
+
+    /// The median and the interval given that there is an effect.
+    pub(super) fn given_effect(&self) -> Option<String> {
+        self.if_effect.map(|own| with_interval([own.median, own.lower, own.upper]))
+    }
+
+    /// The median and the interval.
+    pub(super) fn brief(&self) -> String {
+        let [median, lower, upper] = [Figure::Median, Figure::Lower, Figure::Upper].map(|figure| self.figure(figure));
+        format!("{median} ({lower} to {upper})")
     }
 
     fn share_between(&self) -> Option<f64> {
@@ -108,10 +126,18 @@ impl Answers {
         let (query, scale) = named.map_or((query, options.scale), |named| (&named.query, options.scale * named.scale));
         let ensemble = saved.ensemble(selection)?;
         let is_sampled = ensemble.has_regressions();
+        if let Some(run) = posterior.filter(|run| run.population.is_some() && query.trim() == POPULATION) {
+            return Ok(Self {
+                answers: ensemble.query(query, options)?,
+                notes: notes_on_lists(run),
+                above: options.above,
+                is_fixed: false,
+            });
+        }
         let parsed = Query::parse(query, ensemble.variables())?;
         let binned = parsed.note_on_bins(ensemble.variables());
         let cause = if parsed.goes_beyond_states() {
-            "The query holds a mean or a range"
+            "The query holds a mean, a range or a set"
         } else {
             "The network is too wide for exact inference"
         };
@@ -120,8 +146,9 @@ impl Answers {
         if let (Some(named), [answer]) = (named, answers.as_mut_slice()) {
             answer.name.clone_from(&named.name);
         }
-        let mut notes: Vec<String> = posterior.and_then(|posterior| posterior.warning()).into_iter().collect();
-        notes.extend(answers[0].causal.then(|| NO_HIDDEN_CAUSE.into()));
+        let mut notes = Vec::from_iter(
+            posterior.and_then(|posterior| posterior.warning()).into_iter().chain(notes_on_causes(&answers)),
+        );
         notes.extend(binned);
         let error = answers.iter().filter_map(|answer| answer.inference_error).reduce(f64::max);
         // With regressions that error is part of the Monte Carlo error, which is shown.
@@ -132,8 +159,7 @@ impl Answers {
             let window = posterior.window(selection)?;
             let models =
                 &window.models[..window.models.len().min(if selection.average == Average::Best { 1 } else { 10 })];
-            let is_open = answers[0].causal && models[0].dag_count() > 1.0;
-            notes.extend(is_open.then(|| format!("The data leave the direction of some arcs open, and that doubt counts as uncertainty within models. If you know an order in time, learn with {}.", Setting("tiers"))));
+
             notes.extend(identification(
                 models,
                 &[(named.map_or("this quantity", |named| &named.name), query)],
@@ -141,6 +167,23 @@ impl Answers {
                 Default::default(),
             )?);
         }
+        Ok(Self { answers, notes, above: options.above, is_fixed: posterior.is_none() })
+    }
+
+    /// The total effect of every other variable on an outcome; see [`Ensemble::effects_on`](crate::Ensemble::effects_on).
+    pub fn effects_on(
+        saved: &Saved,
+        outcome: &str,
+        selection: &Selection,
+        options: &QueryOptions,
+        seed: Option<u64>,
+    ) -> Result<Self> {
+        let (ensemble, posterior) =
+            (saved.ensemble(selection)?, if let Saved::Run(run) = saved { Some(&run.posterior) } else { None });
+        let seed = seed.unwrap_or(ensemble.seed);
+        let answers = ensemble.with_seed(seed).effects_on(outcome, options)?;
+        let notes =
+            posterior.and_then(|posterior| posterior.warning()).into_iter().chain(notes_on_causes(&answers)).collect();
         Ok(Self { answers, notes, above: options.above, is_fixed: posterior.is_none() })
     }
 
@@ -159,6 +202,8 @@ impl Page for Answers {
         });
         grid.header.extend(self.above.map(|threshold| format!("P(> {threshold})")));
         grid.header.extend(self.answers[0].no_effect.filter(|_| !self.is_fixed).map(|_| "P(no effect)".into()));
+        let is_in_doubt = self.answers.iter().any(Answer::doubts_effect);
+        grid.header.extend(is_in_doubt.then(|| "If an effect".into()));
         let standing = self.answers[0].standing;
         let has_raw = standing.is_some_and(|standing| standing.rows.is_some());
         grid.header.splice(1..1, ["Rows", "Raw"].map(str::to_owned).into_iter().filter(|_| has_raw));
@@ -181,6 +226,7 @@ impl Page for Answers {
                     .filter(|_| !self.is_fixed)
                     .map(|chance| probability_within(chance, answer.errors.no_effect)),
             );
+            row.extend(is_in_doubt.then(|| answer.given_effect().unwrap_or("n/a".into())));
             if let Some(Standing { rank, rank_lower, rank_upper, rows, raw }) = answer.standing {
                 row.splice(
                     1..1,
@@ -200,8 +246,10 @@ impl Page for Answers {
             .iter()
             .any(|answer| answer.sd.is_none())
             .then_some(" A ratio has no finite mean or sd (n/a) where its denominator may be near 0.");
+        let doubt =
+            if is_in_doubt { " \"If an effect\" is the median and the interval given that there is one." } else { "" };
         let key = (!self.is_fixed).then(|| {
-            format!("{key}{}{}", infinite.unwrap_or_default(), standing.map_or("", |_| " Rank 1 is the lowest."))
+            format!("{key}{doubt}{}{}", infinite.unwrap_or_default(), standing.map_or("", |_| " Rank 1 is the lowest."))
         });
         [Block::Table(grid)]
             .into_iter()
@@ -252,8 +300,22 @@ impl Page for Answers {
                 variance_between,
                 error,
             ];
-            [answer.name.clone()].into_iter().chain(figures.map(exact)).collect()
+            let given = answer
+                .if_effect
+                .map_or([None; 4], |own| [Some(own.median), own.mean, Some(own.lower), Some(own.upper)]);
+            let (given, strata) = (
+                given.into_iter().filter(|_| no_effect.is_some()),
+                answer.strata.iter().map(|(_, state)| state.clone()),
+            );
+            [answer.name.clone()].into_iter().chain(figures.into_iter().chain(given).map(exact)).chain(strata).collect()
         };
+        let given = ["median", "mean", "lower", "upper"].map(|figure| format!("if_effect_{figure}"));
+        grid.header.extend(given.into_iter().filter(|_| self.answers[0].no_effect.is_some()));
+        for (name, _) in &self.answers[0].strata {
+            let name = std::iter::successors(Some(name.clone()), |name| Some(format!("{name}_")))
+                .find(|name| !grid.header.contains(name));
+            grid.header.extend(name);
+        }
         grid.rows = self.answers.iter().map(row).collect();
         grid
     }

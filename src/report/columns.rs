@@ -20,7 +20,8 @@ impl Column {
 
     pub(super) fn fate(&self) -> String {
         match self.kind {
-            Kind::Count => "weights the rows".into(),
+            Kind::Count | Kind::Weight => "weights the rows".into(),
+            Kind::Intervened => "names what was set".into(),
             Kind::Exposure => "divides a count".into(),
             _ if self.whole => "left whole".into(),
             Kind::Measurement | Kind::Events => format!("cut into {}", counted(self.states.len() as u64, "bin")),
@@ -58,7 +59,9 @@ impl Description {
 
     /// A few sentences on how the table was read.
     pub fn summary(&self) -> String {
-        let is_left_out = |column: &&Column| !column.used && !matches!(column.kind, Kind::Count | Kind::Exposure);
+        let is_left_out = |column: &&Column| {
+            !column.used && !matches!(column.kind, Kind::Count | Kind::Exposure | Kind::Weight | Kind::Intervened)
+        };
         let left_out: Vec<String> = self
             .columns
             .iter()

@@ -76,3 +76,15 @@ pub(super) fn to_spread(value: f64, spread: f64, error: f64) -> String {
 pub(super) fn exact(value: impl Into<Option<f64>>) -> String {
     value.into().map(format_number).unwrap_or_default()
 }
+
+/// An estimate and the ends of its interval, to two digits of the interval's width.
+pub(super) fn with_interval(figures @ [_, lower, upper]: [f64; 3]) -> String {
+    let [estimate, lower, upper] =
+        figures.map(|figure| to_spread(figure, (upper - lower) / 4.0, (upper - lower) / 400.0));
+    format!("{estimate} ({lower} to {upper})")
+}
+
+/// A number, grouped if it is whole.
+pub(super) fn grouped_number(value: f64) -> String {
+    if value.fract() == 0.0 && value < 1e15 { grouped(value as u64) } else { format_number(value) }
+}

@@ -47,6 +47,16 @@ fn answer(answer: &Answer) -> Value {
         object["rows"] = json!(standing.rows);
         object["raw"] = json!(standing.raw);
     }
+    if answer.no_effect.is_some() {
+        object["if_effect"] = json!(
+            answer
+                .if_effect
+                .map(|own| json!({ "median": own.median, "mean": own.mean, "lower": own.lower, "upper": own.upper }))
+        );
+    }
+    if !answer.strata.is_empty() {
+        object["strata"] = answer.strata.iter().cloned().collect();
+    }
     object["causal"] = json!(answer.causal);
     sparing(object, &["above", "no_effect", "inference_error"])
 }
@@ -118,8 +128,13 @@ impl Json for Results {
             })
         };
         let arc = |ArcProbability { from, to, probability, error }| json!({ "from": from, "to": to, "probability": probability, "error": error });
-        json!({
+        let crude = posterior
+            .crude
+            .iter()
+            .map(|own| (own.name.clone(), json!({ "estimate": own.estimate, "lower": own.lower, "upper": own.upper })));
+        let object = json!({
             "rows": posterior.rows,
+            "effective_rows": posterior.collection.effective_rows,
             "missing_cells": posterior.missing_cells,
             "variables": posterior.variables().into_iter().map(variable).collect::<Value>(),
             "method": match posterior.method {
@@ -136,9 +151,12 @@ impl Json for Results {
             "models": self.models().iter().enumerate().map(model).collect::<Value>(),
             "arcs": posterior.arcs().into_iter().filter(|arc| arc.probability >= LEAST_ARC).map(arc).collect::<Value>(),
             "quantities": by_name(self.quantities.iter().map(|quantity| &quantity.average)),
+            "crude": (!posterior.crude.is_empty()).then(|| crude.collect::<Map<_, _>>()),
+            "sensitivity": posterior.population.as_ref().map(|own| own.by_ess.iter().map(|(ess, shares)| json!({ "ess": ess, "population": answer(&own.answer(shares, &Default::default())) })).collect::<Value>()),
             "comparison": self.comparison.as_ref().map(comparison),
             "notes": self.notes,
-        })
+        });
+        sparing(object, &["effective_rows", "crude", "sensitivity"])
     }
 }
 
@@ -149,6 +167,8 @@ fn kind_name(kind: Kind) -> &'static str {
         Kind::Measurement => "measurement",
         Kind::Events | Kind::Count => "count",
         Kind::Exposure => "exposure",
+        Kind::Weight => "weight",
+        Kind::Intervened => "intervened",
         Kind::Identifier => "identifier",
         Kind::Text => "text",
         Kind::Date => "date",

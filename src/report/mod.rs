@@ -1,10 +1,12 @@
 //! Results for people and for scripts.
 
 mod answers;
+mod caveats;
 mod checks;
 mod columns;
 mod compare;
 mod csv_rows;
+mod effect;
 mod figures;
 mod html;
 mod json;

@@ -2,9 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::answers::{Figure, NO_HIDDEN_CAUSE};
+use super::answers::Figure;
+use super::caveats::{note_on_overlap, notes_on_causes, notes_on_lists};
 use super::compare::Comparison;
-use super::figures::{counted, exact, grouped, probability, significant};
+use super::figures::{counted, exact, grouped, grouped_number, probability, significant};
 use super::page::{Block, Format, Grid, Page};
 use super::picture::{Edge, Picture};
 use super::wording::{arcs_text, difference_text, identification, window_sentence};
@@ -12,7 +13,7 @@ use crate::answers::{Answer, QueryOptions};
 use crate::error::{Error, Result, Setting};
 use crate::inference::Network;
 use crate::monitor::Deadline;
-use crate::posterior::{Average, Model, Run, Selection, Window};
+use crate::posterior::{Average, Model, POPULATION, Run, Selection, Window, comparisons};
 use crate::spec::{GraphPrior, Method, NamedQuantity, Query, Score};
 
 /// Text lists the links at least this probable, up to this many.
@@ -40,6 +41,21 @@ pub struct View {
 pub(super) struct Quantity {
     pub average: Answer,
     pub by_model: Vec<Option<Answer>>,
+    /// A short name, and the query in full.
+    pub label: String,
+    pub definition: String,
+    pub place: Placing,
+}
+
+/// Where a quantity is shown.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Placing {
+    /// In the table of the run's effect.
+    Effect,
+    /// With the other rows of this query's table.
+    Table(usize),
+    /// Beside the ranked models.
+    Ranked,
 }
 
 /// A run's findings, ready to be written in any format.
@@ -62,14 +78,27 @@ impl Results {
         let window = posterior.window(&view.selection)?;
         let shown = if window.models[0].name().is_some() { usize::MAX } else { view.top.unwrap_or(usize::MAX).max(1) }
             .min(window.models.len());
-        let mut wanted: Vec<&NamedQuantity> = posterior.settings.quantities.iter().collect();
+        let effect = posterior
+            .spec
+            .structure
+            .effect
+            .as_ref()
+            .map(|effect| (effect, comparisons(effect, &posterior.variables, Some(&posterior.schema))));
+        let of_effect = effect
+            .as_ref()
+            .map_or_else(Vec::new, |(effect, comparisons)| effect.quantities(&posterior.variables, comparisons));
+        let population = posterior.population.as_ref().map(|_| NamedQuantity::from(POPULATION));
+        let mut wanted: Vec<&NamedQuantity> = population.iter().chain(&posterior.settings.quantities).collect();
         wanted.extend(view.quantities.iter().filter(|extra| !posterior.settings.quantities.contains(extra)));
         let (mut quantities, mut binned, deadline) = (Vec::new(), Vec::new(), Deadline::after(view.seconds));
         for (done, quantity) in wanted.iter().enumerate() {
             let (draws, deadline) = (QueryOptions::default().draws, deadline.share(1.0 / (wanted.len() - done) as f64));
             let averages = posterior.ensemble(&view.selection)?.until(deadline.share(0.6)).named(quantity, draws)?;
             let of_model = |(rank, model): (usize, &Model)| {
-                if model.probability() == Some(0.0) || (rank > 0 && deadline.has_passed()) {
+                if model.probability() == Some(0.0)
+                    || of_effect.contains(quantity)
+                    || (rank > 0 && deadline.has_passed())
+                {
                     return Ok(Vec::new());
                 }
                 let ensemble = model.ensemble()?.until(deadline.share(1.0 / shown as f64));
@@ -80,19 +109,54 @@ impl Results {
             };
             let by_model: Vec<Vec<Answer>> =
                 window.models[..shown].par_iter().enumerate().map(of_model).collect::<Result<_>>()?;
-            binned.extend(Query::parse(&quantity.query, &posterior.variables)?.note_on_bins(&posterior.variables));
+            binned.extend(
+                Query::parse(&quantity.query, &posterior.variables)
+                    .ok()
+                    .and_then(|query| query.note_on_bins(&posterior.variables)),
+            );
+            let place = if of_effect.contains(quantity) {
+                Placing::Effect
+            } else if averages.len() > 1 {
+                Placing::Table(done)
+            } else {
+                Placing::Ranked
+            };
             for average in averages {
                 let by_model = by_model
                     .iter()
                     .map(|answers| answers.iter().find(|answer| answer.name == average.name).cloned())
                     .collect();
-                quantities.push(Quantity { average, by_model });
+                let strata =
+                    Vec::from_iter(average.strata.iter().map(|(name, state)| format!("{name}={state}"))).join(", ");
+                let label = match place {
+                    Placing::Effect => [
+                        quantity.name.split(" by ").next().unwrap_or_default().replacen("odds_ratio", "odds ratio", 1),
+                        strata,
+                    ]
+                    .into_iter()
+                    .filter(|part| !part.is_empty())
+                    .collect::<Vec<_>>()
+                    .join(", "),
+                    _ => average.name.clone(),
+                };
+                let definition = quantity.query.trim().to_owned()
+                    + &if quantity.scale == 1.0 {
+                        String::new()
+                    } else {
+                        format!(", per {}", grouped_number(quantity.scale))
+                    };
+                quantities.push(Quantity { average, by_model, label, definition, place });
             }
         }
         let pairs: Vec<(&str, &str)> =
             wanted.iter().map(|quantity| (quantity.name.as_str(), quantity.query.as_str())).collect();
         let mut notes = identification(&window.models[..shown], &pairs, true, deadline)?;
-        notes.extend(quantities.iter().any(|quantity| quantity.average.causal).then(|| NO_HIDDEN_CAUSE.into()));
+        if let Some((effect, comparisons)) = &effect {
+            notes.extend(note_on_overlap(posterior, effect, comparisons[0])?);
+        }
+        notes.extend(notes_on_causes(quantities.iter().map(|quantity| &quantity.average)));
+        notes.extend(notes_on_lists(posterior));
+        binned.dedup();
         notes.extend(binned);
         let comparison = view.compare.as_ref().map(|known| window.models[0].compare(known)).transpose()?;
         notes.extend(comparison.as_ref().map(Comparison::sentence));
@@ -180,7 +244,7 @@ impl Results {
             },
             String::new(),
         );
-        if let Some(Quantity { average, by_model }) = quantity {
+        if let Some(Quantity { average, by_model, .. }) = quantity {
             for (title, figure) in [("Mode", Figure::Mode), ("Mean", Figure::Mean), ("SD", Figure::Sd)] {
                 add(
                     true,
@@ -268,10 +332,31 @@ impl Page for Results {
             .chain(posterior.warning())
             .map(Block::Paragraph)
             .collect();
-        let about = |quantity: &Quantity| format!(", with {}", quantity.average.name);
-        blocks.push(Block::Heading(self.model_heading() + &self.quantities.first().map(about).unwrap_or_default()));
-        blocks.push(Block::Table(self.ranked(self.quantities.first(), true)));
-        for (index, quantity) in self.quantities.iter().enumerate() {
+        let placed = |place: Placing| Vec::from_iter(self.quantities.iter().filter(|quantity| quantity.place == place));
+        if let Some(heading) = self.effect_heading() {
+            blocks.extend([Block::Heading(heading), Block::Table(self.answer_grid(&placed(Placing::Effect)))]);
+            // The graphs of the adjusters are a nuisance here.
+            if self.view.top == Some(1) && self.quantities.iter().all(|quantity| quantity.place == Placing::Effect) {
+                let verdict = posterior.convergence.converged.then(|| posterior.verdict());
+                blocks.extend(self.notes.iter().cloned().chain(verdict).map(Block::Paragraph));
+                return blocks;
+            }
+        }
+        for table in self
+            .quantities
+            .chunk_by(|a, b| a.place == b.place)
+            .filter(|table| matches!(table[0].place, Placing::Table(_)))
+        {
+            blocks.extend([
+                Block::Heading(table[0].definition.clone()),
+                Block::Table(self.answer_grid(&Vec::from_iter(table))),
+            ]);
+        }
+        let (about, ranked) =
+            (|quantity: &Quantity| format!(", with {}", quantity.average.name), placed(Placing::Ranked));
+        blocks.push(Block::Heading(self.model_heading() + &ranked.first().copied().map(about).unwrap_or_default()));
+        blocks.push(Block::Table(self.ranked(ranked.first().copied(), true)));
+        for (index, quantity) in ranked.into_iter().enumerate() {
             if index > 0 {
                 blocks.extend([
                     Block::Heading(format!("The same models{}", about(quantity))),

@@ -16,6 +16,8 @@ pub struct Knowledge {
     pub tiers: Vec<String>,
     /// Variables that have no children, so that each is predicted by its own family.
     pub outcomes: Vec<String>,
+    /// An effect to estimate, which fixes the parents of its outcome.
+    pub effect: Option<Effect>,
     /// Prior probabilities of single arcs.
     pub arc_priors: Vec<ArcPrior>,
 }
@@ -29,8 +31,8 @@ pub struct ArcPrior {
     pub probability: f64,
 }
 
-/// Splits `text` into variables, each with the mark after it.
-fn scan<'m>(text: &str, variables: &[Variable], marks: &[&'m str]) -> Result<Vec<(usize, &'m str)>> {
+/// Splits `text` into variables, each with the mark after it. `None` is the wildcard.
+fn scan<'m>(text: &str, variables: &[Variable], marks: &[&'m str]) -> Result<Vec<(Option<usize>, &'m str)>> {
     let (mut lexer, mut items) = (Lexer { rest: text }, Vec::new());
     while !lexer.is_done() {
         let rest = lexer.rest.trim();
@@ -38,26 +40,48 @@ fn scan<'m>(text: &str, variables: &[Variable], marks: &[&'m str]) -> Result<Vec
         let Some((name, mark)) = name.zip(lexer.eat(marks).or(lexer.is_done().then_some(""))) else {
             bail!(Settings, "cannot read '{rest}'; expected a name, then one of {}", marks.join(" ").trim());
         };
-        items.push((find_variable(variables, name)?, mark));
+        let found = find_variable(variables, name);
+        items.push((if name == "*" { found.ok() } else { Some(found?) }, mark));
     }
     Ok(items)
 }
 
-/// Reads `a->b, c<-d, e--f` and chains such as `a->b->c` into (from, to, whether directed).
+/// Reads `a->b, c<-d, e--f`, chains such as `a->b->c`, and groups such as `a,b->c` or `*->c` into (from, to, whether directed).
 pub(super) fn links(text: &str, variables: &[Variable]) -> Result<Vec<(usize, usize, bool)>> {
     let items = scan(text, variables, &["-->", "->", "→", "<->", "<-", "--", ",", ";", "\n"])?;
-    let mut links = Vec::new();
-    let ends_chain = |mark: &str| matches!(mark, "," | ";" | "\n" | "");
-    for chain in items.split_inclusive(|(_, mark)| ends_chain(mark)) {
-        let (last, last_mark) = chain[chain.len() - 1];
-        if chain.len() < 2 || !ends_chain(last_mark) {
-            bail!(Settings, "'{}' is not part of an arc; write arcs as 'a->b, b->c'", variables[last].name);
+    let (mut links, is_arc) = (Vec::new(), |mark: &str| !matches!(mark, "," | ";" | "\n" | ""));
+    let name = |node: Option<usize>| node.map_or("*", |node| &variables[node].name);
+    for statement in items.split_inclusive(|(_, mark)| matches!(*mark, ";" | "\n")) {
+        // Each run of names between commas, with the mark of the arc that follows it.
+        let runs = Vec::from_iter(statement.split_inclusive(|(_, mark)| is_arc(mark)));
+        let (last, last_mark) = statement[statement.len() - 1];
+        if runs.len() < 2 || is_arc(last_mark) {
+            bail!(Settings, "'{}' is not part of an arc; write arcs as 'a->b, b->c'", name(last));
         }
-        for &[(left, mark), (right, _)] in chain.array_windows() {
-            if left == right {
-                bail!(Settings, "an arc cannot join '{}' to itself", variables[left].name);
+        if let Some(run) = runs[1..runs.len() - 1].iter().find(|run| run.len() > 2) {
+            bail!(
+                Settings,
+                "it is not clear which arc '{}' belongs to; put ';' between arcs that have groups, as in 'a->b,c; d->e'",
+                name(run[1].0)
+            );
+        }
+        for (place, &[before, after]) in runs.array_windows().enumerate() {
+            let (lefts, mark) =
+                (if place == 0 { before } else { &before[before.len() - 1..] }, before[before.len() - 1].1);
+            let rights = if place + 2 == runs.len() { after } else { &after[..1] };
+            let expanded = |node: Option<usize>| node.map_or(0..variables.len(), |node| node..node + 1);
+            for (left, right) in lefts.iter().flat_map(|&(left, _)| rights.iter().map(move |&(right, _)| (left, right)))
+            {
+                if left.is_some() && left == right {
+                    bail!(Settings, "an arc cannot join '{}' to itself", name(left));
+                }
+                let pairs = expanded(left)
+                    .flat_map(|left| expanded(right).map(move |right| (left, right)))
+                    .filter(|(left, right)| left != right);
+                links.extend(pairs.map(|(left, right)| {
+                    if mark == "<-" { (right, left, true) } else { (left, right, !matches!(mark, "--" | "<->")) }
+                }));
             }
-            links.push(if mark == "<-" { (right, left, true) } else { (left, right, !matches!(mark, "--" | "<->")) });
         }
     }
     Ok(links)
@@ -92,15 +116,29 @@ pub(crate) fn graph_with(
 }
 
 /// Reads `a, b`.
-pub(super) fn listed(text: &str, variables: &[Variable]) -> Result<Vec<usize>> {
-    Ok(scan(text, variables, &[","])?.into_iter().map(|(node, _)| node).collect())
+pub(crate) fn listed(text: &str, variables: &[Variable]) -> Result<Vec<usize>> {
+    scan(text, variables, &[","])?
+        .into_iter()
+        .map(|(node, _)| node.ok_or_else(|| fault!(Settings, "'*' has no meaning here; list the variables")))
+        .collect()
 }
 
 /// Reads `a,b < c` into (variable, tier).
 pub(super) fn tiers(text: &str, variables: &[Variable]) -> Result<Vec<(usize, usize)>> {
     let mut tier = 0;
     let mut placed: Vec<(usize, usize)> = Vec::new();
-    for (variable, mark) in scan(text, variables, &["<", ","])? {
+    let items = scan(text, variables, &["<", ","])?;
+    for &(variable, mark) in &items {
+        // The wildcard is every variable that is not named.
+        let Some(variable) = variable else {
+            placed.extend(
+                (0..variables.len())
+                    .filter(|&node| items.iter().all(|&(own, _)| own != Some(node)))
+                    .map(|node| (node, tier)),
+            );
+            tier += usize::from(mark == "<");
+            continue;
+        };
         if placed.iter().any(|&(other, earlier)| other == variable && earlier != tier) {
             bail!(Settings, "'{}' is in two tiers; keep it in one", variables[variable].name);
         }
@@ -126,13 +164,29 @@ mod tests {
         let read = |text| links(text, &variables()).unwrap();
         assert_eq!(read("m. work -> a<-b; age<40--'b'"), [(0, 1, true), (4, 1, true), (3, 4, false)]);
         assert_eq!(read("a, b->a"), [(2, 1, true)]);
+        assert_eq!(read("b,a->M. Work, b->age<40,a"), [(4, 0, true), (1, 0, true), (4, 3, true), (4, 1, true)]);
+        assert_eq!(read("*->b").len(), 4);
         assert_eq!(tiers("age<40 < M. Work,b", &variables()).unwrap(), [(3, 0), (0, 1), (4, 1)]);
     }
 
     #[test]
     fn half_an_arc_is_an_error() {
-        for text in ["a->", "->a", "a", "a->a", "b->b->a", "a->,b"] {
+        for text in ["a->", "->a", "a", "a->a", "b->b->a", "a->,b", "a->b,M. Work,age<40->b"] {
             assert!(links(text, &variables()).is_err(), "{text}");
         }
     }
+}
+
+/// An effect to estimate. The exposure and the adjusters are the parents of the outcome, and the adjusters come first.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Effect {
+    /// The exposure and the outcome, as `"x->y"`.
+    pub arc: String,
+    /// The variables to adjust for. An entry may be a list with commas.
+    pub adjust: Vec<String>,
+    /// Variables within whose states the effect is also wanted. They are adjusted for too.
+    pub by: Vec<String>,
+    /// The two values of the exposure to compare, as `"high vs low"`. By default each state is compared with the first,
+    /// and the upper quartile of a number with the lower.
+    pub contrast: Option<String>,
 }

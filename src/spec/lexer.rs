@@ -25,7 +25,11 @@ impl<'a> Lexer<'a> {
     /// The longest `known` word, or a quoted one, or else the text up to one of the `ends`.
     pub fn word<'k>(&mut self, known: impl Iterator<Item = &'k String>, ends: &[&str]) -> Option<&'a str> {
         let rest = self.rest.trim_start();
-        let may_follow = |tail: &'a str| tail.trim().is_empty() || Self { rest: tail }.eat(ends).is_some();
+        let may_follow = |tail: &'a str| {
+            tail.trim().is_empty()
+                || ends.iter().any(|end| tail.starts_with(end))
+                || Self { rest: tail }.eat(ends).is_some()
+        };
         let known =
             known.filter(|word| rest.strip_prefix(word.as_str()).is_some_and(may_follow)).map(String::len).max();
         let quoted = || QUOTES.iter().find_map(|&(open, close)| rest.strip_prefix(open)?.split_once(close));

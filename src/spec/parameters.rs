@@ -125,6 +125,8 @@ pub(crate) struct ParameterPrior {
     score: Score,
     ess: f64,
     pub arities: Vec<usize>,
+    /// The count that stands for one observation.
+    pub unit: u64,
     /// For each variable, with the rule that wins first.
     rules: Vec<Vec<Rule>>,
 }
@@ -178,7 +180,15 @@ impl ParameterPrior {
         {
             bail!(Settings, "'{}' is pooled, so its rows cannot have priors of their own", variables[child].name);
         }
-        Ok(Self { score, ess, arities: arities(variables), rules })
+        Ok(Self { score, ess, arities: arities(variables), unit: 1, rules })
+    }
+
+    pub fn with_ess(self, ess: f64) -> Self {
+        Self { ess, ..self }
+    }
+
+    pub fn counted_in(self, unit: u64) -> Self {
+        Self { unit, ..self }
     }
 
     /// With the `count` of each (variable, state) as a rule above all others, for the variables that have states.

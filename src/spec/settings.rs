@@ -56,6 +56,15 @@ impl std::str::FromStr for ClassRange {
     }
 }
 
+/// A negative binomial prior on the size of a population.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PopulationPrior {
+    /// Its mean.
+    pub mean: f64,
+    /// Its standard deviation, which must be above the square root of the mean.
+    pub sd: f64,
+}
+
 /// A quantity to report for each model and averaged.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NamedQuantity {
@@ -96,6 +105,11 @@ pub struct Settings {
     pub naive_bayes: Option<String>,
     /// Add a latent class as the only parent of every variable, with a model for each number of classes.
     pub classes: Option<ClassRange>,
+    /// The rows are the people found on at least one of these lists, and the run estimates how many there are in all.
+    /// An entry may be a list with commas.
+    pub lists: Vec<String>,
+    /// With lists, a prior on that number. The default is proportional to its reciprocal.
+    pub population_prior: Option<PopulationPrior>,
     /// Quantities that the run is meant to answer.
     pub quantities: Vec<NamedQuantity>,
     /// How the posterior is found.
@@ -126,6 +140,8 @@ impl Default for Settings {
             models: Vec::new(),
             naive_bayes: None,
             classes: None,
+            lists: Vec::new(),
+            population_prior: None,
             quantities: Vec::new(),
             method: Method::default(),
             tolerance: None,
@@ -151,21 +167,21 @@ impl Settings {
         let mut priors = self.priors.iter().chain(self.models.iter().flat_map(|model| &model.priors));
         let has_prior =
             priors.any(|prior| find_name(&prior.variable, std::iter::once(variable.name.as_str())).is_some());
-        !self.score.has_regressions() || has_prior
+        !self.score.has_regressions() || !self.lists.is_empty() || has_prior
     }
 
     /// Whether imputed values would hold the graph in place. Tables can then sum them out, and regressions cannot.
     fn needs_summed_gaps(&self, data: &Dataset) -> bool {
         let (rows, nodes) = (&data.rows, data.variables.len());
         let has_priors = !self.priors.is_empty() || self.models.iter().any(|model| !model.priors.is_empty());
-        data.variables.iter().any(|own| own.latent)
+        !data.observed_only()
             || (has_priors && !rows.is_complete())
             || (nodes <= FEW_VARIABLES && (0..nodes).any(|node| 2 * rows.missing_in(node) > data.row_count()))
     }
 
     /// A table as these settings model it, and the settings that suit that table.
     pub(crate) fn applied_to(&self, data: &Dataset) -> Result<(Dataset, Self)> {
-        let (data, is_complete) = (data.binning(|variable| self.bins(variable))?, data.rows.is_complete());
+        let (data, is_complete) = (data.binning(&|variable| self.bins(variable))?, data.rows.is_complete());
         if self.score == Score::Bge {
             if !is_complete {
                 return Err(fault!(Settings, "bge needs a table with no missing cells or latent variables")
@@ -179,7 +195,8 @@ impl Settings {
                     .remedy("score", "auto"));
             }
         }
-        let has_tables = self.needs_summed_gaps(&data) && !data.variables.iter().any(|own| own.whole);
+        let has_tables =
+            (self.needs_summed_gaps(&data) || !self.lists.is_empty()) && !data.variables.iter().any(|own| own.whole);
         let score = if self.score == Score::Auto && has_tables { Score::Bdeu } else { self.score };
         Ok((data, Self { score, ..self.clone() }))
     }
@@ -205,6 +222,21 @@ impl Settings {
         require((1..=256).contains(&self.chains), "chains", "must be from 1 to 256")?;
         let rises = |ClassRange(least, most)| 1 <= least && least <= most && most <= 12;
         require(self.classes.is_none_or(rises), "classes", "must rise, from at least 1 to at most 12")?;
+        let is_spread = |PopulationPrior { mean, sd }| is_positive(mean) && is_positive(sd) && sd * sd > mean;
+        require(
+            self.population_prior.is_none_or(is_spread),
+            "population",
+            "must have a mean above 0, and an sd above the mean's square root",
+        )?;
+        let is_free = matches!(self.score, Score::Auto | Score::Bdeu)
+            && self.naive_bayes.is_none()
+            && self.classes.is_none()
+            && self.knowledge.effect.is_none();
+        require(
+            self.lists.is_empty() || is_free,
+            "lists",
+            "must be used with the default score, and with no effect, latent class or naive Bayes",
+        )?;
         let is_repeat =
             |(index, model): (usize, &Candidate)| self.models[..index].iter().any(|other| other.name == model.name);
         let ways = [!self.models.is_empty(), self.naive_bayes.is_some(), self.classes.is_some()];

@@ -4,7 +4,7 @@ use super::knowledge::{Knowledge, graph_with};
 use super::parameters::{ParameterPrior, TablePrior};
 use super::settings::{Candidate, ClassRange, Settings};
 use super::structure::{CellLimit, GraphPrior, StructurePrior};
-use crate::data::{Variable, display_order, find_variable};
+use crate::data::{Collection, Variable, display_order, find_variable};
 use crate::error::Result;
 use crate::graph::{NodeSet, arcs};
 use crate::math::log_sum_exp;
@@ -45,17 +45,20 @@ fn allowed(dag: Vec<NodeSet>, structure: &StructurePrior, variables: &[Variable]
 
 impl Specification {
     /// With [`Settings::classes`], the last of the `variables` must be the latent class.
-    pub fn new(variables: &[Variable], rows: u64, settings: &Settings) -> Result<Self> {
+    pub fn new(variables: &[Variable], rows: u64, collection: &Collection, settings: &Settings) -> Result<Self> {
         settings.check()?;
         let most_cells = match settings.max_cells {
-            CellLimit::Rows => Some(rows),
+            CellLimit::Rows => Some(collection.effective_rows.map_or(rows, |rows| rows as u64)),
             CellLimit::Cells(cells) => Some(cells),
             CellLimit::None => None,
         };
         let Settings { graph_prior, knowledge, max_parents, .. } = settings;
         let mut structure = StructurePrior::new(variables, *graph_prior, knowledge, *max_parents, most_cells)?;
-        let prior =
-            |own: &[TablePrior]| ParameterPrior::new(variables, settings.score, settings.ess, &[&settings.priors, own]);
+        structure.targets.clone_from(&collection.targets);
+        let prior = |own: &[TablePrior]| {
+            Ok(ParameterPrior::new(variables, settings.score, settings.ess, &[&settings.priors, own])?
+                .counted_in(collection.unit))
+        };
         let (mut listed, mut priors) = (Vec::new(), vec![prior(&[])?]);
         let flat = || StructurePrior::new(variables, GraphPrior::Uniform, &Knowledge::default(), None, most_cells);
         let flat = settings.score.has_regressions().then(flat).transpose()?;

@@ -3,12 +3,13 @@
 use fixedbitset::FixedBitSet;
 use statrs::function::factorial::ln_binomial;
 
-use super::knowledge::{Knowledge, directed_arcs, graph_of, links, listed, tiers};
+use super::effect::ResolvedEffect;
+use super::knowledge::{Knowledge, directed_arcs, graph_with, links, listed, tiers};
 use super::limits::FormLimits;
 use super::parameters::ParameterPrior;
 use crate::data::{Variable, arities};
 use crate::error::{Error, Result, Setting};
-use crate::graph::{FamilyWeights, NodeSet, all_dags, arcs};
+use crate::graph::{Cpdag, FamilyWeights, NodeSet, all_dags, arcs};
 
 /// Cells are numbered with integers that a double holds exactly.
 pub(crate) const MOST_NUMBERED_CELLS: f64 = 9e15;
@@ -65,6 +66,9 @@ pub(crate) struct StructurePrior {
     most_cells: f64,
     /// `None` if every family is a table.
     pub forms: Option<FormLimits>,
+    pub effect: Option<ResolvedEffect>,
+    /// Each set of variables that was set together in some rows.
+    pub targets: Vec<NodeSet>,
 }
 
 impl StructurePrior {
@@ -77,7 +81,12 @@ impl StructurePrior {
     ) -> Result<Self> {
         let nodes = variables.len();
         let name = |node: usize| &variables[node].name;
-        let required = graph_of(&knowledge.require, variables).map_err(|error| error.about("require"))?;
+        let (effect, mut fixed) = (
+            knowledge.effect.as_ref().map(|effect| effect.resolve(variables)).transpose()?,
+            vec![NodeSet::default(); nodes],
+        );
+        effect.iter().for_each(|effect| fixed[effect.outcome] = effect.adjusters.toggled(effect.exposure));
+        let required = graph_with(fixed, &knowledge.require, variables).map_err(|error| error.about("require"))?;
         let mut forbidden = vec![FixedBitSet::with_capacity(nodes); nodes];
         (0..nodes).for_each(|node| forbidden[node].insert(node));
         let mut forbid = |parent: usize, child: usize, rule: &str| {
@@ -108,6 +117,20 @@ impl StructurePrior {
             for &(early, tier) in &placed {
                 placed.iter().filter(|late| late.1 > tier).try_for_each(|late| forbid(late.0, early, &rule))?;
             }
+        }
+        if let Some(effect) = &effect {
+            let (members, rule) = (effect.members(), Setting("effect").to_string());
+            effect.adjusters.iter().try_for_each(|adjuster| forbid(effect.exposure, adjuster, &rule))?;
+            // Any other variable follows them all, so that the effect is adjusted for exactly those named.
+            for (other, member) in (0..nodes)
+                .filter(|&node| !members.contains(node))
+                .flat_map(|other| members.iter().map(move |member| (other, member)))
+            {
+                if !required[member].contains(other) {
+                    forbid(other, member, &rule)?;
+                }
+            }
+            members.iter().try_for_each(|member| forbid(effect.outcome, member, &rule))?;
         }
         for text in &knowledge.outcomes {
             let rule = format!("{} '{text}'", Setting("outcome"));
@@ -142,7 +165,18 @@ impl StructurePrior {
             .collect();
         let arities = arities(variables);
         let most_cells = most_cells.map_or(f64::INFINITY, |cells| cells as f64).min(MOST_NUMBERED_CELLS);
-        Ok(Self { arities, required, forbidden, log_odds, by_size, most_parents, most_cells, forms: None })
+        Ok(Self {
+            arities,
+            required,
+            forbidden,
+            log_odds,
+            by_size,
+            most_parents,
+            most_cells,
+            forms: None,
+            effect,
+            targets: Vec::new(),
+        })
     }
 
     /// Lets families be regressions, so that the limit on cells applies only to their tables.
@@ -180,6 +214,11 @@ impl StructurePrior {
             )),
             None => Ok(()),
         }
+    }
+
+    /// The DAGs that no data from the same experiments could tell from this one.
+    pub fn class_of(&self, dag: &[NodeSet]) -> Cpdag {
+        Cpdag::under(dag, &self.targets)
     }
 
     /// What a node's first parent costs, in logs.

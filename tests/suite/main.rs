@@ -5,6 +5,7 @@ mod assess;
 mod common;
 mod conventions;
 mod docs;
+mod effects;
 mod errors;
 mod exact;
 mod export;

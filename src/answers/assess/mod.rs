@@ -161,6 +161,7 @@ pub fn assess(
     monitor: &dyn Monitor,
 ) -> Result<Assessment> {
     options.check(data)?;
+    posterior.check_plain("checking a model")?;
     let (data, clock) = (&posterior.own_table(data)?, Clock::new(monitor, options.seconds));
     let runs = options.folds.unwrap_or(0) + 2;
     let deadline = clock.deadline.share(2.0 / (runs + 2) as f64);

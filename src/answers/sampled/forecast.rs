@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::walk::{Known, requisite, stratified, walk};
+use super::walk::{Known, requisite, walk};
 use crate::family::{Case, Local};
 use crate::inference::DrawnNetwork;
-use crate::math::{Random, argmax, log_sum_exp, running_sums};
+use crate::math::{Random, argmax, log_sum_exp, running_sums, stratified};
 
 /// The rows drawn in each network where variables besides the target are unknown.
 const PARTICLES: usize = 8;

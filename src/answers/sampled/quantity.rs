@@ -4,15 +4,15 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::walk::{Known, requisite, stratified, walk};
-use crate::answers::component::{Component, Shape, Share};
+use super::walk::{Known, requisite, walk};
+use crate::answers::component::{Component, Shape, Share, tail_index};
 use crate::answers::ensemble::{Ensemble, Member};
 use crate::data::{VariableKind, format_number};
 use crate::error::Result;
 use crate::family::{Case, Schema};
 use crate::graph::{NodeSet, reached};
 use crate::inference::DrawnNetwork;
-use crate::math::{Random, mix, stream, thin};
+use crate::math::{Random, mix, stratified, stream, thin};
 use crate::spec::{Contrast, Event, Query, Relation, Role};
 
 /// The families evaluated for one quantity with the default number of draws, and the nanoseconds of each.
@@ -33,8 +33,8 @@ struct Term {
     /// The variables to walk after the shared ones.
     nodes: Vec<usize>,
     has_evidence: bool,
-    /// Each outcome with its range, and whether the walk has a child of any.
-    outcomes: Vec<(usize, f64, f64)>,
+    /// The outcomes, and whether the walk has a child of any.
+    outcomes: NodeSet,
     are_inner: bool,
 }
 
@@ -57,7 +57,9 @@ fn knowledge(events: &[Event], schema: &Schema, with_outcomes: bool) -> Result<V
         let [low, high] = event.range(variable);
         let is_point = event.test.map_or(!variable.whole, |(relation, _)| relation == Relation::Equal);
         let is_alone = events.iter().filter(|other| other.node == node).count() == 1;
-        if is_point && is_alone && event.role != Role::Outcome {
+        if let Some(states) = event.among {
+            known[node] = Known::Among(states);
+        } else if is_point && is_alone && event.role != Role::Outcome {
             let exposure = || schema.encodings[node].exposure;
             if schema.numeric(node).filter(|_| variable.whole).is_some_and(|own| {
                 own.spike != Some(low) && own.scale.forward(low / exposure()) != own.scale.unclamped(low / exposure())
@@ -97,9 +99,8 @@ impl Term {
             return Sums::of(0.0, walk(network, nodes, joint, case, level).exp());
         }
         let log_weight = walk(network, nodes, given, case, level);
-        let chance = |case: &Case| {
-            outcomes.iter().map(|&(node, low, high)| network.local(node, case).between(low, high).1).product::<f64>()
-        };
+        let chance =
+            |case: &Case| outcomes.iter().map(|node| joint[node].chance(&network.local(node, case))).product::<f64>();
         match &self.mean {
             Some((node, numbers, true)) => Sums::of(log_weight, network.local(*node, case).moments(numbers).0),
             Some((node, numbers, false)) => {
@@ -109,7 +110,7 @@ impl Term {
             // A second row is forced to have the outcomes, which may be rare. The two are weighed as draws from one
             // mixture (Veach and Guibas 1995).
             None => {
-                let has_outcomes = outcomes.iter().all(|&(node, low, high)| (low..high).contains(&case.values[node]));
+                let has_outcomes = outcomes.iter().all(|node| joint[node].admits(case.values[node]));
                 let free = if has_outcomes {
                     Sums::of(log_weight - chance(case).recip().ln_1p(), 1.0)
                 } else {
@@ -137,6 +138,7 @@ impl Plan {
                     Known::Nothing => [0.5; 2],
                     Known::Seen(value) | Known::Set(value) => [value, f64::MIN],
                     Known::Within(low, high) => [low, high],
+                    Known::Among(states) => [states as u64, (states >> 64) as u64].map(f64::from_bits),
                 };
                 bounds.iter().fold(key ^ u64::from(asked.contains(&node)), |key, bound| mix(key) ^ bound.to_bits())
             };
@@ -150,9 +152,7 @@ impl Plan {
             let mean = (events[0].role == Role::Mean)
                 .then(|| (asked[0], schema.variables[asked[0]].numbers().unwrap_or_default(), is_leaf(asked[0])));
             let are_inner = !asked.iter().all(|&node| is_leaf(node));
-            let range =
-                |node: usize| if let Known::Within(low, high) = joint[node] { Some((node, low, high)) } else { None };
-            let outcomes = NodeSet::from_iter(asked.iter().copied()).iter().filter_map(range).collect();
+            let outcomes = asked.iter().copied().filter(|_| mean.is_none()).collect();
             nodes.retain(|&node| !matches!(mean, Some((own, _, true)) if own == node));
             terms.push(Term {
                 has_evidence: nodes.iter().any(|&node| given[node] != Known::Nothing),
@@ -213,11 +213,7 @@ impl Plan {
             .collect::<Result<Vec<_>>>()?;
         let (mut network, mut case) = (DrawnNetwork::new(self.graph.clone()), Case::new(ensemble.schema()));
         let (least, most) = query.bounds();
-        let value = |sums: &[Sums]| match query.contrast {
-            None => sums[0].ratio(),
-            Some(Contrast::Difference) => sums[0].ratio() - sums[1].ratio(),
-            Some(Contrast::Ratio) => sums[0].ratio() / sums[1].ratio(),
-        };
+        let value = |sums: &[Sums]| query.value(|term| sums[term].ratio());
         let is_exact = self.shared.is_empty() && self.families.len() == 1;
         let draw = |_| {
             posteriors.iter().for_each(|(node, posterior)| network.conditionals[*node] = posterior.draw(random));
@@ -278,17 +274,6 @@ fn spread(groups: &[(f64, Vec<(f64, f64)>)]) -> [f64; 3] {
     [mean, mean_of(&|(value, _)| (value - mean).powi(2)), mean_of(&|(_, noise)| noise)]
 }
 
-/// The order below which the moments of these draws seem finite, by Hill's (1975) estimate from the largest.
-fn tail_index(draws: impl Iterator<Item = f64>) -> f64 {
-    let mut sizes = Vec::from_iter(draws.map(f64::abs).filter(|&size| size > 0.0));
-    sizes.sort_by(|a, b| b.total_cmp(a));
-    let count = (sizes.len() as f64).sqrt() as usize;
-    if count < 4 {
-        return f64::INFINITY;
-    }
-    count as f64 / sizes[..count].iter().map(|size| (size / sizes[count]).ln()).sum::<f64>()
-}
-
 impl Ensemble {
     /// The parts of a quantity's posterior, from at most `draws` draws and about `work` nanoseconds.
     pub(in crate::answers) fn sampled_components(
@@ -308,7 +293,7 @@ impl Ensemble {
             plans[place].1.push(member.share());
         }
         let weight = |members: &[Share]| members.iter().map(|member| member.weight).sum::<f64>();
-        let has_effect = |plan: &Plan| plan.keys.get(1) != Some(&plan.keys[0]);
+        let has_effect = |plan: &Plan| query.no_effect().is_none() || plan.keys[0] != plan.keys[1];
         let weights = Vec::from_iter(plans.iter().map(|(plan, members)| weight(members) * f64::from(has_effect(plan))));
         let (total, cost) = (
             weights.iter().sum::<f64>(),
@@ -361,7 +346,7 @@ impl Ensemble {
         let [mean, variance, noise] = spread(&found);
         let shrinkage = if variance > 0.0 { (1.0 - noise / variance).max(0.1).sqrt() } else { 1.0 };
         let finite_moments = match (query.contrast, self.run()) {
-            (Some(Contrast::Ratio), _) => {
+            (contrast, _) if contrast == Some(Contrast::Ratio) || query.has_odds() => {
                 tail_index(found.iter().flat_map(|(_, draws)| draws).map(|&(value, _)| value))
             }
             // A measurement's mean has Student's t.
@@ -371,7 +356,7 @@ impl Ensemble {
                     .iter()
                     .any(|events| events[0].role == Role::Mean && run.variables[events[0].node].whole) =>
             {
-                run.rows as f64 - 1.0
+                run.collection.effective_rows.unwrap_or(run.rows as f64) - 1.0
             }
             _ => f64::INFINITY,
         };
@@ -382,7 +367,7 @@ impl Ensemble {
             let no_effect = if has_effect(&plan) {
                 Shape::Draws(Vec::new())
             } else {
-                Shape::NoEffect(f64::from(query.contrast == Some(Contrast::Ratio)))
+                Shape::NoEffect(query.no_effect().unwrap_or_default())
             };
             let shape = (*own > 0.0).then(|| found.next()).flatten().unwrap_or(no_effect);
             let inference_error = if *own > 0.0 && noise > 0.0 { (noise / count).sqrt() } else { 0.0 };

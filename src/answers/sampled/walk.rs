@@ -1,12 +1,9 @@
 //! Likelihood weighting (Fung and Chang 1990) over the part of a network that bears on a question.
 
-use rand::RngExt;
-use rand::seq::SliceRandom;
-
 use crate::family::{Case, Local};
 use crate::graph::{NodeSet, reached};
 use crate::inference::DrawnNetwork;
-use crate::math::Random;
+use crate::math::bits;
 
 /// What a question says of a variable.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,9 +13,28 @@ pub(crate) enum Known {
     Set(f64),
     /// From the first value up to the second.
     Within(f64, f64),
+    /// Several states, with a bit for each.
+    Among(u128),
 }
 
 impl Known {
+    /// The probability of a range or a set.
+    pub fn chance(self, local: &Local) -> f64 {
+        match self {
+            Self::Within(low, high) => local.between(low, high).1,
+            Self::Among(states) => bits(states).map(|state| local.log_density(state as f64).exp()).sum(),
+            _ => 1.0,
+        }
+    }
+
+    pub fn admits(self, value: f64) -> bool {
+        match self {
+            Self::Within(low, high) => (low..high).contains(&value),
+            Self::Among(states) => states >> value as u32 & 1 == 1,
+            _ => true,
+        }
+    }
+
     pub fn value(self) -> Option<f64> {
         if let Self::Seen(value) | Self::Set(value) = self { Some(value) } else { None }
     }
@@ -59,6 +75,16 @@ pub(crate) fn walk(
         match known[node] {
             Known::Nothing => case.set(node, local.quantile(level(node))),
             Known::Seen(value) | Known::Set(value) => log_weight += local.log_density(value),
+            Known::Among(states) => {
+                let mass = known[node].chance(&local);
+                let mut left = mass * level(node);
+                let is_reached = |&state: &usize| {
+                    left -= local.log_density(state as f64).exp();
+                    left < 0.0
+                };
+                log_weight += mass.ln();
+                case.set(node, bits(states).find(is_reached).unwrap_or(states.ilog2() as usize) as f64);
+            }
             Known::Within(low, high) => {
                 let (before, mass) = local.between(low, high);
                 log_weight += mass.ln();
@@ -74,19 +100,4 @@ pub(crate) fn walk(
         }
     }
     log_weight
-}
-
-/// A Latin hypercube: for each of the `nodes`, one level in each of `count` equal strata.
-pub(crate) fn stratified(
-    size: usize,
-    nodes: impl Iterator<Item = usize>,
-    count: usize,
-    random: &mut Random,
-) -> Vec<Vec<f64>> {
-    let mut levels = vec![Vec::new(); size];
-    for node in nodes {
-        levels[node] = (0..count).map(|stratum| (stratum as f64 + random.random::<f64>()) / count as f64).collect();
-        levels[node].shuffle(random);
-    }
-    levels
 }

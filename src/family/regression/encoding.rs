@@ -167,13 +167,13 @@ impl Numeric {
 }
 
 impl Encoding {
-    fn new(variable: &Variable, cases: &Cases, node: usize, freedom: Freedom) -> Self {
+    fn new(variable: &Variable, cases: &Cases, unit: f64, node: usize, freedom: Freedom) -> Self {
         let seen = Vec::from_iter((0..cases.weights.len()).filter(|&row| !is_gap(cases.columns[node][row])));
         let observed = |column: &[f64]| Vec::from_iter(seen.iter().filter_map(|&row| column.get(row).copied()));
         let (mut values, exposures) = (observed(&cases.columns[node]), observed(&cases.exposures[node]));
         // A variable that is never seen counts as showing each state once.
         values.extend((0..if seen.is_empty() { variable.states.len() } else { 0 }).map(|state| state as f64));
-        let weights = || seen.iter().map(|&row| cases.weights[row] as f64).chain(std::iter::repeat(1.0));
+        let weights = || seen.iter().map(|&row| cases.weights[row] as f64 / unit).chain(std::iter::repeat(1.0));
         let column = Distribution::new(values.iter().copied().zip(weights()));
         let exposure = if exposures.is_empty() {
             1.0
@@ -221,14 +221,18 @@ impl Encoding {
         Self { numeric, levels, centres, quartiles: [0.25, 0.5, 0.75].map(quartile).into(), donors, exposure, rate }
     }
 
-    pub fn all(variables: &[Variable], cases: &Cases, is_linear: bool) -> Vec<Self> {
+    pub fn all(variables: &[Variable], cases: &Cases, unit: u64, is_linear: bool) -> Vec<Self> {
         use rayon::prelude::*;
         let freedom = match is_linear {
             true => Freedom::Linear,
             false if variables.iter().any(|own| own.latent) => Freedom::Mixture,
             false => Freedom::Full,
         };
-        variables.par_iter().enumerate().map(|(node, variable)| Self::new(variable, cases, node, freedom)).collect()
+        variables
+            .par_iter()
+            .enumerate()
+            .map(|(node, variable)| Self::new(variable, cases, unit as f64, node, freedom))
+            .collect()
     }
 
     pub fn mains(&self) -> usize {

@@ -93,7 +93,7 @@ fn fit(points: &[f64], centre: f64, width: f64) -> f64 {
 
 /// The centre and the width of the best transformation, if it is much better than none.
 fn transformation(column: &Distribution) -> Option<(f64, f64)> {
-    let (count, middle, spread) = (POINTS.min(column.total() as usize), column.quantile(0.5), column.spread());
+    let (count, middle, spread) = (POINTS.min(column.total().ceil() as usize), column.quantile(0.5), column.spread());
     let points = Vec::from_iter(
         (0..count).map(|index| (column.quantile((index as f64 + 0.5) / count as f64) - middle) / spread),
     );

@@ -103,6 +103,8 @@ pub(crate) struct Schema {
     starts: Vec<usize>,
     /// The features of each state in turn. Empty for a variable that is left whole.
     by_state: Vec<Vec<f64>>,
+    /// The exposure of an effect that is being estimated. Its coefficients are not shrunk with the others.
+    pub exposure: Option<usize>,
 }
 
 impl Schema {
@@ -119,6 +121,7 @@ impl Schema {
             encodings: encodings.to_vec(),
             starts,
             by_state: variables.iter().zip(encodings).map(tabulate).collect(),
+            exposure: None,
         }
     }
 
@@ -152,6 +155,23 @@ impl Schema {
 
     pub fn numeric(&self, node: usize) -> Option<&Numeric> {
         self.encodings.get(node)?.numeric.as_ref()
+    }
+
+    /// The two values at which to compare a variable by default: its quartiles or, failing those, its usual extremes; or
+    /// its first state and this `state`.
+    pub fn usual_contrast(&self, node: usize, state: usize) -> [f64; 2] {
+        let Some(Encoding { quartiles, donors, .. }) = self.encodings.get(node).filter(|_| self.variables[node].whole)
+        else {
+            return [0.0, state as f64];
+        };
+        let last = &donors[donors.len() - 1];
+        let ends = if quartiles[0] < quartiles[2] {
+            [quartiles[0], quartiles[2]]
+        } else {
+            [donors[0][0], last[last.len() / 2]]
+        };
+        let numeric = self.numeric(node).filter(|_| self.variables[node].kind == VariableKind::Measurement);
+        ends.map(|end| numeric.map_or(end.round(), |numeric| numeric.recorded(end)))
     }
 
     /// The least and the greatest value seen of a measurement. Other variables have no such limits.
@@ -189,13 +209,18 @@ impl Schema {
 pub(super) struct Terms {
     pub link: Link,
     pub mains: Vec<Term>,
+    unshrunk: Range<usize>,
 }
 
 impl Terms {
     pub fn new(schema: &Schema, link: Link, parents: &NodeSet) -> Self {
         let intercept = (!matches!(link, Link::Ordered(_))).then_some(0);
         let features = intercept.into_iter().chain(parents.iter().flat_map(|parent| schema.mains(parent)));
-        Self { link, mains: features.map(|feature| [feature as u32, 0]).collect() }
+        Self {
+            link,
+            mains: features.map(|feature| [feature as u32, 0]).collect(),
+            unshrunk: schema.exposure.map_or(0..0, |node| schema.mains(node)),
+        }
     }
 
     /// The main effects, without the intercept.
@@ -210,7 +235,11 @@ impl Terms {
     /// The prior precision of each parameter. A measurement's mean has a flat prior.
     pub fn precisions(&self, form: &Shrinkage) -> Vec<f64> {
         let intercept = if self.link == Link::Normal { f64::INFINITY } else { INTERCEPT_SCALE };
-        let mains = self.mains.iter().map(|term| if term[0] == 0 { intercept } else { form.main });
+        let mains = self.mains.iter().map(|term| match term[0] as usize {
+            0 => intercept,
+            own if self.unshrunk.contains(&own) => form.main.max(1.0),
+            _ => form.main,
+        });
         let scales = mains.chain(form.extensions.iter().map(|_| form.extension(self.link)));
         let scales = scales.flat_map(|scale| std::iter::repeat_n(scale, self.link.predictors()));
         self.link.extras().into_iter().chain(scales).map(|scale| 1.0 / (scale * scale)).collect()

@@ -45,7 +45,7 @@ fn design(link: Link) -> Design {
         Link::Ordered(_) => Variable { kind: VariableKind::Ordinal, ..Variable::new("y", ["a", "b", "c"]) },
     };
     let variables = [whole("x", VariableKind::Measurement), Variable::new("w", ["a", "b"]), child];
-    Design::new(Schema::new(&variables, &Encoding::all(&variables, &cases, false)).into(), &cases, 1).unwrap()
+    Design::new(Schema::new(&variables, &Encoding::all(&variables, &cases, 1, false)).into(), &cases, 1).unwrap()
 }
 
 fn log_normal(value: f64, sd: f64) -> f64 {

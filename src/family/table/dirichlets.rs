@@ -23,9 +23,9 @@ impl Dirichlets {
         seen: &Counts,
     ) -> Result<Self> {
         let (states, cells) = (prior.arities[child], table_cells(variables, child, parents)?);
-        let (prior, mut counts) = (prior.family(child, parents), Vec::with_capacity(cells));
+        let (unit, prior, mut counts) = (prior.unit as f64, prior.family(child, parents), Vec::with_capacity(cells));
         (0..cells / states).for_each(|row| counts.extend(prior.row(row as u64)));
-        seen.add_to(&mut counts);
+        seen.cells.iter().for_each(|cell| counts[cell.number as usize] += cell.count as f64 / unit);
         Ok(Self { states, counts })
     }
 

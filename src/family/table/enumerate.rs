@@ -77,7 +77,7 @@ fn after_last(set: &NodeSet) -> usize {
 }
 
 impl TableScorer<'_> {
-    pub(super) fn enumerate(&self, most_parents: usize, clock: Clock, visitors: Vec<Visitor>) -> Option<()> {
+    pub(super) fn enumerate(&self, most_parents: usize, clock: Clock, visitors: Vec<(usize, Visitor)>) -> Option<()> {
         let mut kinds: Vec<usize> =
             self.rows.arities.iter().chain([&1]).map(|&arity| self.likelihood.kind_of_sum(arity)).collect();
         kinds.sort_unstable();
@@ -94,7 +94,7 @@ impl TableScorer<'_> {
                 walk.descend(&root, root.with(child));
             }
         };
-        (!clock.expired()).then(|| visitors.into_par_iter().enumerate().for_each(of_child))
+        (!clock.expired()).then(|| visitors.into_par_iter().for_each(of_child))
     }
 
     /// `shorter` holds the groups of the set without its last variable, if they were needed. Sets of `depth`

@@ -17,7 +17,7 @@ const PROBES: usize = 8;
 pub(crate) struct Likelihood {
     pub prior: ParameterPrior,
 
-    /// The counts are those of this many completions of a table, and are averaged.
+    /// Counts are divided by this: the unit of weighted rows, times the completions of a table that are averaged.
     pub copies: usize,
     /// Written once, so that threads read them without touching a lock or a counter.
     tables: Vec<OnceLock<Box<Rising>>>,
@@ -25,12 +25,12 @@ pub(crate) struct Likelihood {
 
 impl Likelihood {
     pub fn new(prior: ParameterPrior) -> Self {
-        Self { prior, copies: 1, tables: vec![OnceLock::new(); SLOTS] }
+        Self { copies: prior.unit as usize, prior, tables: vec![OnceLock::new(); SLOTS] }
     }
 
     /// For this many completions of `rows` at once, which may have been drawn under any graph.
     pub fn surrogate(&self, rows: &Rows, copies: usize) -> Self {
-        Self { copies, ..Self::new(self.prior.softened(rows)) }
+        Self { copies: copies * self.copies, ..Self::new(self.prior.softened(rows)) }
     }
 
     /// The log marginal likelihood of a child's column given its parents' columns.

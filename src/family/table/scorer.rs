@@ -147,7 +147,7 @@ impl Scorer for TableScorer<'_> {
         Some(sets.values().sum())
     }
 
-    fn visit_families(&self, most_parents: usize, clock: Clock, visitors: Vec<Visitor>) -> Option<()> {
+    fn visit_families(&self, most_parents: usize, clock: Clock, visitors: Vec<(usize, Visitor)>) -> Option<()> {
         self.enumerate(most_parents, clock, visitors)
     }
 

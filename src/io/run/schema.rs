@@ -76,6 +76,52 @@ stored_struct! {
         encodings: Vec<Encoding>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         directions: Vec<Vec<(u32, f64)>>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        spares: Vec<Spare>,
+        #[serde(default)]
+        collection: Collection,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        crude: Vec<Crude>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        population: Option<Population>,
+    }
+
+    struct Spare for crate::posterior::Spare {
+        from: usize,
+        to: usize,
+        graph: u32,
+    }
+
+    struct Collection for crate::data::Collection {
+        unit: u64,
+        effective_rows: Option<f64>,
+        targets: Vec<Vec<u16>>,
+    }
+
+    struct Crude for crate::posterior::Crude {
+        name: String,
+        estimate: f64,
+        lower: f64,
+        upper: f64,
+    }
+
+    struct Population for crate::posterior::Population {
+        sizes: Vec<f64>,
+        average: Vec<f32>,
+        by_model: Vec<Vec<f32>>,
+        by_ess: Vec<(f64, Vec<f32>)>,
+    }
+
+    struct PopulationPrior for crate::PopulationPrior {
+        mean: f64,
+        sd: f64,
+    }
+
+    struct Effect for crate::Effect {
+        arc: String,
+        adjust: Vec<String>,
+        by: Vec<String>,
+        contrast: Option<String>,
     }
 
     struct Variable for crate::Variable {
@@ -111,6 +157,10 @@ stored_struct! {
         models: Vec<Candidate>,
         naive_bayes: Option<String>,
         classes: Option<(usize, usize)>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        lists: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        population_prior: Option<PopulationPrior>,
         quantities: Vec<NamedQuantity>,
         method: Method,
         tolerance: Option<f64>,
@@ -126,6 +176,8 @@ stored_struct! {
         tiers: Vec<String>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         outcomes: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        effect: Option<Effect>,
         arc_priors: Vec<ArcPrior>,
     }
 
@@ -267,7 +319,7 @@ stored_struct! {
 
 stored_enum! {
     enum Kind for crate::Kind {
-        Category, Ordinal, Measurement, Events, Exposure, Count, Identifier, Text, Date, Constant, Empty, Latent, Dropped
+        Category, Ordinal, Measurement, Events, Exposure, Count, Weight, Intervened, Identifier, Text, Date, Constant, Empty, Latent, Dropped
     }
     enum VariableKind for crate::VariableKind { Category, Ordinal, Measurement, Count }
     enum Decimal for crate::Decimal { Point, Comma }
@@ -281,6 +333,12 @@ stored_enum! {
         Counts(counts: Vec<(String, f64)>),
         Mean(means: Vec<(String, f64)>, strength: f64),
         Pooled
+    }
+}
+
+impl Default for Collection {
+    fn default() -> Self {
+        Self::store(&crate::data::Collection::default())
     }
 }
 

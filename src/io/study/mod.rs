@@ -11,12 +11,13 @@ use toml::Spanned;
 use schema::{AllBins, ColumnBins, Counts, Many};
 
 use super::text::{name_of, read_text};
-use crate::data::{Bins, Table, TableOptions, Variable};
+use crate::data::{Bins, Frame, Table, TableOptions, Variable};
 use crate::error::{Error, Problem, Result, Setting};
 use crate::posterior::Selection;
 use crate::report::Format;
 use crate::spec::{
-    ArcPrior, Belief, Candidate, Knowledge, NamedQuantity, Query, Settings, StructurePrior, TablePrior, graph_of,
+    ArcPrior, Belief, Candidate, Effect, Knowledge, NamedQuantity, PopulationPrior, Query, Settings, StructurePrior,
+    TablePrior, graph_of,
 };
 
 /// A part of the file that can be checked only against the table.
@@ -134,7 +135,10 @@ impl Study {
         };
         self.table = TableOptions {
             count_column: text(&file.count_column),
+            weights: text(&file.weights),
+            intervened: text(&file.intervened),
             usual: Default::default(),
+            only_mentioned_in: Default::default(),
             drop: list(&file.drop),
             keep: list(&file.keep),
             header: file.header.or(file.no_header.then_some(false)),
@@ -153,9 +157,14 @@ impl Study {
             sheet: file.sheet.as_ref().map(String::from),
             declared: declared.iter().map(variable).collect::<Result<_>>()?,
         };
-        let texts =
-            [("count_column", &file.count_column), ("separator", &file.separator), ("encoding", &file.encoding)]
-                .map(|(key, entry)| (key, entry.as_ref().map(Spanned::span)));
+        let texts = [
+            ("count_column", &file.count_column),
+            ("weights", &file.weights),
+            ("intervened", &file.intervened),
+            ("separator", &file.separator),
+            ("encoding", &file.encoding),
+        ]
+        .map(|(key, entry)| (key, entry.as_ref().map(Spanned::span)));
         let lists = [
             ("drop", &file.drop),
             ("keep", &file.keep),
@@ -188,6 +197,15 @@ impl Study {
         (settings.max_parents, settings.seed) = (file.max_parents, file.seed.unwrap_or(settings.seed));
         settings.naive_bayes.clone_from(&file.naive_bayes);
         self.set(&file.classes, |settings, range| put(&mut settings.classes, Some(String::from(range).parse()?)))?;
+        self.set(&file.lists, |settings, lists| put(&mut settings.lists, lists.0.clone()))?;
+        self.set(&file.population, |settings, own| {
+            put(&mut settings.population_prior, Some(PopulationPrior { mean: own.mean, sd: own.sd }))
+        })?;
+        if file.effect.is_some() || file.adjust.is_some() || file.by.is_some() || file.contrast.is_some() {
+            let arc = file.effect.as_ref().map(|arc| arc.get_ref().clone()).unwrap_or_default();
+            self.settings.knowledge.effect =
+                Some(Effect { arc, adjust: list(&file.adjust), by: list(&file.by), contrast: file.contrast.clone() });
+        }
         self.set(&file.ess, |settings, &ess| put(&mut settings.ess, ess))?;
         self.set(&file.max_cells, |settings, limit| put(&mut settings.max_cells, String::from(limit).parse()?))?;
         self.set(&file.tolerance, |settings, &tolerance| put(&mut settings.tolerance, Some(tolerance)))?;
@@ -260,7 +278,7 @@ impl Study {
 
     /// Reads a table as the study says, and checks the study's names against it.
     pub fn read_table(&self, paths: &[impl AsRef<Path>]) -> Result<Table> {
-        let table = Table::read(paths, &self.table).map_err(|error| {
+        let table = Table::read(paths, &self.table_options()).map_err(|error| {
             let Some(Problem { setting, subject, .. }) = error.problem() else { return error };
             // The file is to blame only if its line has the word at fault; a flag may have overridden it.
             let line = |span: &Range<usize>| &self.text[self.text[..span.start].rfind('\n').unwrap_or(0)..span.end];
@@ -269,6 +287,34 @@ impl Study {
             };
             self.keys.iter().find(is_cause).map(|(_, span)| self.point_at(span.clone(), &error)).unwrap_or(error)
         })?;
+        self.adopt(table)
+    }
+
+    /// The same for columns in memory.
+    pub fn frame_table(&self, frame: &Frame) -> Result<Table> {
+        self.adopt(Table::from_frame(frame, &self.table_options())?)
+    }
+
+    /// An effect alone needs only the columns that it names, and a list is never left out.
+    fn table_options(&self) -> TableOptions {
+        let Settings { knowledge, quantities, models, priors, lists, .. } = &self.settings;
+        let is_alone = *knowledge == Knowledge { effect: knowledge.effect.clone(), ..Knowledge::default() }
+            && quantities.is_empty()
+            && models.is_empty()
+            && priors.is_empty();
+        let only = knowledge
+            .effect
+            .iter()
+            .filter(|_| is_alone)
+            .flat_map(|effect| effect.adjust.iter().chain(&effect.by).chain([&effect.arc]));
+        TableOptions {
+            only_mentioned_in: only.cloned().collect(),
+            keep: [&self.table.keep[..], lists].concat(),
+            ..self.table.clone()
+        }
+    }
+
+    fn adopt(&self, table: Table) -> Result<Table> {
         let table = table.binning(|variable| self.settings.bins(variable))?;
         for (span, claim) in &self.claims {
             self.check(claim, &table.dataset().variables)
@@ -295,6 +341,7 @@ impl Study {
                     forbid,
                     tiers,
                     outcomes: kept(&own.outcomes, &current.outcomes),
+                    effect: None,
                     arc_priors: own.arc_priors.clone(),
                 })
                 .map(drop)

@@ -115,11 +115,20 @@ pub(super) struct Quantity {
     pub scale: Option<Spanned<f64>>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SizePrior {
+    pub mean: f64,
+    pub sd: f64,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(super) struct File {
     #[serde(alias = "count_column")]
     pub count_column: Option<Spanned<String>>,
+    pub weights: Option<Spanned<String>>,
+    pub intervened: Option<Spanned<String>>,
     pub drop: Option<Spanned<Many<String>>>,
     pub keep: Option<Spanned<Many<String>>>,
     #[serde(alias = "no_header")]
@@ -155,6 +164,12 @@ pub(super) struct File {
 
     #[serde(alias = "naive_bayes")]
     pub naive_bayes: Option<String>,
+    pub effect: Option<Spanned<String>>,
+    pub adjust: Option<Spanned<Many<String>>>,
+    pub by: Option<Spanned<Many<String>>>,
+    pub contrast: Option<String>,
+    pub lists: Option<Spanned<Many<String>>>,
+    pub population: Option<Spanned<SizePrior>>,
     pub classes: Option<Spanned<Label>>,
 
     pub method: Option<Method>,

@@ -97,7 +97,7 @@ impl MissingData for RegressionGaps<'_> {
     }
 
     fn surrogate_copies(&self) -> usize {
-        self.table.surrogate.copies
+        self.table.copies
     }
 
     fn most_statistics(&self) -> usize {
@@ -144,9 +144,9 @@ impl Augmentation for OneChain<'_, '_> {
     ) -> bool {
         let GappedTable { data, shares, .. } = self.gaps.table;
         let changed = Vec::from_iter(changed.iter().filter(|(child, parents)| graph[*child] != *parents).cloned());
-        if let Some(&node) =
-            redrawn.first().filter(|&&node| shares[node] >= LEAST_REDRAWN_SHARE && !data.variables[node].whole)
-        {
+        if let Some(&node) = redrawn.first().filter(|&&node| {
+            shares[node] >= LEAST_REDRAWN_SHARE && !data.variables[node].whole && data.collection.unit == 1
+        }) {
             // A table too large to hold rules the move out, in both directions alike.
             return self.filled.try_with_states(node, graph, &changed, log_threshold, random).unwrap_or(false);
         }

@@ -145,11 +145,11 @@ impl<'a> RegressionEvidence<'a> {
         let mut settled = (0..CHAINS).into_par_iter().map(settle).collect::<Result<Vec<_>>>()?;
         let (height, mut best) = settled.swap_remove(argmax(settled.iter().map(|&(height, _)| height)));
         if !height.is_finite() {
-            return Err(Error::Impossible { cells: "some observed cells".into(), states: vec![MISSING; dag.len()] });
+            return Err(Error::impossible("some observed cells".into(), vec![MISSING; dag.len()]));
         }
         let mut random = stream_of("centre", 0);
         let completion = |_| (0..3).try_for_each(|_| best.redraw(dag, &mut random)).map(|()| best.values());
-        let baseline = table.baseline(&(0..table.surrogate.copies).map(completion).collect::<Result<Vec<_>>>()?)?;
+        let baseline = table.baseline(&(0..table.copies).map(completion).collect::<Result<Vec<_>>>()?)?;
         best.rebase(&baseline);
         let centre = best.central_network(dag)?;
         let sums: Vec<f64> = (0..CHAINS)

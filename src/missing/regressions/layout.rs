@@ -28,15 +28,15 @@ pub(super) struct GapRows {
 }
 
 impl GapRows {
-    /// The `chosen` rows of a table.
-    pub fn new(variables: &[Variable], all: &Cases, chosen: &[usize]) -> Result<Self> {
+    /// The `chosen` rows of a table, in which one observation has the weight `unit`.
+    pub fn new(variables: &[Variable], all: &Cases, chosen: &[usize], unit: u64) -> Result<Self> {
         let ways = |row: usize| {
             let states =
                 |node: usize| if variables[node].whole { u64::MAX } else { variables[node].states.len() as u64 };
             Some(all.gaps(row).iter().map(states).fold(1, u64::saturating_mul))
-                .filter(|&ways| ways < all.weights[row].min(MOST_WAYS))
+                .filter(|&ways| unit == 1 && ways < all.weights[row].min(MOST_WAYS))
         };
-        let length = |row: usize| ways(row).unwrap_or(all.weights[row]);
+        let length = |row: usize| ways(row).unwrap_or(all.weights[row].div_ceil(unit));
         if chosen.iter().map(|&row| length(row)).sum::<u64>() > MOST_CELLS / variables.len() as u64 {
             let error = fault!(TooLarge, "the rows with gaps hold more than {MOST_CELLS} cells");
             return Err(error.remedy("drop", "to leave out the emptiest columns").remedy("score", "bdeu"));
@@ -46,7 +46,9 @@ impl GapRows {
         let single = Vec::from_iter(lone.iter().flat_map(copies).map(|row| all.gaps(row)));
         let (mut cases, mut shared, mut first) =
             (all.select(&Vec::from_iter(lone.iter().chain(&repeated).flat_map(copies))), Vec::new(), single.len());
-        cases.weights.fill(1);
+        let parts =
+            lone.iter().flat_map(|&row| (0..length(row)).map(move |part| (all.weights[row] + part) / length(row)));
+        cases.weights.iter_mut().zip(parts).for_each(|(weight, part)| *weight = part);
         for row in repeated {
             let own =
                 SharedRow { gaps: all.gaps(row), rows: first..first + length(row) as usize, copies: all.weights[row] };

@@ -19,7 +19,8 @@ pub(crate) struct GappedTable<'a> {
     pub(super) spec: &'a Specification,
     pub(super) schema: Arc<Schema>,
     pub(super) likelihood: Likelihood,
-    /// For as many completions at once as a [`Baseline`] has.
+    /// The completions in a [`Baseline`], and the likelihood for that many at once.
+    pub(super) copies: usize,
     pub(super) surrogate: Likelihood,
     complete: Cases,
     complete_forms: Forms,
@@ -42,19 +43,21 @@ impl<'a> GappedTable<'a> {
             (data.cases(), &data.variables, Likelihood::new(spec.priors[prior].clone()));
         let (complete, gapped): (Vec<usize>, Vec<usize>) =
             (0..cases.weights.len()).partition(|&row| cases.gaps(row).is_empty());
-        let (complete, rows) = (cases.select(&complete), GapRows::new(variables, &cases, &gapped)?);
+        let (complete, rows) =
+            (cases.select(&complete), GapRows::new(variables, &cases, &gapped, data.collection.unit)?);
+        let copies = (SURROGATE_ROWS / rows.cases.weights.len()).clamp(1, MOST_COPIES);
         Ok(Self {
             data,
             spec,
             schema: schema.clone(),
-            surrogate: likelihood
-                .surrogate(&data.rows, (SURROGATE_ROWS / rows.cases.weights.len()).clamp(1, MOST_COPIES)),
+            copies,
+            surrogate: likelihood.surrogate(&data.rows, copies),
             likelihood,
             complete_forms: Forms::new(schema, spec, &complete, complete.as_rows(variables).into(), 1)?,
             complete,
             rows,
             shares: (0..variables.len())
-                .map(|node| data.rows.missing_in(node) as f64 / data.row_count() as f64)
+                .map(|node| data.rows.missing_in(node) as f64 / data.rows.total() as f64)
                 .collect(),
         })
     }
@@ -74,7 +77,7 @@ impl<'a> GappedTable<'a> {
 
     pub fn baseline(&self, completions: &[GapValues]) -> Result<Arc<Baseline>> {
         Ok(Baseline {
-            forms: self.forms(completions, self.surrogate.copies)?.into(),
+            forms: self.forms(completions, self.copies)?.into(),
             anchors: Memo::new(300, 4000),
             centres: Memo::new(50, 4000),
         }

@@ -154,5 +154,5 @@ pub(crate) fn impossible_row(data: &Dataset, row: &[u16]) -> Error {
     let shown = display_order(&data.variables).into_iter().filter(|&node| row[node] != MISSING);
     let cell = |variable: &Variable, code: u16| format!("{}={}", variable.name, variable.states[usize::from(code)]);
     let cells: Vec<String> = shown.map(|node| cell(&data.variables[node], row[node])).collect();
-    Error::Impossible { cells: cells.join(", "), states: row.to_vec() }
+    Error::impossible(cells.join(", "), row.to_vec())
 }

@@ -10,7 +10,7 @@ use super::sampling::DEFAULT_TOLERANCE;
 use crate::data::Dataset;
 use crate::error::{Error, Result};
 use crate::family::Counts;
-use crate::graph::{Cpdag, NodeSet, arcs};
+use crate::graph::{NodeSet, arcs};
 use crate::math::{Diagnosis, LARGEST_R_HAT, argmax, log_sum_exp, normalise_logs};
 use crate::missing::{GappedTable, GraphEvidence, Reference, impossible_row};
 use crate::monitor::Clock;
@@ -69,7 +69,13 @@ pub(super) fn entries(
         _ if !listed.is_empty() => return Some(listed.iter().zip(1..).map(of_listed).collect()),
         true if schema.is_some() => return None,
         true => MOST_WITH_LATENT,
-        false if settings.method == Method::Auto && has_heavy_gaps(data, schema.is_some()) => MOST_WITH_GAPS,
+        false
+            if settings.method == Method::Auto
+                && data.collection.unit == 1
+                && has_heavy_gaps(data, schema.is_some()) =>
+        {
+            MOST_WITH_GAPS
+        }
         false => return None,
     };
     let cells = |dag: &[NodeSet]| (0..dag.len()).map(|child| structure.cells(&dag[child].toggled(child))).sum::<f64>();
@@ -79,8 +85,9 @@ pub(super) fn entries(
 
 /// Names a row of a complete table that the priors rule out in every graph.
 pub(super) fn check_possible(job: Job) -> Result<()> {
-    let (rows, prior) = (&job.data.rows, &job.likelihood.prior);
-    for child in (0..rows.arities.len()).filter(|&child| !prior.is_default(child)) {
+    let prior = &job.likelihood.prior;
+    for child in (0..prior.arities.len()).filter(|&child| !prior.is_default(child)) {
+        let rows = job.data.rows_of(child);
         let is_ruled_out = |&row: &usize| {
             prior.always_rules_out(child, &job.spec.structure.required[child], |node| rows.columns[node][row].into())
         };
@@ -252,7 +259,9 @@ pub(super) fn weigh(job: Job, entries: Vec<Entry>, clock: Clock) -> Result<Outco
         .map(|prior| if is_used(prior) { job.gapped(prior) } else { Ok(None) })
         .collect::<Result<Vec<_>>>()?;
     let mut weighed = start_all(job, &tables, &entries, clock)?;
-    let key = |entry: &Entry| if entry.prior > 0 { entry.prior as u64 } else { Cpdag::of(&entry.dag).key() };
+    let key = |entry: &Entry| {
+        if entry.prior > 0 { entry.prior as u64 } else { job.spec.structure.class_of(&entry.dag).key() }
+    };
     let mut groups = BTreeMap::from_iter((1..=job.spec.listed.len() as u64).map(|key| (key, Vec::new())));
     weighed.iter().enumerate().for_each(|(index, model)| groups.entry(key(model.entry)).or_default().push(index));
     let error = refine(&mut weighed, &groups, goal, seconds.map_or(BUDGET, |_| f64::INFINITY), clock);

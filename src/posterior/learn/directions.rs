@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use crate::graph::{Cpdag, Orienter, arcs};
+use crate::graph::{Orienter, arcs};
 use crate::math::stream;
 use crate::posterior::findings::Findings;
 use crate::spec::{Method, StructurePrior};
@@ -42,7 +42,7 @@ pub(crate) fn redirect(findings: &mut Findings, structure: &StructurePrior) {
         let mut shares: BTreeMap<(usize, usize), f64> = BTreeMap::new();
         for &(graph, weight) in classes {
             for (share, dag) in orienter
-                .members(&Cpdag::of(&findings.parents(graph)))
+                .members(&structure.class_of(&findings.parents(graph)))
                 .listed(2 + (MEMBERS * weight) as usize, &mut random)
             {
                 arcs(&dag).for_each(|arc| *shares.entry(arc).or_default() += share * weight);

@@ -5,7 +5,6 @@ use rayon::prelude::*;
 use super::{Job, SPARE_MODELS, SPARE_RATIO};
 use crate::error::Result;
 use crate::family::Scorer;
-use crate::graph::Cpdag;
 use crate::monitor::Clock;
 use crate::posterior::builder::Draw;
 use crate::posterior::classes::Classes;
@@ -72,7 +71,7 @@ pub(super) fn solve(job: Job, scorer: &dyn Scorer, clock: Clock) -> Result<Outco
     })?;
     clock.monitor.progress("Collecting Occam's window", 0.0);
     let mut builder = job.builder(&[]);
-    let keys: Vec<u64> = solved.draws.par_iter().map(|(_, dag)| Cpdag::of(dag).key()).collect();
+    let keys: Vec<u64> = solved.draws.par_iter().map(|(_, dag)| job.spec.structure.class_of(dag).key()).collect();
     let store = || {
         solved
             .draws

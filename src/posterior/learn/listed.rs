@@ -1,4 +1,4 @@
-//! Weighs listed models with regressions on a complete table, where each has a closed form.
+//! Weighs listed models on a complete table with regressions, weights or experiments, where each has a closed form.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{Job, no_possible_graph};
 use crate::error::Result;
-use crate::family::{Counts, Forms, Likelihood};
+use crate::family::{Counts, Likelihood};
 use crate::graph::arcs;
 use crate::math::log_sum_exp;
 use crate::monitor::Clock;
@@ -17,11 +17,11 @@ use crate::posterior::ranking::{Ranked, Ranking};
 use crate::spec::{Listed, Method};
 use crate::structure::ArcEstimate;
 
-pub(super) fn weigh_listed(job: Job, forms: &Forms, clock: Clock) -> Result<Outcome> {
+pub(super) fn weigh_listed(job: Job, clock: Clock) -> Result<Outcome> {
     let (spec, mut builder) = (job.spec, Builder::default());
     let evidence = |(index, model): (usize, &Listed)| {
         let likelihood = Likelihood::new(spec.priors[index + 1].clone());
-        model.dag.iter().enumerate().map(|(child, parents)| forms.fit(&likelihood, child, parents).log_evidence()).sum()
+        model.dag.iter().enumerate().map(|(child, parents)| job.log_evidence(&likelihood, child, parents)).sum()
     };
     let evidences: Vec<f64> = spec.listed.par_iter().enumerate().map(evidence).collect();
     let log_weights =
@@ -37,7 +37,14 @@ pub(super) fn weigh_listed(job: Job, forms: &Forms, clock: Clock) -> Result<Outc
         f64::MAX,
         |index: usize| {
             let (dag, weight) = (&spec.listed[index].dag, (log_weights[index] - log_total).exp());
-            let graph = builder.counted_graph(index as u64 + 1, dag, index + 1, vec![Counts::default(); dag.len()]);
+            let counts = |child: usize| {
+                if job.schema.is_some() {
+                    Counts::default()
+                } else {
+                    Counts::of(job.data.rows_of(child), child, &dag[child])
+                }
+            };
+            let graph = builder.counted_graph(index as u64 + 1, dag, index + 1, (0..dag.len()).map(counts).collect());
             draws.push(Draw { graph, weight });
             arcs(dag).for_each(|arc| *shares.entry(arc).or_default() += weight);
             let model = Ranked::new(spec, index + 1, dag, graph, vec![Draw { graph, weight: 1.0 }])

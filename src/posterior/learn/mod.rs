@@ -5,31 +5,36 @@ mod by_model;
 mod directions;
 mod exactly;
 mod listed;
+mod lists;
 mod regressions;
 mod sampling;
 mod score_dag;
+mod spares;
 mod visits;
 
 use std::sync::Arc;
 
 pub(crate) use directions::redirect;
 use listed::weigh_listed;
+use lists::estimate_population;
 pub(crate) use sampling::DEFAULT_TOLERANCE;
 pub use score_dag::{DagScore, FamilyScore, score_dag, score_families, score_network};
+use spares::with_spares;
 
 use super::builder::Builder;
 use super::convergence::Stop;
+use super::crude::crude_effects;
 use super::findings::Posterior;
 use super::outcome::Outcome;
-use crate::data::{Dataset, Variable, find_variable};
+use crate::data::{Collection, Dataset, Variable, find_variable};
 use crate::error::{Error, Result};
-use crate::family::{FormScorer, Forms, Likelihood, Schema, Scorer, TableScorer};
+use crate::family::{ByChild, Counts, FormScorer, Forms, Likelihood, Schema, Scorer, TableScorer};
 use crate::graph::NodeSet;
 use crate::missing::{
     Evidence, Filling, GappedTable, Gaps, GraphEvidence, MissingData, RegressionEvidence, RegressionGaps,
 };
 use crate::monitor::{Clock, Monitor, Silent};
-use crate::spec::{ClassRange, Form, Method, Query, Settings, Specification};
+use crate::spec::{ClassRange, Form, Method, Query, ResolvedEffect, Score, Settings, Specification};
 use crate::structure::{MOST_EXACT_VARIABLES, Target, exact_bytes, exact_cost};
 
 /// The most states of a latent variable. Anchoring its labels doubles in cost with each.
@@ -51,9 +56,9 @@ struct Job<'a> {
     spec: &'a Specification,
     likelihood: &'a Likelihood,
     gaps: Option<&'a dyn MissingData>,
-    /// If families may be regressions; and then the table's forms, if it is complete.
+    /// If families may be regressions; and then, if the table is complete, the forms of each of [`Dataset::tables`].
     schema: Option<&'a Arc<Schema>>,
-    forms: Option<&'a Arc<Forms>>,
+    forms: &'a [Arc<Forms>],
     /// Graphs for the first chains to start their searches from.
     starts: &'a [Vec<NodeSet>],
 }
@@ -64,16 +69,36 @@ impl<'a> Job<'a> {
     }
 
     fn scorer(self) -> Arc<dyn Scorer + 'a> {
-        match self.forms {
-            Some(forms) => Arc::new(FormScorer::new(forms.clone(), self.spec, self.likelihood)),
-            None => Arc::new(TableScorer::new(self.data.rows.clone(), &self.spec.structure, self.likelihood)),
+        let scorer = |(place, data): (usize, &Dataset)| -> Arc<dyn Scorer + 'a> {
+            match self.forms.get(place) {
+                Some(forms) => Arc::new(FormScorer::new(forms.clone(), self.spec, self.likelihood)),
+                None => Arc::new(TableScorer::new(data.rows.clone(), &self.spec.structure, self.likelihood)),
+            }
+        };
+        if self.data.unset.is_empty() {
+            return scorer((0, self.data));
         }
+        Arc::new(ByChild {
+            scorers: self.data.tables().enumerate().map(scorer).collect(),
+            places: (0..self.data.variables.len()).map(|child| self.data.place_of(child)).collect(),
+        })
+    }
+
+    /// The forms that a child's families are fitted with, if the table is complete and may have regressions.
+    fn forms_of(self, child: usize) -> Option<&'a Forms> {
+        self.forms.get(self.data.place_of(child)).map(|forms| &**forms)
+    }
+
+    /// The log evidence of a family of a complete table.
+    fn log_evidence(self, likelihood: &Likelihood, child: usize, parents: &NodeSet) -> f64 {
+        let of_table = || likelihood.of(child, parents, &Counts::of(self.data.rows_of(child), child, parents));
+        self.forms_of(child).map_or_else(of_table, |forms| forms.fit(likelihood, child, parents).log_evidence())
     }
 
     /// A builder that counts families in the table, under each of these fillings if it has gaps.
     fn builder(self, fillings: &[Filling]) -> Builder {
         let Some(gaps) = self.gaps else {
-            return Builder::new(self.schema.is_none().then(|| self.data.rows.clone()).into_iter().collect());
+            return if self.schema.is_some() { Builder::default() } else { Builder::of_table(self.data) };
         };
         let mut builder = Builder::new(fillings.iter().filter_map(|filling| gaps.completed(filling)).collect());
         fillings
@@ -86,7 +111,7 @@ impl<'a> Job<'a> {
     /// The table under the prior that has this number, if it has gaps and may have regressions.
     fn gapped(self, prior: usize) -> Result<Option<GappedTable<'a>>> {
         self.schema
-            .filter(|_| self.forms.is_none())
+            .filter(|_| self.forms.is_empty())
             .map(|schema| GappedTable::new(self.data, self.spec, schema, prior))
             .transpose()
     }
@@ -102,6 +127,7 @@ impl<'a> Job<'a> {
     where
         'a: 't,
     {
+        self.data.collection.check_plain("summing out gaps under a fixed graph")?;
         let (seed, likelihood) = (self.settings.seed, Likelihood::new(self.spec.priors[prior].clone()));
         Ok(match table {
             Some(table) => Box::new(RegressionEvidence::new(table, dag, seed, index, clock)?),
@@ -124,37 +150,61 @@ struct Prepared {
     spec: Specification,
     likelihood: Likelihood,
     schema: Option<Arc<Schema>>,
-    forms: Option<Arc<Forms>>,
+    forms: Vec<Arc<Forms>>,
 }
 
 impl Prepared {
     fn job(&self) -> Job<'_> {
         let Self { data, settings, spec, likelihood, schema, forms } = self;
-        Job {
-            data,
-            settings,
-            spec,
-            likelihood,
-            gaps: None,
-            schema: schema.as_ref(),
-            forms: forms.as_ref(),
-            starts: &[],
-        }
+        Job { data, settings, spec, likelihood, gaps: None, schema: schema.as_ref(), forms, starts: &[] }
     }
 }
 
+/// The pairs of an exposure's values that an effect compares.
+pub(crate) fn comparisons(effect: &ResolvedEffect, variables: &[Variable], schema: Option<&Schema>) -> Vec<[f64; 2]> {
+    effect.comparisons(variables, |state| {
+        schema.map_or([0.0, state as f64], |schema| schema.usual_contrast(effect.exposure, state))
+    })
+}
+
 fn prepare(data: &Dataset, settings: &Settings) -> Result<Prepared> {
-    let (data, settings) = settings.applied_to(data)?;
-    let spec = Specification::new(&data.variables, data.row_count(), &settings)?;
+    let (data, mut settings) = settings.applied_to(data)?;
+    let spec = Specification::new(&data.variables, data.row_count(), &data.collection, &settings)?;
+    if spec.priors.iter().any(|prior| prior.has(Form::Pooled)) && data.collection.unit > 1 {
+        data.collection.check_plain("a pooled prior")?;
+    }
+    let has_plain_search = settings.score == Score::Auto && spec.listed.is_empty() && data.observed_only();
+    if !(data.rows.is_complete() || has_plain_search && data.unset.is_empty()) {
+        data.collection.check_plain(if data.unset.is_empty() {
+            "with gaps, a latent variable, a fixed graph or a score other than auto"
+        } else {
+            "a table with gaps"
+        })?;
+    }
     if spec.priors.iter().any(|prior| prior.has(Form::Pooled)) && !data.rows.is_complete() {
         bail!(
             Settings,
             "a pooled prior needs a table with no missing cells or latent variables; fill the gaps with `impute`, or do not pool"
         );
     }
-    let (likelihood, schema) = (Likelihood::new(spec.priors[0].clone()), Schema::of(&data, settings.score));
-    let forms = |schema| Forms::new(schema, &spec, &data.cases(), data.rows.clone(), 1).map(Arc::new);
-    let forms = schema.as_ref().filter(|_| data.rows.is_complete()).map(forms).transpose()?;
+    let (likelihood, schema) = (
+        Likelihood::new(spec.priors[0].clone()),
+        Schema::of(&data, settings.score, spec.structure.effect.as_ref().map(|effect| effect.exposure)),
+    );
+    let forms =
+        |(schema, own): (_, &Dataset)| Forms::new(schema, &spec, &own.cases(), own.rows.clone(), 1).map(Arc::new);
+    let forms = schema
+        .iter()
+        .filter(|_| data.rows.is_complete())
+        .cycle()
+        .zip(data.tables())
+        .map(forms)
+        .collect::<Result<_>>()?;
+    if let Some(effect) = &spec.structure.effect {
+        let quantities = effect.quantities(&data.variables, &comparisons(effect, &data.variables, schema.as_deref()));
+        settings.quantities.retain(|own| !quantities.contains(own));
+        settings.quantities.splice(0..0, quantities);
+    }
     Ok(Prepared { data, settings, spec, likelihood, schema, forms })
 }
 
@@ -195,9 +245,15 @@ pub(crate) fn learn_from(
         bail!(TooLarge, "the latent variable '{name}' has more than the limit of {MOST_LATENT_STATES} states");
     }
     let mut findings = match job.schema {
-        Some(schema) => regressions::fit_kept(job, schema, dispatch(job, clock.share(0.8))?)?,
-        None => dispatch(job, clock)?.findings(&data.variables, settings),
+        _ if !settings.lists.is_empty() => estimate_population(job)?,
+        Some(schema) => regressions::fit_kept(job, schema, with_spares(job, dispatch(job, clock.share(0.8))?, clock))?,
+        None => with_spares(job, dispatch(job, clock)?, clock).findings(&data.variables, settings),
     };
+    if let Some(effect) = &job.spec.structure.effect {
+        findings.crude =
+            crude_effects(data, effect, &comparisons(effect, &data.variables, job.schema.map(|schema| &**schema)));
+    }
+    findings.collection = data.collection.clone();
     (findings.rows, findings.missing_cells) = (data.row_count(), data.missing_cells());
     findings.fingerprint = data.rows.fingerprint(&findings.observed());
     Ok(Posterior::new(findings, prepared.spec.into()))
@@ -208,9 +264,9 @@ fn dispatch(job: Job, clock: Clock) -> Result<Outcome> {
     if job.settings.method == Method::Exact && !is_complete {
         let error = fault!(Settings, "the exact method needs a table with no missing cells or latent variables");
         return Err(error.remedy("method", "mcmc, which keeps every row"));
-    } else if let Some(forms) = job.forms.filter(|_| !job.spec.listed.is_empty()) {
+    } else if !job.spec.listed.is_empty() && (!job.forms.is_empty() || data.collection != Collection::default()) {
         by_model::check_possible(job)?;
-        return weigh_listed(job, forms, clock);
+        return weigh_listed(job, clock);
     } else if let Some(entries) = by_model::entries(job) {
         return by_model::weigh(job, entries, clock);
     } else if is_complete {
@@ -244,7 +300,7 @@ fn exact_or_sampled(job: Job, clock: Clock) -> Result<Outcome> {
     } else if cost > AUTO_EXACT_COST.min(settings.seconds.map_or(f64::INFINITY, |seconds| 5e8 * seconds)) {
         drop(scorer);
         // Regressions cost all of their estimate.
-        let most = if job.forms.is_some() { FALLBACK_EXACT_COST / 8.0 } else { FALLBACK_EXACT_COST };
+        let most = if job.schema.is_some() { FALLBACK_EXACT_COST / 8.0 } else { FALLBACK_EXACT_COST };
         let can_fall_back = cost <= most && settings.seconds.is_none();
         let sampled = sampling::sample(job, can_fall_back, clock)?;
         return if can_fall_back { fall_back(job, sampled, &memory, clock) } else { Ok(sampled) };

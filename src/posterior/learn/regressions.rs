@@ -10,9 +10,9 @@ use super::Job;
 use super::directions::redirect;
 use crate::error::Result;
 use crate::family::{Fitted, Likelihood, Schema};
-use crate::graph::{Cpdag, NodeSet, Orienter};
+use crate::graph::{NodeSet, Orienter};
 use crate::math::{Random, stream, thin};
-use crate::posterior::builder::{Builder, Completions, Draw};
+use crate::posterior::builder::{Builder, Completions, Draw, Spare};
 use crate::posterior::findings::Findings;
 use crate::posterior::outcome::Outcome;
 use crate::posterior::ranking::Ranked;
@@ -87,7 +87,7 @@ impl Keeper<'_> {
         let (mut orienter, classes) = (Orienter::new(structure), std::mem::take(&mut self.classes));
         let members = |KeptClass { graph, size, mut completions }| {
             let listed = orienter
-                .members(&Cpdag::of(&self.old.parents(graph)))
+                .members(&structure.class_of(&self.old.parents(graph)))
                 .listed((size.round() as usize).clamp(1, most), &mut self.random);
             completions.dedup();
             let (count, mut draws) = (listed.len().max(completions.len()), Vec::new());
@@ -104,9 +104,13 @@ impl Keeper<'_> {
 
 fn fit_families(job: Job, families: Vec<Fitted>, completions: &Completions, pools: &[Vec<u64>]) -> Result<Vec<Fitted>> {
     let seed = job.settings.seed;
-    if let Some(forms) = job.forms {
+    if !job.forms.is_empty() {
         let likelihoods = Vec::from_iter(job.spec.priors.iter().cloned().map(Likelihood::new));
-        let fit = |own: Fitted| forms.fit(&likelihoods[own.prior], own.child, &own.parents).stored(&own, seed);
+        let fit = |own: Fitted| {
+            job.forms[job.data.place_of(own.child)]
+                .fit(&likelihoods[own.prior], own.child, &own.parents)
+                .stored(&own, seed)
+        };
         return Ok(families.into_par_iter().with_max_len(1).map(fit).collect());
     }
     let (by_name, mut fitted) =
@@ -151,7 +155,7 @@ pub(super) fn fit_kept(job: Job, schema: &Arc<Schema>, mut outcome: Outcome) -> 
         classes: BTreeMap::new(),
         numbers: BTreeMap::new(),
     };
-    let most = (if job.forms.is_some() { DRAWN_FAMILIES.0 } else { DRAWN_FAMILIES.1 } / nodes).clamp(100, 1500);
+    let most = (if job.forms.is_empty() { DRAWN_FAMILIES.1 } else { DRAWN_FAMILIES.0 } / nodes).clamp(100, 1500);
     let draws = keeper.keep(&old.draws, most, None);
     // Thinning hides the batches' means, so errors then come from the number of draws.
     let is_thinned = old.draws.len() > most;
@@ -170,6 +174,11 @@ pub(super) fn fit_kept(job: Job, schema: &Arc<Schema>, mut outcome: Outcome) -> 
         }
     };
     let models = old.models.iter().enumerate().map(model).collect();
+    let spare = |&own: &Spare| Spare {
+        graph: keeper.keep(&[Draw { graph: own.graph, weight: 1.0 }], 1, Some(0))[0].graph,
+        ..own
+    };
+    let spares = old.spares.iter().map(spare).collect();
     let mut directions = if is_redirected { keeper.directions(structure, most) } else { Vec::new() };
     let (graphs, families) = keeper.builder.finish();
     directions.sort_by_key(|members| graphs[members[0].graph as usize].group);
@@ -182,6 +191,7 @@ pub(super) fn fit_kept(job: Job, schema: &Arc<Schema>, mut outcome: Outcome) -> 
         families,
         batches,
         directions,
+        spares,
         thinned_weight,
         encodings: schema.encodings.clone(),
         ..old

@@ -4,7 +4,6 @@ use rayon::prelude::*;
 
 use super::{Job, no_possible_graph, visits};
 use crate::error::Result;
-use crate::graph::Cpdag;
 use crate::math::BATCHES_PER_CHAIN;
 use crate::monitor::Clock;
 use crate::posterior::builder::Draw;
@@ -51,7 +50,7 @@ pub(super) fn sample(job: Job, gives_up: bool, clock: Clock) -> Result<Outcome> 
     let keys: Vec<Vec<u64>> = sampled
         .chains
         .par_iter()
-        .map(|chain| chain.iter().map(|sample| Cpdag::of(&sample.graph).key()).collect())
+        .map(|chain| chain.iter().map(|sample| job.spec.structure.class_of(&sample.graph).key()).collect())
         .collect();
     let keys: Vec<&[u64]> = keys.iter().map(Vec::as_slice).collect();
     let mut builder = job.builder(&sampled.fillings);

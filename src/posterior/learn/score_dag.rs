@@ -3,7 +3,7 @@
 use super::{Job, prepare};
 use crate::data::{Dataset, display_order, match_variables};
 use crate::error::{Error, Result};
-use crate::family::{Counts, fold_families};
+use crate::family::fold_families;
 use crate::graph::{NodeSet, arcs};
 use crate::inference::Network;
 use crate::missing::Reference;
@@ -68,16 +68,16 @@ pub fn score_network(data: &Dataset, network: &Network, settings: &Settings) -> 
 }
 
 fn unlisted(settings: &Settings) -> Settings {
-    Settings { models: Vec::new(), naive_bayes: None, classes: None, ..settings.clone() }
+    Settings { models: Vec::new(), naive_bayes: None, classes: None, lists: Vec::new(), ..settings.clone() }
 }
 
 fn score(data: &Dataset, dag: Vec<NodeSet>, settings: &Settings) -> Result<DagScore> {
     let prepared = prepare(data, &unlisted(settings))?;
-    let job @ Job { data, likelihood, forms, spec: Specification { structure, .. }, .. } = prepared.job();
+    let job @ Job { data, likelihood, spec: Specification { structure, .. }, .. } = prepared.job();
     structure.check_size(&dag, &data.variables)?;
-    let fit = |child: usize| forms.map(|forms| (forms, forms.fit(likelihood, child, &dag[child])));
+    let fit = |child: usize| job.forms_of(child).map(|forms| (forms, forms.fit(likelihood, child, &dag[child])));
     let fits = Vec::from_iter((0..dag.len()).map(fit));
-    let of_table = |child: usize| likelihood.of(child, &dag[child], &Counts::of(&data.rows, child, &dag[child]));
+    let of_table = |child: usize| job.log_evidence(likelihood, child, &dag[child]);
     let (order, is_complete) = (display_order(&data.variables), data.rows.is_complete());
     let family = |&child: &usize| FamilyScore {
         variable: data.variables[child].name.clone(),

@@ -60,6 +60,7 @@ pub(crate) struct Updater {
 
 impl Updater {
     pub fn new(posterior: &Posterior) -> Result<Self> {
+        posterior.check_plain("an update")?;
         if posterior.method == Method::Best {
             let mend = "learn again from all the rows";
             bail!(Settings, "a run that searched for the best network has no draws to reweight; {mend}");
@@ -127,7 +128,8 @@ impl<'a> Step<'a> {
     fn new(old: &'a Posterior, rows: &'a Rows, cases: Cases) -> Result<Self> {
         let (gapped, complete): (Vec<usize>, Vec<usize>) = (0..rows.len()).partition(|&row| rows.has_gaps(row));
         let complete = rows.select(&complete);
-        let spec = Arc::new(Specification::new(&old.variables, old.rows + rows.total(), &old.settings)?);
+        let spec =
+            Arc::new(Specification::new(&old.variables, old.rows + rows.total(), &old.collection, &old.settings)?);
         let likelihoods = Vec::from_iter(old.spec.priors.iter().cloned().map(Likelihood::new));
         let forms = || {
             let cases = if cases.weights.is_empty() { Cases::of_rows(&complete) } else { cases.merged(&cases.weights) };
@@ -296,7 +298,14 @@ impl<'a> Step<'a> {
         if self.forms.is_some() {
             let found = self.findings(Builder::default(), &Particle::merged(particles), |graph| graph, size);
             let (graphs, encodings, directions) = (old.graphs.clone(), old.encodings.clone(), old.directions.clone());
-            let mut found = Findings { graphs, families: self.families.clone(), encodings, directions, ..found };
+            let mut found = Findings {
+                graphs,
+                families: self.families.clone(),
+                encodings,
+                directions,
+                spares: old.spares.clone(),
+                ..found
+            };
             if !found.directions.is_empty() {
                 redirect(&mut found, &self.spec.structure);
             }
