@@ -6,6 +6,7 @@ mod batch_plan;
 mod beta;
 mod component;
 mod density;
+mod dependence;
 mod effects;
 mod ensemble;
 mod fill;
@@ -28,6 +29,7 @@ pub use answer::{Answer, IfEffect, QueryOptions, Standing};
 pub use assess::{
     AssessOptions, Assessment, CalibrationBin, Fit, FoldScore, Misfit, Outlier, Sensitivity, Shift, assess,
 };
+pub(crate) use dependence::Dependence;
 pub use ensemble::Ensemble;
 pub use identify::Unidentified;
 pub(crate) use imputations::impute_rows;
@@ -38,4 +40,4 @@ pub use predictions::PredictionSummary;
 pub(crate) use predictions::predict_rows;
 pub use sampled::Predictive;
 pub use scores::TargetScore;
-pub(crate) use simulate::Simulator;
+pub(crate) use simulate::{Simulator, simulate_rows};

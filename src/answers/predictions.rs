@@ -83,6 +83,11 @@ impl Job<'_> {
                     .flat_map(|state| ["lower", "upper"].map(|end| format!("P({name}={state})_{end}"))),
             );
         }
+        // A table that was predicted before has these names already.
+        for name in &mut names[input.len()..] {
+            let mut choices = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}_{number}")));
+            *name = choices.find(|choice| !input.contains(choice)).unwrap_or_default();
+        }
         names
     }
 

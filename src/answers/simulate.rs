@@ -1,10 +1,11 @@
 //! Draws rows from the posterior predictive distribution.
 
 use rand::RngExt;
+use rayon::prelude::*;
 
 use super::batch_plan::{Entry, Networks};
 use super::ensemble::Ensemble;
-use crate::data::{Cases, Dataset, MISSING, Variable, display_order};
+use crate::data::{Cases, Dataset, Emit, Frame, MISSING, RowSink, Variable, display_order};
 use crate::error::Result;
 use crate::family::{Case, Schema};
 use crate::inference::DrawnNetwork;
@@ -65,6 +66,10 @@ impl Simulator<'_> {
 }
 
 impl Ensemble {
+    /// Independent rows drawn from the networks, with their labels.
+    pub fn simulate_frame(&self, rows: usize) -> Result<Frame> {
+        Frame::gather(|emit| simulate_rows(self, rows, emit)).map(|(frame, ())| frame)
+    }
     pub(crate) fn simulator(&self) -> Result<Simulator<'_>> {
         let source = if self.needs_sampling() {
             Source::Drawn(self.drawn_networks(NETWORKS)?)
@@ -103,4 +108,37 @@ impl Ensemble {
             Cases { columns, exposures: simulator.columns.iter().map(exposure).collect(), weights: vec![1; rows] },
         )
     }
+}
+
+/// Emits a header, and then `rows` independent rows.
+pub(crate) fn simulate_rows<Sink: RowSink>(ensemble: &Ensemble, rows: usize, emit: Emit<Sink>) -> Result<()> {
+    let simulator = ensemble.simulator()?;
+    let variables: Vec<_> = simulator.columns.iter().map(|&node| &ensemble.variables()[node]).collect();
+    // Counts are drawn at their mean exposure.
+    let exposure = |&node: &usize| {
+        Some((ensemble.variables()[node].exposure.as_ref()?, ensemble.schema().encodings[node].exposure))
+    };
+    let exposures = std::collections::BTreeMap::from_iter(simulator.columns.iter().filter_map(exposure));
+    emit(Sink::of_row(variables.iter().map(|variable| &variable.name).chain(exposures.keys().copied())))?;
+    let cells = |block: usize| {
+        let mut writer = Sink::default();
+        for row in simulator.block(block, rows).chunks_exact(variables.len()) {
+            for (variable, &value) in variables.iter().zip(row) {
+                if variable.whole { writer.number(value) } else { writer.label(&variable.states[value as usize]) }
+            }
+            exposures.values().for_each(|&exposure| writer.number(exposure));
+            writer.end_row();
+        }
+        writer
+    };
+    let (blocks, at_once) = (Simulator::blocks(rows), 2 * rayon::current_num_threads());
+    for first in (0..blocks).step_by(at_once) {
+        (first..blocks.min(first + at_once))
+            .into_par_iter()
+            .map(cells)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .try_for_each(&mut *emit)?;
+    }
+    Ok(())
 }

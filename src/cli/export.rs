@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use manydags::{Error, ExportFormat, Result, Run, Selection};
+use manydags::{ExportFormat, Result, Run};
 
 use super::files::{Files, write};
 use super::flags::one_of;
@@ -42,14 +42,9 @@ impl Export {
             self.to.map_or_else(|| ExportFormat::of_path(self.output.as_deref().unwrap_or(Path::new(""))), Ok)?;
         let output = Files::reading([&self.run]).create(self.output.as_deref())?;
         let posterior = Run::read(&self.run)?.posterior;
-        let models = posterior.window(&Selection { window: Some(f64::MAX), ..Selection::default() })?.models;
-        let by_rank = || models.get(self.model.parse::<usize>().ok()?.checked_sub(1)?);
-        let by_name = models.iter().find(|model| model.name() == Some(&self.model));
-        let advice = format!("give a listed model's name, or a rank from 1 to {}", models.len());
-        let unknown = || Error::settings(format!("--model '{}' is not in the run; {advice}", self.model));
         let exported = match self.averaged {
             true => posterior.export_average(format, self.threshold)?,
-            false => by_name.or_else(by_rank).ok_or_else(unknown)?.export(format)?,
+            false => posterior.model(&self.model)?.export(format)?,
         };
         posterior.warning().iter().chain(&exported.notes).for_each(|note| notice(note));
         write(output, &exported.text)

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use manydags::{Result, Run, Study, merge};
+use manydags::{Result, Run, Study};
 
 use super::files::{Files, unless_closed};
 use super::flags::ResultFlags;
@@ -28,11 +28,7 @@ impl Merge {
         let (output, screen) = (files.create_if(self.output)?, files.screen()?);
         let (view, format) = self.results.view(&Study::default())?;
         let runs: Vec<Run> = self.runs.iter().map(Run::read).collect::<Result<_>>()?;
-        let run = Run {
-            posterior: merge(&runs.iter().map(|run| &run.posterior).collect::<Vec<_>>())?,
-            table: runs.iter().min_by_key(|run| run.posterior.settings().seed).and_then(|run| run.table.clone()),
-            command: None,
-        };
+        let run = Run::merged(&Vec::from_iter(&runs))?;
         unless_closed(output.map_or(Ok(()), |output| run.write(output)))?;
         print_results(&run, &view, format, screen)
     }

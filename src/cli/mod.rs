@@ -19,9 +19,10 @@ mod simulate;
 mod terminal;
 mod update;
 
-pub use files::unless_closed;
-use manydags::Result;
-pub use terminal::notice;
+use std::ffi::OsString;
+
+use clap::Parser;
+use manydags::{Error, Result, Setting};
 
 /// Learns which Bayesian networks could have produced a table, and averages answers over them.
 #[derive(clap::Parser)]
@@ -66,6 +67,18 @@ impl Command {
             Self::Export(command) => command.run(),
             Self::Example(command) => command.run(),
             Self::Completions(command) => command.run(),
+        }
+    }
+}
+
+/// Runs the command with these arguments, of which the first is its name, and returns its exit code.
+pub fn main(arguments: Vec<OsString>) -> u8 {
+    Setting::spell_with(|Setting(name)| format!("--{}", name.replace('_', "-")));
+    match files::unless_closed(Command::parse_from(terminal::ARGUMENTS.get_or_init(|| arguments)).run()) {
+        Ok(()) => 0,
+        Err(error) => {
+            terminal::notice(&format!("error: {error}"));
+            if matches!(error, Error::Interrupted) { 130 } else { 1 }
         }
     }
 }

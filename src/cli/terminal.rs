@@ -8,6 +8,8 @@ use manydags::{Error, Monitor, Posterior, Result, Settings, Table, learn_with, p
 
 use super::files::Files;
 
+pub static ARGUMENTS: std::sync::OnceLock<Vec<std::ffi::OsString>> = std::sync::OnceLock::new();
+
 pub fn notice(text: &str) {
     let lines: Vec<String> = text.lines().map(printable).collect();
     // With standard error closed there is nobody left to tell.
@@ -18,7 +20,7 @@ pub fn notice(text: &str) {
 pub fn command_line() -> String {
     const IDLE: [&str; 5] = ["-o", "--output", "--report", "--threads", "--format"];
     let mut words = vec!["manydags".to_owned()];
-    let mut arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let mut arguments = ARGUMENTS.get().into_iter().flatten().skip(1).map(|word| word.to_string_lossy().into_owned());
     while let Some(word) = arguments.next() {
         let is_plain =
             !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "-_./=,".contains(letter));

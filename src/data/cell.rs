@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use super::gap::MISSING;
-use super::labels::{case_key, is_missing_label, parse_censored, parse_number};
-use super::numbers::{Decimal, lone_number};
+use super::labels::{case_key, is_missing_label, is_missing_number, parse_censored, parse_number};
+use super::numbers::{Decimal, lone_number, without_unit};
 use super::types::as_count;
 use super::variable::{Variable, VariableKind};
 use crate::error::Result;
@@ -88,6 +88,7 @@ impl<'a> CellCoder<'a> {
 
     /// The value of a label of a variable that is left whole. A censored one counts as its bound.
     pub fn value(&self, label: &str) -> Result<f64> {
+        let label = without_unit(label, self.variable.unit.as_deref());
         let value = lone_number(label, self.decimal, self.doubts_points)?.or_else(|| parse_censored(label));
         let value = value.ok_or_else(|| fault!(Input, "'{label}' is not a number"))?;
         if self.variable.kind == VariableKind::Count { as_count(label, value) } else { Ok(value) }
@@ -100,9 +101,12 @@ impl<'a> CellCoder<'a> {
 
     /// A label's state, or [`MISSING`]. The inner error is that of a label which the variable lacks.
     pub fn code(&self, label: &str) -> Result<Result<u16>> {
+        let label = without_unit(label, self.variable.unit.as_deref());
         let exact = self.exact.get(label).copied();
         if exact.is_none()
-            && (is_missing_label(label) || is_marked(label, &self.marks) || (label == "." && self.is_numeric))
+            && (is_missing_label(label)
+                || is_marked(label, &self.marks)
+                || (self.is_numeric && is_missing_number(label)))
         {
             return Ok(Ok(self.blank()));
         }

@@ -86,6 +86,10 @@ pub struct Column {
     pub states: Vec<String>,
     /// Its distinct values.
     pub distinct: usize,
+    /// Its least and greatest value, if it holds measurements or counts.
+    pub range: Vec<f64>,
+    /// Why it was taken to be of its kind.
+    pub reason: String,
     /// Its missing cells, with their rows' counts summed.
     pub missing: u64,
 }

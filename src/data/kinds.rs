@@ -2,16 +2,21 @@
 
 use rustc_hash::FxHashMap;
 
-use super::cell::{CellCoder, is_marked};
+use super::cell::{CellCoder, is_marked, label};
+use super::codes::{are_numbered_groups, is_named_as_code, is_named_as_id, missing_codes};
+use super::dates::is_date;
 use super::description::Kind;
 use super::gap::{GAP, is_gap};
-use super::labels::{case_key, format_number, is_missing_label, natural_order, parse_censored, parse_number};
-use super::numbers::{Decimal, convention, two_ways};
+use super::labels::{
+    case_key, format_number, is_missing_label, is_missing_number, natural_order, parse_censored, parse_number,
+};
+use super::numbers::{Decimal, convention, split_unit, two_ways, without_unit};
 use super::options::Bins;
 use super::raw::RawColumn;
+use super::typed::Typed;
 use super::types::{Declared, as_count, as_exposure};
 use super::variable::{MOST_STATES, Variable, VariableKind};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Setting};
 
 /// Numbers with at most this many distinct values are a category; twice as many if they are whole and repeat.
 const MOST_NUMERIC_STATES: usize = 10;
@@ -66,36 +71,14 @@ pub(super) struct Reading {
     pub missing: u64,
     /// Spellings that were taken as one state.
     pub merged: Vec<Vec<String>>,
+    pub reason: &'static str,
+    pub note: Option<String>,
 }
 
 /// What is wrong with the distinct cell that has this code.
 pub(super) struct BadCell {
     pub code: usize,
     pub error: Error,
-}
-
-pub(crate) fn is_date(label: &str) -> bool {
-    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-    let mut parts = label.split(['-', '/', '.', ' ', ',', 'T']).filter(|part| !part.is_empty());
-    let (Some(a), Some(b), Some(c)) = (parts.next(), parts.next(), parts.next()) else { return false };
-    let upto =
-        |part: &str, most: u32| part.len() <= 2 && part.parse().is_ok_and(|number: u32| (1..=most).contains(&number));
-    let is_month = |part: &str| {
-        upto(part, 12)
-            || (part.len() <= 9 && part.get(..3).is_some_and(|start| MONTHS.contains(&start.to_lowercase().as_str())))
-    };
-    let is_year = |part: &str| [2, 4].contains(&part.len()) && part.parse::<u32>().is_ok();
-    (a.len() == 4 && is_year(a) && is_month(b) && upto(c, 31))
-        || (is_year(c) && (upto(a, 31) && is_month(b) || is_month(a) && upto(b, 31)))
-}
-
-fn is_named_as_id(name: &str) -> bool {
-    let lower = name.to_lowercase();
-    let last = lower.rsplit([' ', '_', '-', '.', ':']).find(|word| !word.is_empty()).unwrap_or("");
-    ["id", "no", "nr", "number", "key", "#"].contains(&last)
-        || name.ends_with("Id")
-        || name.ends_with("ID")
-        || ["index", "row", "unnamed: 0", "__index_level_0__"].contains(&lower.as_str())
 }
 
 /// Cuts that leave about the same weight in each bin. A value is never split, so tied cuts merge.
@@ -124,7 +107,21 @@ fn quantile_cuts(values: &[(f64, u64)], bins: usize) -> Vec<f64> {
 
 impl Reading {
     pub fn new(kind: Kind, distinct: usize, variable: Option<Variable>) -> Self {
-        Self { kind, variable, states: Vec::new(), values: Vec::new(), distinct, missing: 0, merged: Vec::new() }
+        Self {
+            kind,
+            variable,
+            states: Vec::new(),
+            values: Vec::new(),
+            distinct,
+            missing: 0,
+            merged: Vec::new(),
+            reason: "",
+            note: None,
+        }
+    }
+
+    pub fn because(self, reason: &'static str) -> Self {
+        Self { reason, ..self }
     }
 
     /// Makes a missing cell a state of its own, which has no place in an order.
@@ -157,26 +154,38 @@ struct Column<'a> {
     wishes: &'a Wishes<'a>,
     /// The decimal mark, if it was given or some number has a mark.
     decimal: Option<Decimal>,
+    /// What follows every number, if anything.
+    unit: Option<&'a str>,
 }
 
 /// Reads a column whose rows have these weights.
 pub(super) fn read(raw: &RawColumn, name: &str, weights: &[u64], wishes: &Wishes) -> Result<Reading, Box<BadCell>> {
     let totals = raw.totals(weights);
     let is_declared = |label: &str| wishes.states.is_some_and(|states| states.iter().any(|state| state == label));
-    let has_value = |label: &str| is_declared(label) || !(is_missing_label(label) || is_marked(label, &wishes.missing));
+    // A typed source has nulls of its own, so among its words `NA` is a word.
+    let is_word = |code: usize| !is_missing_label(raw.label(code)) && parse_number(raw.label(code)).is_none();
+    let has_nulls = matches!(raw.typed, Typed::Text | Typed::Category { .. }) && (0..totals.len()).any(is_word);
+    let is_missing = |label: &str| if has_nulls { label.is_empty() } else { is_missing_label(label) };
+    let has_value = |label: &str| is_declared(label) || !(is_missing(label) || is_marked(label, &wishes.missing));
     let present = (0..totals.len()).filter(|&code| totals[code] > 0 && has_value(raw.label(code))).collect();
-    let mut column = Column { raw, name, totals, present, wishes, decimal: None };
-    let numbers = column.numbers()?;
+    let mut column = Column { raw, name, totals, present, wishes, decimal: None, unit: None };
+    let is_text = matches!(raw.typed, Typed::Date | Typed::Nested | Typed::Category { .. }) && !wishes.is_numeric();
+    let numbers = if is_text { None } else { column.numbers()? };
     let order = wishes.declared.as_ref().and_then(|declared| declared.order.as_deref());
     let mut reading = match (order.or(wishes.states), &numbers) {
         _ if wishes.is_exposure => Reading::new(Kind::Exposure, column.present.len(), None),
         (Some(states), _) if !wishes.is_numeric() => {
             Reading::new(Kind::Category, states.len(), Some(Variable::new(name, states)))
         }
-        (_, Some(numbers)) => column.numeric(numbers),
+        (_, Some(numbers)) => column.numeric(numbers)?,
         (_, None) => column.textual(),
     };
-    column.settle_kind(&mut reading, order.or(wishes.states).is_some(), numbers)?;
+    let has_order =
+        order.or(wishes.states).is_some() || matches!(&raw.typed, Typed::Category { states, .. } if !states.is_empty());
+    column.settle_kind(&mut reading, has_order, numbers)?;
+    if wishes.declared.is_some() || wishes.states.is_some() || wishes.bins.is_some() {
+        reading.reason = "declared";
+    }
     if let Some(Bins::Count(bins)) =
         wishes.bins.filter(|bins| matches!(bins, Bins::Count(bins) if *bins > reading.distinct.max(20)))
     {
@@ -187,11 +196,22 @@ pub(super) fn read(raw: &RawColumn, name: &str, weights: &[u64], wishes: &Wishes
         ));
     }
     reading.missing = column.totals.iter().sum::<u64>() - column.weight();
-    if wishes.has_blank_state {
+    let is_checkbox = column.is_checkbox(&reading);
+    if is_checkbox {
+        let label = raw.label(column.present[0]);
+        let (states, note) =
+            ([label], format!("'{name}' is '{label}' or blank, so a blank is taken as its other state."));
+        reading = Reading {
+            note: Some(note),
+            ..Reading::new(Kind::Category, 2, Some(Variable::new(name, states))).because("one label, or blank")
+        };
+    }
+    if wishes.has_blank_state || is_checkbox {
         reading.add_blank_state().map_err(|error| blame(column.present.first().copied().unwrap_or(0), error))?;
     }
     if let Some(variable) = &mut reading.variable {
-        (variable.missing, variable.decimal) = (wishes.missing.clone(), column.decimal);
+        (variable.missing, variable.decimal, variable.unit) =
+            (wishes.missing.clone(), column.decimal, column.unit.map(str::to_owned));
         let coder = CellCoder::new(variable);
         reading.states = vec![coder.blank(); column.totals.len()];
         for &code in &column.present {
@@ -204,18 +224,50 @@ pub(super) fn read(raw: &RawColumn, name: &str, weights: &[u64], wishes: &Wishes
     Ok(reading)
 }
 
-impl Column<'_> {
+impl<'a> Column<'a> {
     fn weight(&self) -> u64 {
         self.present.iter().map(|&code| self.totals[code]).sum()
     }
 
     fn labels(&self) -> impl Iterator<Item = &str> + Clone {
-        self.present.iter().map(|&code| self.raw.label(code))
+        self.present.iter().map(|&code| without_unit(self.raw.label(code), self.unit))
+    }
+
+    /// Whether it is one short label or blank, as forms record a box that is ticked or not.
+    fn is_checkbox(&self, reading: &Reading) -> bool {
+        let is_tick = |label: &str| parse_number(label).map_or(!label.ends_with('.'), |value| value == 1.0);
+        let is_open = self.wishes.states.is_none()
+            && !self.wishes.is_numeric()
+            && self.wishes.missing.is_empty()
+            && !matches!(self.raw.typed, Typed::Date | Typed::Nested);
+        is_open && reading.distinct == 1 && reading.missing.min(self.weight()) >= 3 && self.labels().all(is_tick)
+    }
+
+    /// The unit that nearly all of many labels end in. A few labels such as `6 months` are a category.
+    fn shared_unit(&self) -> Option<&'a str> {
+        let units = || {
+            self.present
+                .iter()
+                .filter_map(|&code| {
+                    split_unit(self.raw.label(code)).filter(|(number, _)| {
+                        [Decimal::Point, Decimal::Comma].iter().any(|mark| mark.read(number).is_some())
+                    })
+                })
+                .map(|(_, unit)| unit)
+        };
+        let is_many = self.present.len() > MOST_NUMERIC_STATES || self.wishes.is_numeric();
+        let first =
+            self.present.iter().take(4).find_map(|&code| split_unit(self.raw.label(code))).filter(|_| is_many)?.1;
+        (units().all(|own| own.eq_ignore_ascii_case(first))
+            && units().count() >= self.present.len().saturating_sub(3).max(1)
+            && (self.wishes.is_numeric() || self.wishes.kind().is_none() && self.wishes.states.is_none()))
+        .then_some(first)
     }
 
     /// The value of each present cell, if they are all numbers.
     fn numbers(&mut self) -> Result<Option<Vec<f64>>, Box<BadCell>> {
-        let guess = self.wishes.decimal.map_or_else(
+        self.unit = self.shared_unit();
+        let guess = (self.raw.typed == Typed::Number).then_some(Decimal::Point).or(self.wishes.decimal).map_or_else(
             || {
                 convention(
                     self.labels(),
@@ -232,12 +284,12 @@ impl Column<'_> {
                 .zip(self.labels())
                 .for_each(|(value, label)| *value = value.or_else(|| parse_censored(label)));
         }
-        // SAS and Stata write a missing number as a full stop.
+
         let strays: Vec<usize> = self
             .present
             .iter()
             .zip(&values)
-            .filter(|(code, value)| value.is_none() && self.raw.label(**code) != ".")
+            .filter(|(code, value)| value.is_none() && !is_missing_number(self.raw.label(**code)))
             .map(|stray| *stray.0)
             .collect();
         let numeric = values.iter().flatten().count();
@@ -251,11 +303,12 @@ impl Column<'_> {
             let error = fault!(Input, "'{label}' is not a number, but the column is a measurement");
             return Err(blame(code, error.remedy("missing", format!("'{}={label}', or correct it", self.name))));
         } else if !strays.is_empty() || numeric == 0 {
+            self.unit = None;
             return Ok(None);
         }
         let decimal =
             guess.map_err(|place| blame(self.present[place], two_ways(self.raw.label(self.present[place]))))?;
-        self.present.retain(|&code| self.raw.label(code) != ".");
+        self.present.retain(|&code| !is_missing_number(self.raw.label(code)));
         self.decimal =
             (self.wishes.decimal.is_some() || self.labels().any(|label| label.contains([',', '.']))).then_some(decimal);
         Ok(Some(values.into_iter().flatten().collect()))
@@ -307,7 +360,7 @@ impl Column<'_> {
             .try_for_each(|code| check(code).map_err(|error| blame(code, error)))
     }
 
-    fn numeric(&self, numbers: &[f64]) -> Reading {
+    fn numeric(&self, numbers: &[f64]) -> Result<Reading, Box<BadCell>> {
         let mut sorted: Vec<(f64, usize)> = numbers.iter().copied().zip(self.present.iter().copied()).collect();
         sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let groups: Vec<&[(f64, usize)]> = sorted.chunk_by(|a, b| a.0 == b.0).collect();
@@ -319,22 +372,56 @@ impl Column<'_> {
         // Measurements that crowd a range this closely would have ties.
         let never_repeats = are_whole
             && distinct as f64 == rows
-            && (rows * rows / (2.0 * span) >= 12.0 || (rows >= 8.0 && span == rows));
+            && (rows * rows / (2.0 * span) >= 12.0
+                || (rows >= 8.0
+                    && (span == rows
+                        || values[0].0 >= 1e8
+                            && values[distinct - 1].0 < 10.0 * values[0].0
+                            && self.labels().all(|label| label.len() == self.raw.label(self.present[0]).len()))));
         let is_category = distinct <= MOST_NUMERIC_STATES
             || (are_whole && distinct <= 2 * MOST_NUMERIC_STATES && rows >= 3.0 * distinct as f64);
         let is_identifier =
             never_repeats || (are_whole && is_named_as_id(self.name) && (!is_category || distinct as f64 == rows));
-        let is_code = is_named_as_id(self.name) && !never_repeats;
+        let is_code = is_named_as_id(self.name) && !never_repeats
+            || is_named_as_code(self.name) && are_whole && rows >= 3.0 * distinct as f64;
+        let is_category = is_category || are_numbered_groups(&values);
         let is_discrete = self.wishes.kind().map_or(is_category || (is_code && distinct <= MOST_STATES), |_| {
             !self.wishes.is_numeric() || distinct == 1
         });
+        let codes = if self.wishes.keep { Vec::new() } else { missing_codes(&values, !is_discrete) };
+        let marks =
+            format!("'{}={}'", self.name, Vec::from_iter(codes.iter().map(|&code| format_number(code))).join(","));
+        if let Some(first) =
+            sorted.iter().find(|cell| codes.contains(&cell.0)).filter(|_| !is_discrete && !is_identifier)
+        {
+            let error = fault!(
+                Input,
+                "{} piles up far from the other values, so it looks like a code for a missing one",
+                format_number(first.0)
+            );
+            return Err(blame(
+                first.1,
+                error
+                    .remedy("missing", format!("{marks} if it is"))
+                    .remedy("keep", format!("'{}' if it is a real value", self.name)),
+            ));
+        }
         let cuts = match self.wishes.bins {
             Some(Bins::Cuts(cuts)) => cuts.clone(),
             Some(Bins::Count(bins)) => quantile_cuts(&values, *bins),
             None if !self.wishes.keep && (distinct == 1 || is_identifier) => {
-                return Reading::new(if distinct == 1 { Kind::Constant } else { Kind::Identifier }, distinct, None);
+                let (kind, reason) = if distinct == 1 {
+                    (Kind::Constant, "one value")
+                } else if never_repeats {
+                    (Kind::Identifier, "whole numbers that never repeat")
+                } else {
+                    (Kind::Identifier, "its name")
+                };
+                return Ok(Reading::new(kind, distinct, None).because(reason));
             }
-            None if is_discrete && distinct > MOST_STATES => return Reading::new(Kind::Identifier, distinct, None),
+            None if is_discrete && distinct > MOST_STATES => {
+                return Ok(Reading::new(Kind::Identifier, distinct, None).because("too many codes"));
+            }
             None if is_discrete => {
                 // Whole numbers keep any leading zeros, and amounts their units.
                 let is_telling = |label: &&str| {
@@ -358,40 +445,58 @@ impl Column<'_> {
                 let merged =
                     groups.iter().map(spellings).filter(|labels| labels.len() > 1).map(Vec::from_iter).collect();
                 let variable = Variable::new(self.name, groups.iter().map(label));
-                let kind = if distinct > 2 && !is_code { Kind::Ordinal } else { Kind::Category };
-                return Reading { merged, ..Reading::new(kind, distinct, Some(variable)) };
+                let (kind, reason) = match distinct {
+                    ..=2 => (Kind::Category, "two numbers"),
+                    _ if is_code => (Kind::Category, "whole numbers, and its name"),
+                    _ if !codes.is_empty() => (Kind::Category, "a few numbers, with a code among them"),
+                    _ => (Kind::Ordinal, "a few numbers that repeat"),
+                };
+                let note = (!codes.is_empty()).then(|| {
+                    format!(
+                        "If the outlying states of '{}' mean unknown, use {} {marks}.",
+                        self.name,
+                        Setting("missing")
+                    )
+                });
+                return Ok(Reading { merged, note, ..Reading::new(kind, distinct, Some(variable)).because(reason) });
             }
             None => quantile_cuts(&values, self.wishes.default_bins.unwrap_or(if rows < 500.0 { 3 } else { 4 })),
         };
-        Reading::new(Kind::Measurement, distinct, Some(Variable::binned(self.name, cuts)))
+        Ok(Reading::new(Kind::Measurement, distinct, Some(Variable::binned(self.name, cuts))).because("many numbers"))
     }
 
     fn textual(&self) -> Reading {
         let mut spellings: FxHashMap<String, Vec<usize>> = FxHashMap::default();
         self.present.iter().for_each(|&code| spellings.entry(case_key(self.raw.label(code))).or_default().push(code));
         let (distinct, rows) = (spellings.len(), self.weight() as usize);
-        let most_are = |test: &dyn Fn(&str) -> bool| {
-            10 * self.labels().filter(|label| test(label)).count() >= 8 * self.present.len()
-        };
-        let is_prose = most_are(&|label| label.split(' ').count() >= 3);
+        let most_are =
+            |test: fn(&str) -> bool| 10 * self.labels().filter(|label| test(label)).count() >= 8 * self.present.len();
+        let is_prose = most_are(|label| label.split(' ').count() >= 3);
         let is_remark =
-            is_prose && most_are(&|label| label.ends_with('.')) && 2 * self.weight() < self.totals.iter().sum();
+            is_prose && most_are(|label| label.ends_with('.')) && 2 * self.weight() < self.totals.iter().sum();
         let hardly_repeats =
             (distinct >= 8 && 2 * distinct > rows) || (distinct > 30 && rows < 8 * distinct) || distinct > 1000;
-        let kind = match distinct {
-            0 => Kind::Empty,
-            1 => Kind::Constant,
-            _ if most_are(&is_date) => Kind::Date,
+        let (kind, reason) = match (distinct, &self.raw.typed) {
+            (0, _) => (Kind::Empty, "no values"),
+            (1, _) => (Kind::Constant, "one value"),
+            (_, Typed::Date) => (Kind::Date, "its type"),
+            (_, Typed::Nested) => (Kind::Text, "bytes, lists or records"),
+            (_, Typed::Category { is_ordered: true, .. }) => (Kind::Ordinal, "its type"),
+            (_, Typed::Category { .. }) if 2 * distinct <= rows && distinct <= 1000 => (Kind::Category, "its type"),
+            _ if most_are(is_date) => (Kind::Date, "its labels are dates"),
             _ if is_remark
-                || (hardly_repeats && !most_are(&|label| !label.contains(' '))) && !is_named_as_id(self.name) =>
+                || (hardly_repeats && !most_are(|label| !label.contains(' '))) && !is_named_as_id(self.name) =>
             {
-                Kind::Text
+                (Kind::Text, "phrases that hardly repeat")
             }
-            _ if hardly_repeats => Kind::Identifier,
-            _ => Kind::Category,
+            _ if hardly_repeats => (Kind::Identifier, "labels that hardly repeat"),
+            _ => (Kind::Category, "labels that repeat"),
         };
-        if distinct == 0 || distinct > MOST_STATES || (kind != Kind::Category && !self.wishes.keep) {
-            return Reading::new(kind, distinct, None);
+        if distinct == 0
+            || distinct > MOST_STATES
+            || (![Kind::Category, Kind::Ordinal].contains(&kind) && !self.wishes.keep)
+        {
+            return Reading::new(kind, distinct, None).because(reason);
         }
         // The commonest spelling names a state.
         let spelt = |codes: Vec<usize>| {
@@ -403,8 +508,13 @@ impl Column<'_> {
         };
         let mut states: Vec<Vec<String>> = spellings.into_values().map(spelt).collect();
         states.sort_by(|a, b| natural_order(&a[0], &b[0]));
+        if let Typed::Category { states: declared, .. } = &self.raw.typed {
+            let places = FxHashMap::from_iter(declared.iter().map(|state| label(state)).zip(0..));
+            states.sort_by_key(|spellings| places.get(spellings[0].as_str()).copied().unwrap_or(usize::MAX));
+        }
         let variable = Variable::new(self.name, states.iter().map(|spellings| &spellings[0]));
         states.retain(|spellings| spellings.len() > 1);
-        Reading { merged: states, ..Reading::new(Kind::Category, distinct, Some(variable)) }
+        let kind = if kind == Kind::Ordinal { kind } else { Kind::Category };
+        Reading { merged: states, ..Reading::new(kind, distinct, Some(variable)).because(reason) }
     }
 }

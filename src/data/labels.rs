@@ -6,8 +6,27 @@ use unicode_normalization::UnicodeNormalization;
 
 /// Whether a trimmed cell is one of the usual marks for a missing value. `None` is a state, and so is sodium's `Na`.
 pub(crate) fn is_missing_label(label: &str) -> bool {
-    matches!(label, "" | "?" | "NA" | "na" | "<NA>" | "#N/A" | "\\N")
-        || ["nan", "n/a", "null"].iter().any(|mark| label.eq_ignore_ascii_case(mark))
+    matches!(
+        label,
+        "" | "?"
+            | "NA"
+            | "na"
+            | "<NA>"
+            | "NaT"
+            | "#N/A"
+            | "#NULL!"
+            | "#DIV/0!"
+            | "#VALUE!"
+            | "#NUM!"
+            | "#REF!"
+            | "#NAME?"
+            | "\\N"
+    ) || ["nan", "n/a", "null"].iter().any(|mark| label.eq_ignore_ascii_case(mark))
+}
+
+/// Whether a cell among numbers is missing, as Minitab, Stata and SAS write it.
+pub(crate) fn is_missing_number(label: &str) -> bool {
+    matches!(label.as_bytes(), b"*" | b"." | [b'.', b'_' | b'a'..=b'z' | b'A'..=b'Z'])
 }
 
 /// Labels with the same key are one state. Case and a final full stop matter only in short labels,

@@ -1,11 +1,14 @@
 //! Typed columns, their weights, and the schema that turns raw values into them.
 
+mod arrow;
 mod cases;
 mod cell;
 mod cell_map;
 mod coder;
+mod codes;
 mod collection;
 mod dataset;
+mod dates;
 mod description;
 mod frame;
 mod gap;
@@ -20,20 +23,22 @@ mod records;
 mod rows;
 mod survey;
 mod table;
+mod typed;
 mod types;
 mod variable;
 mod weights;
 
+pub(crate) use arrow::{ArrowRows, Batches, KEEPS_ORDER};
 pub(crate) use cases::{Cases, Measured};
 pub(crate) use cell::{CellCoder, guarded, label, passed_through};
 pub(crate) use coder::{Coder, Memory};
 pub(crate) use collection::Collection;
 pub use dataset::Dataset;
+pub(crate) use dates::is_date;
 pub(crate) use description::Dialect;
 pub use description::{Column, Description, Kind};
 pub use frame::{Frame, Values};
 pub(crate) use gap::{MISSING, is_gap, state_value};
-pub(crate) use kinds::is_date;
 pub(crate) use labels::{case_key, format_number, is_missing_label, natural_order, parse_censored, parse_number};
 pub(crate) use names::{find_name, match_names, quoted_list, suggestion};
 pub use numbers::Decimal;
@@ -45,5 +50,6 @@ pub(crate) use records::{Emit, Place, RowSink, RowSource, as_text};
 pub use rows::MOST_ROWS;
 pub(crate) use rows::{Rows, check_total};
 pub use table::Table;
+pub(crate) use typed::Typed;
 pub use variable::{MOST_STATES, MOST_TABLE_CELLS, MOST_VARIABLES, Variable, VariableKind};
 pub(crate) use variable::{arities, display_order, find_variable, in_display_order, match_variables, table_cells};

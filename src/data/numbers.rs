@@ -3,6 +3,8 @@
 use super::labels::parse_number;
 use crate::error::{Error, Result};
 
+const CURRENCIES: [char; 4] = ['$', '€', '£', '¥'];
+
 /// The character between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "lowercase")]
@@ -23,9 +25,15 @@ impl Decimal {
             return Some(value).filter(|_| !is_code);
         }
         let (mark, grouping) = if self == Self::Point { ('.', ',') } else { (',', '.') };
-        let (sign, text) = label.strip_prefix(['-', '−']).map_or((1.0, label), |rest| (-1.0, rest));
-        let text = text.trim_start_matches(['$', '€', '£']).trim_end_matches(['%', '€']).trim();
-        let (whole, fraction) = text.split_once(mark).unwrap_or((text, "0"));
+        // Accounts write a debt in brackets, or with its sign on either side of the currency.
+        let bracketed =
+            label.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).filter(|rest| rest.contains(CURRENCIES));
+        let debt = bracketed.or_else(|| label.trim_start_matches(CURRENCIES).strip_prefix(['-', '−']));
+        let (sign, text) = debt.map_or((1.0, label), |rest| (-1.0, rest));
+        let text = text.trim_start_matches(CURRENCIES).trim_end_matches(['%', '€']).trim();
+        let (whole, fraction) = text
+            .split_once(mark)
+            .map_or((text, "0"), |(whole, fraction)| (if whole.is_empty() { "0" } else { whole }, fraction));
         let groups: Vec<&str> = whole.split([grouping, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
         let has_leading_group = (1..=3).contains(&groups[0].len()) && !groups[0].starts_with('0');
         let is_grouped = has_leading_group && groups[1..].iter().all(|group| group.len() == 3);
@@ -35,6 +43,20 @@ impl Decimal {
         }
         parse_number(&format!("{}.{fraction}", groups.concat())).map(|value| sign * value + 0.0)
     }
+}
+
+/// The number and the unit of a label such as `9 days` or `70kg`. A word's plural is the word.
+pub(crate) fn split_unit(label: &str) -> Option<(&str, &str)> {
+    let (number, unit) = label.split_at(label.find(|letter: char| letter.is_alphabetic() || letter == '°')?);
+    let is_plain = !unit.contains(' ') && !unit.ends_with(|letter: char| letter.is_ascii_digit()) || unit.contains('/');
+    let (number, unit) = (number.trim_end(), unit.strip_suffix('s').filter(|word| word.len() > 1).unwrap_or(unit));
+    (is_plain && number.ends_with(|letter: char| letter.is_ascii_digit())).then_some((number, unit))
+}
+
+/// A label without this `unit`.
+pub(crate) fn without_unit<'a>(label: &'a str, unit: Option<&str>) -> &'a str {
+    unit.and_then(|unit| split_unit(label).filter(|(_, own)| own.eq_ignore_ascii_case(unit)))
+        .map_or(label, |(number, _)| number)
 }
 
 /// The convention that most of the clear labels follow, if any is clear.

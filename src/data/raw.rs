@@ -5,6 +5,7 @@ use csv::ByteRecord;
 use super::cell;
 use super::cell_map::{Cell, CellMap};
 use super::records::{Place, RowSource, as_text};
+use super::typed::Typed;
 use crate::error::{Error, Result};
 use crate::math::tally;
 
@@ -16,6 +17,7 @@ enum Codes {
 
 pub(crate) struct RawColumn {
     pub name: String,
+    pub typed: Typed,
     /// The distinct cells as typed, in order of first appearance.
     pub cells: Vec<Box<str>>,
     codes: Codes,
@@ -77,18 +79,24 @@ pub(crate) struct Raw {
     jumps: Vec<(usize, Place)>,
     /// The rows whose cells are all empty.
     pub blank: Vec<usize>,
+    pub is_tidy: bool,
 }
 
 impl Raw {
     pub fn read(stream: &mut dyn RowSource) -> Result<Self> {
-        let column =
-            |name: &String| RawColumn { name: name.clone(), cells: Vec::new(), codes: Codes::Narrow(Vec::new()) };
+        let column = |name: &String| RawColumn {
+            name: name.clone(),
+            typed: Typed::Unknown,
+            cells: Vec::new(),
+            codes: Codes::Narrow(Vec::new()),
+        };
         let mut raw = Self {
             columns: stream.header().iter().map(column).collect(),
             rows: 0,
             files: stream.files(),
             jumps: Vec::new(),
             blank: Vec::new(),
+            is_tidy: stream.is_tidy(),
         };
         let mut known: Vec<CellMap<u32>> = raw.columns.iter().map(|_| CellMap::default()).collect();
         let (mut record, mut expected) = (ByteRecord::new(), Place::default());
@@ -109,12 +117,14 @@ impl Raw {
                     .remedy("count_column", "on counts of its identical rows"));
             }
         }
+        raw.columns.iter_mut().enumerate().for_each(|(index, column)| column.typed = stream.typed(index));
         Ok(raw)
     }
 
     pub fn add_blank_column(&mut self, name: &str) {
         self.columns.push(RawColumn {
             name: name.into(),
+            typed: Typed::Unknown,
             cells: vec!["".into()],
             codes: Codes::Narrow(vec![0; self.rows]),
         });

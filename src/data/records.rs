@@ -3,6 +3,7 @@
 use csv::ByteRecord;
 
 use super::numbers::Decimal;
+use super::typed::Typed;
 use crate::error::Result;
 
 /// Where a row came from.
@@ -17,6 +18,14 @@ pub(crate) trait RowSource {
     fn header(&self) -> &[String];
     /// The names of its parts, for messages.
     fn files(&self) -> Vec<String>;
+    /// Whether every row is data, as in memory, where there are no blank lines or footnotes.
+    fn is_tidy(&self) -> bool {
+        false
+    }
+
+    /// What the source declares of a column, as far as it has been read.
+    fn typed(&self, column: usize) -> Typed;
+
     /// The decimal mark that a column's first rows show, if they do.
     fn decimal(&self, column: usize) -> Option<Decimal>;
     /// Reads the next row. A row of empty cells is returned; an empty line is not, unless the table has one column.

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::cases::{Cases, Measured};
 use super::coder::Coder;
+use super::codes::is_index_name;
 use super::dataset::Dataset;
 use super::description::{Column, Description, Dialect, Kind};
 use super::frame::Frame;
@@ -120,7 +121,17 @@ fn add_latent(options: &TableOptions, variables: &mut Vec<Variable>, columns: &m
             let error = fault!(Settings, "'{name}' is declared latent, but it is a column").about("variables");
             return Err(error.naming(&name).remedy("drop", "to leave the column out, or rename one"));
         }
-        columns.push(Column { name, kind: Kind::Latent, used: true, whole: false, states, distinct: 0, missing: 0 });
+        columns.push(Column {
+            name,
+            kind: Kind::Latent,
+            used: true,
+            whole: false,
+            states,
+            distinct: 0,
+            range: Vec::new(),
+            reason: "declared".into(),
+            missing: 0,
+        });
         variables.push(latent.clone());
     }
     Ok(())
@@ -184,13 +195,18 @@ impl Table {
         });
         let read = |(index, column): (usize, &RawColumn)| {
             let is_unique = column.cells.len() + raw.blank.len() >= raw.rows;
+            let is_unnamed_index = index == 0
+                && column.name.is_empty()
+                && (is_unique || names.len() > 1 && raw.columns[1..].iter().all(|other| !other.name.is_empty()));
             let skipped = |kind| Ok(Reading::new(kind, column.cells.len(), None));
             match index {
                 _ if count_column == Some(index) => skipped(Kind::Count),
                 _ if weight_column == Some(index) => skipped(Kind::Weight),
                 _ if intervened == Some(index) => skipped(Kind::Intervened),
                 _ if wishes[index].drop => skipped(Kind::Dropped),
-                0 if column.name.is_empty() && wishes[0].is_free() && is_unique => skipped(Kind::Identifier),
+                _ if wishes[index].is_free() && (is_unnamed_index || is_index_name(&column.name)) => {
+                    skipped(Kind::Identifier).map(|own: Reading| own.because("an unnamed index"))
+                }
                 _ => kinds::read(column, &names[index], &weights, &wishes[index])
                     .map_err(|bad| raw.error_at(column, bad.code, &weights, bad.error)),
             }
@@ -206,7 +222,10 @@ impl Table {
             .collect();
         let (mut variables, mut codings, mut exposures, mut columns) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (column, (reading, name)) in readings.into_iter().zip(names.clone()).enumerate() {
-            let Reading { kind, mut variable, states, values, distinct, missing, merged } = reading;
+            let Reading { kind, mut variable, states, values, distinct, missing, merged, reason, note } = reading;
+            let seen = || values.iter().copied().filter(|&value| !is_gap(value));
+            let range = Vec::from_iter(seen().reduce(f64::min).into_iter().chain(seen().reduce(f64::max)));
+            notes.extend(note);
             if let Some(variable) = &mut variable {
                 variable.exposure = wishes[column].exposure.map(|own| names[own].clone());
                 if !variable.whole {
@@ -221,7 +240,17 @@ impl Table {
                 _ => codings.extend(variable.is_some().then_some(Coding { column, states, values })),
             }
             let states = variable.as_ref().map(|variable| variable.states.clone()).unwrap_or_default();
-            columns.push(Column { name, kind, used: variable.is_some(), whole, states, distinct, missing });
+            columns.push(Column {
+                name,
+                kind,
+                used: variable.is_some(),
+                whole,
+                states,
+                distinct,
+                range,
+                reason: reason.into(),
+                missing,
+            });
             variables.extend(variable);
         }
         add_latent(options, &mut variables, &mut columns).map_err(in_file)?;
@@ -274,7 +303,17 @@ impl Table {
         )?;
         let (codings, exposures) = coder.codings(&raw, &weights)?;
         let describe = |(index, column): (usize, &RawColumn)| {
-            let (name, used) = (column.name.clone(), codings.iter().any(|own| own.column == index));
+            let coding = codings.iter().find(|own| own.column == index);
+            let gaps = |own: &Coding| {
+                column
+                    .totals(&weights)
+                    .iter()
+                    .zip(&own.states)
+                    .filter(|(_, state)| **state == MISSING)
+                    .map(|(rows, _)| rows)
+                    .sum()
+            };
+            let (name, used, missing) = (column.name.clone(), coding.is_some(), coding.map_or(0, gaps));
             let kind = if coder.count_column == Some(index) {
                 Kind::Count
             } else if used {
@@ -282,7 +321,17 @@ impl Table {
             } else {
                 Kind::Dropped
             };
-            Column { name, kind, used, whole: false, states: Vec::new(), distinct: column.cells.len(), missing: 0 }
+            Column {
+                name,
+                kind,
+                used,
+                whole: false,
+                states: Vec::new(),
+                distinct: column.cells.len(),
+                range: Vec::new(),
+                reason: String::new(),
+                missing,
+            }
         };
         let (columns, observed) = (
             raw.columns.iter().enumerate().map(describe).collect(),

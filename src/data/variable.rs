@@ -55,6 +55,8 @@ pub struct Variable {
     pub(crate) position: usize,
     /// The decimal mark by which its numbers were read, if that mattered.
     pub(crate) decimal: Option<Decimal>,
+    /// The unit that followed its numbers.
+    pub(crate) unit: Option<String>,
 }
 
 impl Variable {
@@ -72,6 +74,7 @@ impl Variable {
             latent: false,
             position: 0,
             decimal: None,
+            unit: None,
         }
     }
 

@@ -13,6 +13,9 @@ const COUNT_HINTS: &str = "n frequency weight total number cases controls cnt nu
 /// Weight 1 for each row of data and 0 for the others: blank rows, and notes under the table.
 pub(super) fn data_rows(raw: &Raw, notes: &mut Vec<String>) -> Vec<u64> {
     let mut weights = vec![1; raw.rows];
+    if raw.is_tidy {
+        return weights;
+    }
     raw.blank.iter().for_each(|&row| weights[row] = 0);
     let is_empty = |column: &RawColumn, row: usize| column.label(column.code(row)).is_empty();
     let first_cells = raw.columns[0].totals(&weights);
@@ -155,7 +158,10 @@ pub(super) fn looks_like_counts(raw: &Raw, index: usize, weights: &[u64]) -> boo
     let expected_repeats = rows * (rows - 1.0) / 2.0 / grid;
     let are_categories =
         keys.iter().all(|other| 2 * other.cells.len() <= raw.rows.max(2)) || (keys.len() == 1 && rows <= 60.0);
-    let is_likely = is_named || are_categories && (is_hinted || expected_repeats >= 3.0 || grid <= 1.5 * rows);
+    // Beside a measurement, rows are distinct whether or not they are counted.
+    let are_measured = grid > 20.0 * rows && keys.iter().any(|other| other.cells.len() > 20 && is_numeric(other));
+    let is_likely =
+        is_named || are_categories && !are_measured && (is_hinted || expected_repeats >= 3.0 || grid <= 1.5 * rows);
     if raw.columns.len() < 2 || !is_likely {
         return false;
     }

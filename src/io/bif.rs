@@ -40,7 +40,10 @@ impl<'a> Parser<'a> {
             return Token::Mark(first);
         }
         let quoted = self.rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-        let end = || self.rest.find(|letter| is_gap(letter) || MARKS.contains(&letter)).unwrap_or(self.rest.len());
+        let ends_word = |&(place, letter): &(usize, char)| {
+            is_gap(letter) || MARKS.contains(&letter) || matches!(self.rest.get(place..place + 2), Some("//" | "/*"))
+        };
+        let end = || self.rest.char_indices().find(ends_word).map_or(self.rest.len(), |(place, _)| place);
         let (word, rest) = quoted.unwrap_or_else(|| self.rest.split_at(end()));
         self.rest = rest;
         Token::Word(word)
@@ -71,6 +74,19 @@ impl<'a> Parser<'a> {
                 Token::Mark(mark) if mark == end => return Ok(words),
                 other => return Err(Self::unexpected(other, &format!("'{end}'"))),
             }
+        }
+    }
+
+    /// `count` labels and the mark that ends them. bnlearn puts no quotes around those with spaces or brackets.
+    fn labels(&mut self, count: usize, end: char) -> Result<Vec<&'a str>> {
+        let (start, words) = (self.rest, self.words_until(end));
+        let line = start.split(['\n', ';']).next().unwrap_or(start);
+        match line.rsplit_once(end).filter(|_| !words.as_ref().is_ok_and(|words| words.len() == count)) {
+            Some((list, _)) if list.split(',').count() == count => {
+                self.rest = &start[list.len() + 1..];
+                Ok(list.split(',').map(str::trim).collect())
+            }
+            _ => words,
         }
     }
 
@@ -105,7 +121,7 @@ impl<'a> Parser<'a> {
             [Token::Word("discrete"), Token::Mark('[')].into_iter().try_for_each(|token| self.expect(token))?;
             let count = self.words_until(']')?.concat();
             self.expect(Token::Mark('{'))?;
-            variable.states = self.words_until('}')?.into_iter().map(str::to_owned).collect();
+            variable.states = self.labels(count.parse().unwrap_or(0), '}')?.into_iter().map(str::to_owned).collect();
             let (name, listed) = (&variable.name, variable.states.len());
             if count != listed.to_string() {
                 let mend = "put quotes around a label with spaces";
@@ -131,7 +147,7 @@ impl<'a> Parser<'a> {
                 }),
                 Token::Word("default") => default = self.numbers(states)?,
                 Token::Mark('(') => {
-                    let labels = self.words_until(')')?;
+                    let labels = self.labels(parents.len(), ')')?;
                     if labels.len() != parents.len() {
                         bail!(Input, "expected {} parents' states, but found {}", parents.len(), labels.len());
                     }

@@ -2,59 +2,33 @@
 
 use std::path::Path;
 
-use rayon::prelude::*;
-
 use super::output::Output;
 use super::tables::RowStream;
 use crate::answers::{
-    Ensemble, ImputationSummary, ImputeOptions, PredictionSummary, Predictor, Simulator, impute_rows, predict_rows,
+    Ensemble, ImputationSummary, ImputeOptions, PredictionSummary, Predictor, impute_rows, predict_rows, simulate_rows,
 };
-use crate::data::{Emit, RowSink, Table, TableOptions, guarded};
+use crate::data::{Emit, Frame, Table, TableOptions};
 use crate::error::Result;
 use crate::monitor::Monitor;
 use crate::posterior::Run;
 use crate::report::RowWriter;
 
 /// Writes `rows` independent rows drawn from the networks, as CSV, in constant memory.
-pub fn write_simulated(ensemble: &Ensemble, rows: usize, mut output: Output) -> Result<()> {
-    let simulator = ensemble.simulator()?;
-    let variables: Vec<_> = simulator.columns.iter().map(|&node| &ensemble.variables()[node]).collect();
-    // Counts are drawn at their mean exposure.
-    let exposure = |&node: &usize| {
-        Some((ensemble.variables()[node].exposure.as_ref()?, ensemble.schema().encodings[node].exposure))
-    };
-    let exposures = std::collections::BTreeMap::from_iter(simulator.columns.iter().filter_map(exposure));
-    output.put(
-        RowWriter::of_row(variables.iter().map(|variable| &variable.name).chain(exposures.keys().copied()))
-            .into_bytes(),
-    )?;
-    let labels: Vec<Vec<_>> =
-        variables.iter().map(|variable| variable.states.iter().map(|state| guarded(state)).collect()).collect();
-    let text = |block: usize| {
-        let mut writer = RowWriter::default();
-        for row in simulator.block(block, rows).chunks_exact(labels.len()) {
-            for ((variable, labels), &value) in variables.iter().zip(&labels).zip(row) {
-                if variable.whole {
-                    writer.number(value)
-                } else {
-                    writer.record.push_field(labels[value as usize].as_bytes())
-                }
-            }
-            exposures.values().for_each(|&exposure| writer.number(exposure));
-            writer.end_row();
-        }
-        writer.into_bytes()
-    };
-    let (blocks, at_once) = (Simulator::blocks(rows), 2 * rayon::current_num_threads());
-    for first in (0..blocks).step_by(at_once) {
-        (first..blocks.min(first + at_once))
-            .into_par_iter()
-            .map(text)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .try_for_each(|bytes| output.put(bytes))?;
+pub fn write_simulated(ensemble: &Ensemble, rows: usize, output: Output) -> Result<()> {
+    as_csv(output, |emit| simulate_rows(ensemble, rows, emit))
+}
+
+impl Predictor {
+    /// [`Predictor::predict_frame`] on the rows of files.
+    pub fn predict_files(
+        &self,
+        paths: &[impl AsRef<Path>],
+        options: &TableOptions,
+        unknown_as_missing: bool,
+    ) -> Result<(Frame, PredictionSummary)> {
+        let mut stream = RowStream::of_variables(paths, options, self.variables())?;
+        Frame::gather(|emit| predict_rows(self, &mut stream, options, unknown_as_missing, emit))
     }
-    output.finish()
 }
 
 fn as_csv<T>(mut output: Output, job: impl FnOnce(Emit<RowWriter>) -> Result<T>) -> Result<T> {

@@ -9,6 +9,9 @@ use flate2::read::MultiGzDecoder;
 
 use crate::error::{Error, Result};
 
+/// Enough of a file to tell its format, past any opening comments.
+const START_BYTES: u64 = 1 << 15;
+
 pub(crate) fn name_of(path: &Path) -> String {
     if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
 }
@@ -17,7 +20,7 @@ pub(crate) fn name_of(path: &Path) -> String {
 pub(crate) fn open_bytes(path: &Path) -> Result<(Vec<u8>, Box<dyn Read>)> {
     let peek = |mut bytes: Box<dyn Read>| -> std::io::Result<(Vec<u8>, Box<dyn Read>)> {
         let mut start = Vec::new();
-        bytes.by_ref().take(4).read_to_end(&mut start)?;
+        bytes.by_ref().take(START_BYTES).read_to_end(&mut start)?;
         Ok((start.clone(), Box::new(Cursor::new(start).chain(bytes))))
     };
     let open = || {
@@ -43,10 +46,22 @@ pub(crate) fn decoded(bytes: Box<dyn Read>, encoding: Option<&str>) -> Result<Bo
 /// The largest run, network or study file, once unzipped.
 const MOST_BYTES: u64 = 2 << 30;
 
+/// The encoding that an XML declaration names.
+fn xml_encoding(start: &[u8]) -> Option<&str> {
+    let declaration = start.strip_prefix(b"<?xml")?.split(|&byte| byte == b'>').next()?;
+    str::from_utf8(declaration)
+        .ok()?
+        .split_once("encoding")?
+        .1
+        .split(['"', '\''])
+        .nth(1)
+        .filter(|name| !name.to_lowercase().starts_with("utf"))
+}
+
 /// A whole file as text, unzipped if need be.
 pub(super) fn read_text(path: &Path) -> Result<String> {
-    let ((_, content), mut bytes) = (open_bytes(path)?, Vec::new());
-    decoded(content, None)?.take(MOST_BYTES + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
+    let ((start, content), mut bytes) = (open_bytes(path)?, Vec::new());
+    decoded(content, xml_encoding(&start))?.take(MOST_BYTES + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
     if bytes.len() as u64 > MOST_BYTES {
         bail!(TooLarge, "{}: it is larger than the limit of {} GB", name_of(path), MOST_BYTES >> 30);
     }

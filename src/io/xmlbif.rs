@@ -3,7 +3,7 @@
 use roxmltree::{Document, Node, ParsingOptions};
 
 use super::network_file::{GivenTable, assemble, checked_cells};
-use crate::data::{Variable, find_variable, parse_number};
+use crate::data::{Variable, find_variable, label, parse_number};
 use crate::error::Result;
 use crate::inference::Network;
 
@@ -21,7 +21,12 @@ pub(super) fn parse(text: &str) -> Result<Network> {
     let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
     let document = Document::parse_with_options(text.trim_start(), options)
         .map_err(|error| fault!(Input, "it is not well-formed XML: {error}"))?;
-    let variable = |node: Node| Variable::new(texts(node, "name").concat(), texts(node, "outcome"));
+    let variable = |node: Node| {
+        Variable::new(
+            texts(node, "name").concat(),
+            texts(node, "outcome").iter().map(|state| if state.starts_with("'(") { label(state) } else { state }),
+        )
+    };
     let elements = |tag: &'static str| document.descendants().filter(move |node| is_named(node, tag));
     let variables: Vec<Variable> = elements("variable").map(variable).collect();
     Variable::check_all(&variables).map_err(|error| error.at("as XMLBIF"))?;

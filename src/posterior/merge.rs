@@ -25,7 +25,7 @@ fn check(runs: &[&Posterior]) -> Result<()> {
         method: run.method,
         ..run.settings.clone()
     };
-    let coding = |variable: &Variable| Variable { decimal: None, ..variable.clone() };
+    let coding = |variable: &Variable| Variable { decimal: None, unit: None, ..variable.clone() };
     let mut seeds = Vec::new();
     for (index, run) in runs.iter().enumerate() {
         if !run.variables.iter().map(coding).eq(runs[0].variables.iter().map(coding))

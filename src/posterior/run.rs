@@ -1,6 +1,7 @@
 //! A posterior with where it came from, and the choice of that or a fixed network.
 
 use super::findings::Posterior;
+use super::merge::merge;
 use crate::data::{Conventions, Description, Frame, Kind, Table, TableOptions};
 use crate::error::Result;
 use crate::inference::Network;
@@ -32,6 +33,12 @@ impl Run {
     pub fn frame_rows(&self, frame: &Frame, options: &TableOptions, unknown_as_missing: bool) -> Result<Table> {
         let options = TableOptions { usual: self.table_options().usual, ..options.clone() };
         Table::of_new_rows(&self.posterior.variables, &mut frame.rows(), &options, unknown_as_missing)
+    }
+
+    /// Runs of one table, pooled as by [`merge`](crate::merge).
+    pub fn merged(runs: &[&Self]) -> Result<Self> {
+        let table = runs.iter().min_by_key(|run| run.posterior.settings().seed).and_then(|run| run.table.clone());
+        Ok(Self { posterior: merge(&Vec::from_iter(runs.iter().map(|run| &run.posterior)))?, table, command: None })
     }
 
     /// The column that counted the rows of its table, if one did.

@@ -3,7 +3,7 @@
 use super::builder::Draw;
 use super::findings::Posterior;
 use super::ranking::Ranked;
-use crate::error::Result;
+use crate::error::{Result, Setting};
 use crate::graph::{Dag, NodeSet, arcs, is_submodel};
 use crate::math::mix;
 use crate::spec::{Method, check_window};
@@ -130,6 +130,20 @@ fn sketch(dag: &[NodeSet]) -> u128 {
 }
 
 impl Posterior {
+    /// The model with this name, or else with this rank from 1.
+    pub fn model(&self, wanted: &str) -> Result<Model> {
+        let models = self.window(&Selection { window: Some(f64::MAX), ..Selection::default() })?.models;
+        let by_rank = || models.get(wanted.parse::<usize>().ok()?.checked_sub(1)?);
+        let unknown = || {
+            fault!(
+                Settings,
+                "{} '{wanted}' is not in the run; give a listed model's name, or a rank from 1 to {}",
+                Setting("model"),
+                models.len()
+            )
+        };
+        models.iter().find(|model| model.name() == Some(wanted)).or_else(by_rank).cloned().ok_or_else(unknown)
+    }
     /// Occam's window.
     pub fn window(&self, selection: &Selection) -> Result<Window> {
         let ratio = selection.window.unwrap_or(self.settings.window);

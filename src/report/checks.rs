@@ -75,7 +75,8 @@ impl Assessment {
 
     /// The run's page, with these checks in it.
     pub fn to_html(&self, results: &Results) -> Result<String> {
-        results.page(&self.blocks())
+        let misfit = self.fit.misfits.first().map(|Misfit { pair: [a, b], .. }| format!("THE MODEL FITS BADLY: it does not reproduce {} of columns, the worst being {a} with {b}. See the checks below.", counted(self.fit.misfits.len() as u64, "pair")));
+        results.page(&self.blocks(), misfit)
     }
 }
 

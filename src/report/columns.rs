@@ -2,7 +2,7 @@
 
 use super::figures::{counted, grouped};
 use super::page::{Block, Format, Grid, Page};
-use crate::data::{Column, Description, Kind};
+use crate::data::{Bins, Column, Description, Kind, TableOptions, format_number, parse_number};
 use crate::error::Setting;
 
 const MOST_NAMED: usize = 8;
@@ -16,6 +16,31 @@ impl Column {
     fn kind_name(&self) -> &'static str {
         let noun = self.kind.noun();
         ["a ", "an ", "the "].iter().find_map(|article| noun.strip_prefix(article)).unwrap_or(noun)
+    }
+
+    fn is_left_out(&self) -> bool {
+        !self.used && !matches!(self.kind, Kind::Count | Kind::Exposure | Kind::Weight | Kind::Intervened)
+    }
+
+    fn range_text(&self) -> String {
+        Vec::from_iter(self.range.iter().map(|&end| format_number(end))).join(" to ")
+    }
+
+    /// The entry of a study's `type` that declares what it is.
+    fn declaration(&self) -> Option<String> {
+        let kind = match self.kind {
+            Kind::Category if self.used && self.distinct > 1 => "category",
+            Kind::Ordinal
+                if self.states.iter().all(|state| parse_number(state).is_none() && !state.contains(['<', '='])) =>
+            {
+                &self.states.join("<")
+            }
+            Kind::Ordinal => "ordinal",
+            Kind::Measurement => "measurement",
+            Kind::Events => "count",
+            _ => return None,
+        };
+        Some(format!("{}={kind}", self.name))
     }
 
     pub(super) fn fate(&self) -> String {
@@ -59,13 +84,10 @@ impl Description {
 
     /// A few sentences on how the table was read.
     pub fn summary(&self) -> String {
-        let is_left_out = |column: &&Column| {
-            !column.used && !matches!(column.kind, Kind::Count | Kind::Exposure | Kind::Weight | Kind::Intervened)
-        };
         let left_out: Vec<String> = self
             .columns
             .iter()
-            .filter(is_left_out)
+            .filter(|column| column.is_left_out())
             .map(|column| format!("{} ({})", column.name, column.kind_name()))
             .collect();
         let cut: Vec<String> = self
@@ -87,13 +109,66 @@ impl Description {
         sentences.join(" ")
     }
 
+    /// A study file that reads the table in this way again, with each column's kind on a line of its own.
+    pub fn to_study(&self, options: &TableOptions) -> String {
+        let quoted = |text: &str| toml::Value::from(text).to_string();
+        let mut text =
+            String::from("# A kind is category, ordinal, measurement, count, or states in order as low<mid<high.\n");
+        let named =
+            |kind: Kind| self.columns.iter().find(|column| column.kind == kind).map(|column| column.name.clone());
+        let TableOptions { separator, encoding, sheet, .. } = options.clone();
+        let decimal = options.decimal.map(|mark| format!("{mark:?}").to_lowercase());
+        for (key, value) in [
+            ("count-column", named(Kind::Count)),
+            ("weights", named(Kind::Weight)),
+            ("intervened", named(Kind::Intervened)),
+            ("separator", separator),
+            ("encoding", encoding),
+            ("sheet", sheet),
+            ("decimal", decimal),
+        ] {
+            text.extend(value.map(|value| format!("{key} = {}\n", quoted(&value))));
+        }
+        text.extend(options.header.map(|header| format!("header = {header}\n")));
+        let plain = |entries: &[String]| Vec::from_iter(entries.iter().map(|entry| (entry.clone(), "")));
+        let types = self.columns.iter().filter_map(|column| Some((column.declaration()?, column.reason.as_str())));
+        let left_out = self
+            .columns
+            .iter()
+            .filter(|column| column.is_left_out())
+            .map(|column| (column.name.clone(), column.kind_name()));
+        let bins =
+            options.bins.iter().filter_map(|(name, bins)| Some((name.as_ref()?, bins))).map(
+                |(name, bins)| match bins {
+                    Bins::Count(count) => format!("{} = {count}", quoted(name)),
+                    Bins::Cuts(cuts) => format!("{} = {cuts:?}", quoted(name)),
+                },
+            );
+        text.extend(bins.map(|entry| format!("bins.{entry}\n")));
+        for (key, entries) in [
+            ("missing", plain(&options.missing)),
+            ("blank-as-state", plain(&options.blank_as_state)),
+            ("exposure", plain(&options.exposures)),
+            ("type", types.collect()),
+            ("drop", left_out.collect()),
+        ] {
+            let line = |(entry, why): &(String, &str)| {
+                format!("    {},{}{why}\n", quoted(entry), if why.is_empty() { "" } else { " # " })
+            };
+            text.extend(
+                (!entries.is_empty()).then(|| format!("{key} = [\n{}]\n", String::from_iter(entries.iter().map(line)))),
+            );
+        }
+        text
+    }
+
     /// Each column's kind, states, missing cells and fate.
     pub fn to_format(&self, format: Format) -> String {
         self.render(format)
     }
 
     pub(super) fn grid(&self) -> Grid {
-        let mut grid = Grid::new(["Column", "Kind", "Distinct", "Missing", "Fate", "States"]);
+        let mut grid = Grid::new(["Column", "Kind", "Distinct", "Missing", "Fate", "Why", "States or range"]);
         let row = |column: &Column| {
             vec![
                 column.name.clone(),
@@ -101,7 +176,8 @@ impl Description {
                 grouped(column.distinct as u64),
                 grouped(column.missing),
                 column.fate(),
-                if column.whole { String::new() } else { some_of(column.states.clone(), ", ") },
+                column.reason.clone(),
+                if column.whole { column.range_text() } else { some_of(column.states.clone(), ", ") },
             ]
         };
         grid.rows = self.columns.iter().map(row).collect();
@@ -118,7 +194,7 @@ impl Page for Description {
     }
 
     fn csv(&self) -> Grid {
-        let mut grid = Grid::new(["column", "kind", "distinct", "missing", "fate", "states"]);
+        let mut grid = Grid::new(["column", "kind", "distinct", "missing", "fate", "states", "range", "reason"]);
         let row = |column: &Column| {
             vec![
                 column.name.clone(),
@@ -127,6 +203,8 @@ impl Page for Description {
                 column.missing.to_string(),
                 column.fate(),
                 column.states.join("; "),
+                column.range_text(),
+                column.reason.clone(),
             ]
         };
         grid.rows = self.columns.iter().map(row).collect();

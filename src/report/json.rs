@@ -192,7 +192,7 @@ impl Json for NodeSummary {
 
 impl Json for Description {
     fn json(&self) -> Value {
-        let column = |Column { name, kind, used, whole, states, distinct, missing }: &Column| json!({ "name": name, "kind": kind_name(*kind), "used": used, "whole": whole, "states": states, "distinct": distinct, "missing": missing });
+        let column = |Column { name, kind, used, whole, states, distinct, range, reason, missing }: &Column| json!({ "name": name, "kind": kind_name(*kind), "used": used, "whole": whole, "states": states, "distinct": distinct, "range": range, "reason": reason, "missing": missing });
         let variables = self.columns.iter().filter(|column| column.used);
         json!({
             "files": self.files,

@@ -6,20 +6,15 @@ use std::fmt::Write;
 
 use unicode_width::UnicodeWidthChar;
 
+use super::names::short_names;
 use super::picture::{Edge, Picture};
 use crate::math::stream;
 
 pub(super) const FONT_SIZE: f64 = 13.0;
 pub(super) const BOX_HEIGHT: f64 = 26.0;
 const MARGIN: f64 = 8.0;
-const LONGEST_NAME: usize = 26;
 /// Unlinked variables are set in rows at the bottom, this many to a row at least.
 const LEAST_IN_ROW: usize = 5;
-
-pub(super) fn short_name(name: &str) -> String {
-    let is_long = name.chars().count() > LONGEST_NAME;
-    if is_long { name.chars().take(LONGEST_NAME - 1).chain(['…']).collect() } else { name.into() }
-}
 
 /// A generous guess at the width of text in a sans-serif font, in ems.
 pub(super) fn text_width(text: &str) -> f64 {
@@ -181,6 +176,7 @@ impl Layers {
 pub(super) struct Layout {
     pub centres: Vec<(f64, f64)>,
     pub widths: Vec<f64>,
+    pub labels: Vec<String>,
     pub size: (f64, f64),
     /// For each link, by (upper, lower): where it crosses each layer, from the upper box to the lower.
     routes: BTreeMap<(usize, usize), Vec<(f64, f64)>>,
@@ -194,8 +190,9 @@ impl Layout {
         let ends = |&Edge { from, to, .. }: &Edge| if rank[from] < rank[to] { (from, to) } else { (to, from) };
         let mut links = BTreeMap::from_iter(others.iter().flat_map(|other| &other.edges).map(|edge| (ends(edge), 0.1)));
         links.extend(main.edges.iter().map(|edge| (ends(edge), edge.probability.unwrap_or(1.0).max(0.1))));
-        let box_width = |name: &str| (FONT_SIZE * text_width(&short_name(name)) + 16.0).max(44.0);
-        let widths: Vec<f64> = main.variables.iter().map(|variable| box_width(&variable.name)).collect();
+        let box_width = |name: &str| (FONT_SIZE * text_width(name) + 16.0).max(44.0);
+        let labels = short_names(main.variables);
+        let widths: Vec<f64> = labels.iter().map(|name| box_width(name)).collect();
         let mut layers = Layers::default();
         for (layer, width) in assign_layers(&main.order, &links).into_iter().zip(&widths) {
             layers.add(layer, width + 14.0);
@@ -223,7 +220,7 @@ impl Layout {
         };
         let size = (width, 2.0 * MARGIN + BOX_HEIGHT + pitch * (layers.rows.len() - 1) as f64);
         let routes = chains.iter().map(route).collect();
-        Self { centres: (0..widths.len()).map(centre).collect(), routes, widths, size }
+        Self { centres: (0..widths.len()).map(centre).collect(), routes, widths, labels, size }
     }
 
     /// A link's SVG path, stopping `short` of its end; that end; and 1 if it arrives from above, or else −1.

@@ -11,6 +11,7 @@ mod figures;
 mod html;
 mod json;
 mod layout;
+mod names;
 mod node;
 mod page;
 mod picture;

@@ -94,7 +94,7 @@ impl Grid {
     pub fn is_numeric(&self, column: usize) -> bool {
         let is_figure = |cell: &str| {
             cell.trim_start_matches(['<', '>']).replace(',', "").parse::<f64>().is_ok()
-                || ["", "?", "n/a", "All"].contains(&cell)
+                || ["", "?", "n/a", "All", "required"].contains(&cell)
         };
         self.rows.iter().all(|row| is_figure(&row[column]))
     }

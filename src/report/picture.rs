@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::figures::probability;
 use crate::data::Variable;
 use crate::graph::{arcs, topological_order};
 use crate::posterior::{Model, Posterior};
@@ -23,6 +24,8 @@ pub(crate) struct Edge {
     pub from: usize,
     pub to: usize,
     pub is_directed: bool,
+    /// Whether the user put it in every graph.
+    pub(super) is_required: bool,
     /// In an averaged graph, the probability of a link either way.
     pub probability: Option<f64>,
     /// The probabilities of the arc from `from` to `to`, and of the one back.
@@ -32,8 +35,21 @@ pub(crate) struct Edge {
 }
 
 impl Edge {
+    /// One of its probabilities. Only knowledge makes a link certain; otherwise 1 is a matter of rounding.
+    pub(super) fn figure(&self, share: f64) -> String {
+        probability(if self.is_required { (share * 1e6).round() / 1e6 } else { share.min(0.9999) })
+    }
     pub(super) fn ends(&self) -> (usize, usize) {
         (self.from.min(self.to), self.from.max(self.to))
+    }
+}
+
+impl Posterior {
+    /// Whether knowledge, or every listed model, has this arc.
+    pub(super) fn requires(&self, from: usize, to: usize) -> bool {
+        let listed = &self.spec.listed;
+        self.spec.structure.required[to].contains(from)
+            || !listed.is_empty() && listed.iter().all(|model| model.dag[to].contains(from))
     }
 }
 
@@ -49,7 +65,16 @@ impl<'a> Picture<'a> {
         let dag = model.best_dag();
         let edge = |(from, to)| {
             let is_directed = !model.ranked().reversible.contains(&(from, to));
-            Edge { from, to, is_directed, probability: None, forward: 1.0, back: 0.0, change: Change::None }
+            Edge {
+                from,
+                to,
+                is_directed,
+                is_required: model.posterior.requires(from, to),
+                probability: None,
+                forward: 1.0,
+                back: 0.0,
+                change: Change::None,
+            }
         };
         let order = topological_order(&dag).expect("a model is acyclic");
         Self { variables: &model.posterior.variables, edges: arcs(&dag).map(edge).collect(), order }
@@ -65,7 +90,16 @@ impl<'a> Picture<'a> {
         let edge = |((a, b), [up, down]): ((usize, usize), [f64; 2])| {
             let ((from, to), forward) = if down > up + 1e-9 { ((b, a), down) } else { ((a, b), up) };
             let (is_directed, probability) = (forward >= SUPPORTED * (up + down), Some((up + down).min(1.0)));
-            Edge { from, to, is_directed, probability, forward, back: up.min(down), change: Change::None }
+            Edge {
+                from,
+                to,
+                is_directed,
+                is_required: posterior.requires(from, to),
+                probability,
+                forward,
+                back: up.min(down),
+                change: Change::None,
+            }
         };
         let mut edges: Vec<Edge> =
             pairs.into_iter().filter(|(_, [up, down])| up + down >= threshold - 1e-12).map(edge).collect();

@@ -38,11 +38,13 @@ pub struct View {
 }
 
 /// One quantity, averaged and under each listed model in which it has a value.
+#[derive(Clone)]
 pub(super) struct Quantity {
     pub average: Answer,
     pub by_model: Vec<Option<Answer>>,
-    /// A short name, and the query in full.
+    /// A short name, the query, and that with its unit.
     pub label: String,
+    pub query: String,
     pub definition: String,
     pub place: Placing,
 }
@@ -61,7 +63,7 @@ pub(super) enum Placing {
 /// A run's findings, ready to be written in any format.
 pub struct Results {
     pub(super) run: Run,
-    view: View,
+    pub(super) view: View,
     pub(super) window: Window,
     pub(super) shown: usize,
     pub(super) quantities: Vec<Quantity>,
@@ -145,7 +147,14 @@ impl Results {
                     } else {
                         format!(", per {}", grouped_number(quantity.scale))
                     };
-                quantities.push(Quantity { average, by_model, label, definition, place });
+                quantities.push(Quantity {
+                    average,
+                    by_model,
+                    label,
+                    query: quantity.query.clone(),
+                    definition,
+                    place,
+                });
             }
         }
         let pairs: Vec<(&str, &str)> =
@@ -287,17 +296,17 @@ impl Results {
         key.map(str::to_owned).into_iter().chain(window).collect::<Vec<_>>().join(" ")
     }
 
-    fn link_blocks(&self) -> Vec<Block> {
+    pub(super) fn link_blocks(&self) -> Vec<Block> {
         let Picture { edges: links, variables, .. } = Picture::of_average(&self.run.posterior, LEAST_LINK);
         if links.is_empty() {
             return vec![Block::Paragraph(format!("No link has a probability of {LEAST_LINK} or more."))];
         }
         let mut grid = Grid::new(["A", "B", "Linked", "A -> B", "B -> A"]);
         let row = |link: &Edge| {
-            // Only knowledge makes a link certain; otherwise 1 is a matter of rounding.
-            let linked = link.probability.unwrap_or(0.0);
-            let most = if link.forward == 1.0 && self.run.posterior.convergence.by_model { 1.0 } else { 0.9999 };
-            let shares = [linked, link.forward, link.back].map(|share| probability(share.min(most)));
+            let mut shares = [link.probability.unwrap_or(0.0), link.forward, link.back].map(|share| link.figure(share));
+            if link.is_required {
+                shares[0] = "required".into();
+            }
             [link.from, link.to].map(|node| variables[node].name.clone()).into_iter().chain(shares).collect()
         };
         grid.rows = links.iter().take(MOST_LINKS).map(row).collect();

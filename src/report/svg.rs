@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 
-use super::figures::probability;
-use super::layout::{BOX_HEIGHT, FONT_SIZE, Layout, short_name};
+use super::figures::counted;
+use super::layout::{BOX_HEIGHT, FONT_SIZE, Layout};
 use super::page::legible;
 use super::picture::{Change, Edge, Picture};
 use crate::data::Variable;
@@ -22,6 +22,7 @@ impl Picture<'_> {
         let (colour, width) = match (edge.change, edge.probability) {
             (Change::New, _) => ("#c4450b", 3.4 * thickness),
             (Change::Dropped, _) => ("#0b62a8", 2.4 * thickness),
+            (_, Some(_)) if edge.is_required => ("#7a4fa3", 2.7),
             (_, Some(share)) => ("#33404d", 0.4 + 2.3 * share * share),
             _ => ("#55616e", 1.3 * thickness),
         };
@@ -29,11 +30,11 @@ impl Picture<'_> {
         let (path, (x, y), sign) = layout.route(edge.from, edge.to, if edge.is_directed { head - 1.0 } else { 0.0 });
         let tip = format!("M{x:.1} {y:.1}l{:.1} {:.1}h{:.1}z", -0.45 * head, -sign * head, 0.9 * head);
         let [a, b] = [edge.from, edge.to].map(|node| legible(&self.variables[node].name));
-        let [forward, back] = [edge.forward, edge.back].map(probability);
+        let [forward, back] = [edge.forward, edge.back].map(|share| edge.figure(share));
         html! {
             g.edge data-ends={ (edge.from) " " (edge.to) } data-probability=[edge.probability.map(|own| format!("{own:.4}"))] {
                 @if let Some(share) = edge.probability {
-                    title { (format!("Linked: {}. {a} → {b}: {forward}. {b} → {a}: {back}.", probability(share))) }
+                    title { (format!("Linked: {}. {a} → {b}: {forward}. {b} → {a}: {back}.{}", edge.figure(share), if edge.is_required { " Required by the analyst." } else { "" })) }
                 }
                 path d=(path) fill="none" stroke=(colour) stroke-width=(format!("{width:.2}"))
                     stroke-dasharray=[dots.map(|gap| format!("0.1 {gap:.1}"))] stroke-linecap=[dots.map(|_| "round")] {}
@@ -56,7 +57,7 @@ impl Picture<'_> {
         };
         edges.sort_by_key(|edge| edge.change != Change::None);
         html! {
-            svg xmlns="http://www.w3.org/2000/svg" role="img" viewBox=(format!("0 0 {width:.0} {height:.0}"))
+            svg xmlns="http://www.w3.org/2000/svg" role="img" aria-label=(format!("A network of {} and {}", counted(self.variables.len() as u64, "variable"), counted(self.edges.len() as u64, "link"))) viewBox=(format!("0 0 {width:.0} {height:.0}"))
                 width=((width * scale).round()) height=((height * scale).round()) font-family="system-ui, sans-serif"
                 font-size=(FONT_SIZE) text-anchor="middle" {
                 rect width="100%" height="100%" fill="#fff" {}
@@ -69,7 +70,7 @@ impl Picture<'_> {
                             height=(BOX_HEIGHT) rx="6" fill=(if labels { "#f3f6f9" } else { "#b9c3cd" })
                             stroke="#55616e" stroke-dasharray=[latent.then_some("4 3")] {}
                         @if labels {
-                            text x=(tenths(x)) y=(tenths(y + 0.35 * FONT_SIZE)) fill="#1b242d" { (legible(&short_name(name))) }
+                            text x=(tenths(x)) y=(tenths(y + 0.35 * FONT_SIZE)) fill="#1b242d" { (legible(&layout.labels[node])) }
                         }
                     }
                 }

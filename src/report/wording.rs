@@ -62,6 +62,12 @@ impl Posterior {
             (_, false) if largest_error <= tolerance && r_hat.is_some_and(|r_hat| r_hat <= LARGEST_R_HAT) => {
                 format!("NOT CONVERGED: {cause} too early to tell whether the chains agree. {mend}")
             }
+            (_, false) if r_hat.is_some_and(|r_hat| r_hat <= LARGEST_R_HAT) => {
+                format!(
+                    "NOT CONVERGED{}: the chains' scores agree{agreement}, but {cause} with the largest standard error of {subject} at {error}, against a tolerance of {tolerance}. {mend}",
+                    if largest_error <= 2.0 * tolerance { ", narrowly" } else { "" }
+                )
+            }
             (_, false) => format!(
                 "NOT CONVERGED: {cause} before the chains agreed{agreement}. The largest standard error of {subject} is {error}, against a tolerance of {tolerance}; the errors include the chains' disagreement. {mend}"
             ),

@@ -39,6 +39,8 @@ pub struct Candidate {
 
 /// Among this few categories, a regression saves next to nothing over a table.
 const FEW_VARIABLES: usize = 4;
+/// More imputed cells than this in a column that is mostly missing move too slowly.
+const MANY_GAPS: u64 = 1000;
 
 /// The least and the most latent classes to compare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -176,7 +178,8 @@ impl Settings {
         let has_priors = !self.priors.is_empty() || self.models.iter().any(|model| !model.priors.is_empty());
         !data.observed_only()
             || (has_priors && !rows.is_complete())
-            || (nodes <= FEW_VARIABLES && (0..nodes).any(|node| 2 * rows.missing_in(node) > data.row_count()))
+            || (nodes <= FEW_VARIABLES
+                && (0..nodes).any(|node| rows.missing_in(node) > MANY_GAPS.max(data.row_count() / 2)))
     }
 
     /// A table as these settings model it, and the settings that suit that table.

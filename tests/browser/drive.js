@@ -30,4 +30,26 @@ for (const path of many.map((edge) => edge.querySelector("path"))) {
   if (points.some((point) => boxes.some((box) => inside(point, box, 0.5)))) faults.push("an arc runs through a box");
 }
 if (document.documentElement.scrollWidth > window.innerWidth) faults.push("the page is wider than the window");
-document.title = `faults: [${faults}]`;
+if (window.innerWidth < 400) {
+  const card = cards[0].getBoundingClientRect();
+  if (card.top < 0 || card.bottom > window.innerHeight) faults.push("the card is out of view");
+}
+const isCut = (cell) => cell.getBoundingClientRect().right > window.innerWidth || cell.scrollWidth > cell.clientWidth + 1;
+if (all("td.number").some(isCut)) faults.push("a number is cut");
+const neighbours = () => [...cards[0].querySelectorAll(".neighbour")].filter((row) => row.offsetHeight > 0);
+if (slide(0.9) && neighbours().some((row) => row.dataset.probability < 0.9)) faults.push("the card ignores the slider");
+document.dispatchEvent(new KeyboardEvent("keydown", { key: "Escape" }));
+if (cards[0].offsetHeight > 0) faults.push("Escape leaves the card");
+
+const [search, name] = [document.getElementById("search"), target.querySelector("title").textContent];
+document.getElementById("only").checked = true;
+search.value = name.toUpperCase();
+search.dispatchEvent(new Event("input"));
+if (cards[0].offsetHeight === 0 || all("#near .node").length !== neighbours().length + 1) faults.push("the search finds no neighbourhood");
+
+if (all("svg:not([aria-hidden]), #threshold, #network .node").some((own) => !own.getAttribute("aria-label"))) faults.push("something has no name");
+if (all("#network .node").some((node) => node.getAttribute("role") !== "button")) faults.push("a variable is no button");
+const verdict = document.querySelector(".verdict");
+if (all("p, table, svg")[0] !== verdict) faults.push("the verdict is not first");
+if (verdict.classList.contains("warning") !== verdict.textContent.startsWith("NOT")) faults.push("the warning is not marked");
+parent.document.title = `faults: [${faults}]`;

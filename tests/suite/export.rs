@@ -142,3 +142,22 @@ fn in_xdsl_and_net_the_last_parent_changes_fastest() {
             .contains("( y | a b ) { data = (((0.2 0.8)(0.5 0.5))((0.75 0.25)(0.875 0.125))) ;")
     );
 }
+
+#[test]
+fn a_page_names_no_folder_and_repeats_its_queries() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("my secret")).unwrap();
+    scratch.write("my secret/t.csv", text("data/coronary.csv"));
+    scratch.write("my secret/s.toml", "require = 'smoking->pressure'");
+    scratch.run("learn 'my secret/t.csv' --study 'my secret/s.toml' --top 3 -o r");
+    let page = scratch.run("report r --query 'P(smoking=yes) / P(smoking=no)' --top 4");
+    assert!(!page.contains("secret") && page.contains("The analyst required 1 link"));
+    assert!(page.contains("learn 't.csv' --study 's.toml' --top 4 --query 'P(smoking=yes) / P(smoking=no)' --report"));
+}
+
+#[test]
+fn a_misfit_heads_the_page() {
+    let scratch = Scratch::new();
+    scratch.run("assess data/coronary.csv --naive-bayes family_history --report p.html");
+    assert!(scratch.read("p.html").split("<p").nth(1).unwrap().contains("THE MODEL FITS BADLY"));
+}

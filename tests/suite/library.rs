@@ -60,7 +60,7 @@ fn an_error_has_parts_and_names_no_flag() {
     let problem = error.problem().unwrap();
     assert_eq!(
         Vec::from_iter(problem.remedies.iter().map(|remedy| remedy.setting)),
-        ["count_column", "keep"].map(Setting)
+        ["count_column", "keep", "weights"].map(Setting)
     );
     assert!(problem.places == ["the frame"] && error.to_string().contains("use `count_column` 'births'"));
     assert!(Frame::new([("a", Values::Numbers(vec![None])), ("b", Values::Numbers(Vec::new()))]).is_err());

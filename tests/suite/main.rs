@@ -9,6 +9,7 @@ mod effects;
 mod errors;
 mod exact;
 mod export;
+mod exports_of_tools;
 #[cfg(target_os = "linux")]
 mod files;
 mod gaps;

@@ -76,6 +76,9 @@ fn assert_holds(found: &Value, released: &Value, place: &str) {
         Value::Object(fields) => {
             fields.iter().for_each(|(key, value)| assert_holds(&found[key], value, &format!("{place}.{key}")))
         }
+        Value::Array(notes) if place.ends_with("notes") => {
+            assert!(notes.iter().all(|note| list(found).contains(note)), "{place}");
+        }
         Value::Array(items) => {
             assert_eq!(list(found).len(), items.len(), "{place}");
             list(found).iter().zip(items).for_each(|(found, item)| assert_holds(found, item, place));

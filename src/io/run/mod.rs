@@ -114,6 +114,12 @@ impl Run {
 
     /// Writes the run file.
     pub fn write(&self, mut output: Output) -> Result<()> {
+        output.put(self.to_text()?)?;
+        output.finish()
+    }
+
+    /// The text of its run file.
+    pub fn to_text(&self) -> Result<String> {
         let envelope = Envelope {
             format: FORMAT.into(),
             version: FORMAT_VERSION,
@@ -124,9 +130,7 @@ impl Run {
                 posterior: (*self.posterior).clone(),
             }),
         };
-        output.put(serde_json::to_vec(&envelope).map_err(|error| fault!(Input, "{error}"))?)?;
-        output.put("\n")?;
-        output.finish()
+        serde_json::to_string(&envelope).map(|text| text + "\n").map_err(|error| fault!(Input, "{error}"))
     }
 
     /// Writes the run file to a path, whole or not at all.

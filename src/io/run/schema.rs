@@ -45,6 +45,10 @@ stored_struct! {
         whole: bool,
         states: Vec<String>,
         distinct: usize,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        range: Vec<f64>,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        reason: String,
         missing: u64,
     }
 
@@ -144,6 +148,8 @@ stored_struct! {
         position: usize,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         decimal: Option<Decimal>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        unit: Option<String>,
     }
 
     struct Settings for crate::Settings {

@@ -97,7 +97,7 @@ impl Study {
         Self::from_text(&read_text(path.as_ref())?, &name_of(path.as_ref()))
     }
 
-    /// Reads the text of a study file. `name` is for messages.
+    /// Reads the text of a study file. `name` is for messages; with an empty one, they name the key and not the line.
     pub fn from_text(text: &str, name: &str) -> Result<Self> {
         // TOML knows LF and CRLF; a file with CR alone means the same.
         let mut study =
@@ -111,8 +111,21 @@ impl Study {
         Ok(Self { top: file.top, format: file.format, threads: file.threads, ..study })
     }
 
+    /// The TOML that it was read from.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     fn point_at(&self, span: Range<usize>, message: impl std::fmt::Display) -> Error {
         let span = self.text.floor_char_boundary(span.start)..self.text.ceil_char_boundary(span.end);
+        if self.name.is_empty() {
+            let line = &self.text[self.text[..span.start].rfind('\n').map_or(0, |end| end + 1)..];
+            let (key, message) = (
+                format!("`{}`", line.split([' ', '\n']).next().unwrap_or(line).replace('-', "_")),
+                message.to_string(),
+            );
+            return fault!(Settings, "{}{message}", if message.contains(&key) { String::new() } else { key + ": " });
+        }
         let line = 1 + self.text[..span.start].matches('\n').count();
         let snippet = Snippet::source(&self.text).annotation(AnnotationKind::Primary.span(span));
         let picture = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);

@@ -47,16 +47,29 @@ impl<R: Read> Read for Lines<R> {
     }
 }
 
-fn builder(separator: u8, quote: u8) -> ReaderBuilder {
+/// Whether quotes within cells are written `\"`, as by R's `write.table`, and not doubled.
+fn has_escapes(sample: &[u8], separator: u8) -> bool {
+    let is_edge = |byte: u8| byte == separator || byte == b'\n';
+    let is_escape = |bytes: &[u8]| matches!(*bytes, [b'\\', b'"', next, then] if if next == b'"' { is_edge(then) } else { !is_edge(next) });
+    memchr::memchr_iter(b'\\', sample).any(|place| sample.get(place..place + 4).is_some_and(is_escape))
+}
+
+fn builder(separator: u8, quote: u8, sample: &[u8]) -> ReaderBuilder {
     let mut builder = ReaderBuilder::new();
-    builder.delimiter(separator).quote(quote).has_headers(false).flexible(true).buffer_capacity(1 << 16);
+    builder
+        .escape(has_escapes(sample, separator).then_some(b'\\'))
+        .delimiter(separator)
+        .quote(quote)
+        .has_headers(false)
+        .flexible(true)
+        .buffer_capacity(1 << 16);
     builder
 }
 
 /// The commonest number of fields in the sample's records, and the share of the records that have it.
 fn regularity(sample: &[u8], separator: u8, quote: u8) -> (usize, f64) {
     let records: Vec<ByteRecord> =
-        builder(separator, quote).from_reader(sample).byte_records().take(SAMPLE_RECORDS).flatten().collect();
+        builder(separator, quote, sample).from_reader(sample).byte_records().take(SAMPLE_RECORDS).flatten().collect();
     let count = |width: usize| records.iter().filter(|record| record.len() == width).count();
     // Titles come first and may outnumber the rows of a short table, so a split counts for more.
     let support = |width: usize| count(width) * if width > 1 { 3 } else { 1 };
@@ -126,7 +139,7 @@ impl Delimited {
         // New rows may come from another tool, so the usual separator holds only if it splits them evenly.
         let usual = usual?.filter(|&usual| matches!(regularity(&sample[..whole_lines], usual, b'"'), (2.., 0.9..)));
         let (separator, quote) = dialect(&sample[..whole_lines], given?.or(declared).or(usual));
-        let reader = builder(separator, quote).from_reader(Cursor::new(sample).chain(lines));
+        let reader = builder(separator, quote, &sample).from_reader(Cursor::new(sample).chain(lines));
         Ok(Self { reader, separator, skipped: declared.is_some().into() })
     }
 }
@@ -147,7 +160,11 @@ impl Records for Delimited {
         let line = after.saturating_sub(breaks + 1).max(first);
         // A quote that is never closed swallows the rows after it, or the end of the file.
         let is_row = |text: &[u8]| memchr::memchr_iter(self.separator, text).count() + 1 == record.len().max(3);
-        let holds_rows = |cell: &[u8]| cell.split(|&byte| byte == b'\n').skip(1).any(is_row);
+        let holds_rows = |cell: &[u8]| {
+            let lines = Vec::from_iter(cell.split(|&byte| byte == b'\n'));
+            lines.len() > 3
+                && 2 * lines[1..lines.len() - 1].iter().filter(|line| is_row(line)).count() > lines.len() - 2
+        };
         let swallows_rows = breaks > 2 && record.len() > 1 && record.iter().any(holds_rows);
         if swallows_rows || breaks > 0 && (self.reader.is_done() || after - first == breaks) {
             let error = fault!(Input, "a quote opens and is not closed where its cell ends; close or remove it");

@@ -12,6 +12,8 @@ pub(super) struct Layout {
     pub titles: usize,
     /// The columns' names, if the record after the titles is a header.
     pub header: Option<Vec<String>>,
+    /// The further records that belong to the header.
+    pub more_headers: usize,
     pub width: usize,
     /// Whether a later row that equals the header is the header again, as in joined files, and not data.
     pub may_repeat: bool,
@@ -71,9 +73,45 @@ fn usual_size(head: &[Vec<String>]) -> Result<(usize, usize)> {
     Ok((length, head.iter().filter(|row| row.len() == length).map(|row| used(row)).max().unwrap_or(length)))
 }
 
+/// The names, and the further header rows, of a survey tool's export. Qualtrics ends its header with a row of
+/// import ids. SurveyMonkey puts each question over its first choice, and the choices in a second row.
+fn survey_header(head: &[Vec<String>]) -> Option<(Vec<String>, usize)> {
+    if let Some(last) = head
+        .iter()
+        .take(3)
+        .position(|row| row.iter().all(|cell| cell.starts_with("{\"ImportId\"")))
+        .filter(|&last| last > 0)
+    {
+        return Some((head[0].clone(), last));
+    }
+    let [questions, choices, rows @ ..] = head else { return None };
+    let is_plain = |choice: &String| ["", "Response", "Open-Ended Response"].contains(&choice.as_str());
+    let is_sign = questions
+        .iter()
+        .zip(choices)
+        .any(|(question, choice)| question.is_empty() || is_plain(choice) && !choice.is_empty());
+    let names_all = questions.len() == choices.len()
+        && questions.iter().zip(choices).all(|(a, b)| !a.is_empty() || !b.is_empty() && !is_number(b));
+    let lacks_key = filled(questions) > 1
+        && !questions[0].is_empty()
+        && choices.first()?.is_empty()
+        && rows.iter().all(|row| filled(row) == 0 || !row[0].is_empty());
+    let mut question = String::new();
+    let name = |(own, choice): (&String, &String)| {
+        if !own.is_empty() {
+            question.clone_from(own);
+        }
+        if is_plain(choice) { question.clone() } else { format!("{question}: {choice}") }
+    };
+    (is_sign && names_all && lacks_key).then(|| (questions.iter().zip(choices).map(name).collect(), 1))
+}
+
 /// `head` holds the labels of the first records and `lines` their line numbers. `header` overrides the
 /// guess at whether there is one, and `expected` are names that mark a record as the header.
 pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, expected: &[String]) -> Result<Layout> {
+    if let Some((names, more_headers)) = survey_header(head).filter(|_| header != Some(false)) {
+        return Ok(Layout { titles: 0, width: names.len(), header: Some(names), more_headers, may_repeat: false });
+    }
     let (length, width) = usual_size(head)?;
     let is_known = |index: usize, values: usize| {
         2 * match_names(expected, &head[index]).map_or(expected.len(), |found| found.iter().flatten().count()) > values
@@ -91,7 +129,15 @@ pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, ex
     let is_title = |index: usize| {
         let row = &head[index];
         let next = (index + 1..head.len()).find(|&next| filled(&head[next]) > 0);
-        let is_sparse = 2 * filled(row) <= width && !(row[0].is_empty() && filled(row) + 1 == width);
+        // Several names directly over values are a header, however many others it lacks.
+        let is_over_values = |next: usize| {
+            filled(row) > 1
+                && row.len() >= width
+                && 2 * votes(&head[next], &head[next + 1..], 0).0 > filled(&head[next])
+        };
+        let is_sparse = 2 * filled(row) <= width
+            && !(row[0].is_empty() && filled(row) + 1 == width)
+            && !next.is_some_and(is_over_values);
         let is_short = row.len() < width
             && next.is_some_and(|next| head[next].len() < width || votes(&head[next], &head[next + 1..], 0).0 == 0);
         let is_wide = used(row) > width && row[0].starts_with('#');
@@ -108,7 +154,7 @@ pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, ex
         bail!(Input, "line {line} could be a header or a row of values; say which with {header} or {no_header}");
     }
     if !header.unwrap_or_else(|| is_header(titles, shift)) {
-        return Ok(Layout { titles, header: None, width, may_repeat: false });
+        return Ok(Layout { titles, header: None, more_headers: 0, width, may_repeat: false });
     }
     let rest = &head[titles + 1..];
     if header.is_none() && rest.len() > 20 && filled(&rest[0]) >= 2 && rest[0] != head[titles] {
@@ -122,5 +168,11 @@ pub(super) fn find(head: &[Vec<String>], lines: &[u64], header: Option<bool>, ex
     let width = used(&names).max(width.min(names.len()));
     names.truncate(width);
     let repeats = rest.iter().filter(|row| **row == head[titles]).count();
-    Ok(Layout { titles, header: Some(names), width, may_repeat: values == 0 && repeats <= 1 + head.len() / 8 })
+    Ok(Layout {
+        titles,
+        header: Some(names),
+        more_headers: 0,
+        width,
+        may_repeat: values == 0 && repeats <= 1 + head.len() / 8,
+    })
 }

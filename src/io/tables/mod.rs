@@ -1,23 +1,34 @@
 //! Reads tables as people have them. One reader serves every command.
 
-mod delimited;
-mod layout;
+mod arff;
+mod batches;
 #[cfg(feature = "parquet")]
-mod parquet;
+mod columnar;
+mod delimited;
+mod formats;
+mod layout;
+mod parts;
 mod records;
+#[cfg(feature = "sas")]
+mod sas;
 mod sheet;
+#[cfg(feature = "spss")]
+mod spss;
+#[cfg(feature = "stata")]
+mod stata;
 mod stream;
 
 use std::path::Path;
 
+pub(crate) use parts::files_of;
 pub use stream::MOST_CELL_BYTES;
-pub(crate) use stream::{RowStream, files_of};
+pub(crate) use stream::RowStream;
 
 use crate::data::{Raw, Table, TableOptions};
 use crate::error::{Result, Setting};
 
 impl Table {
-    /// Reads delimited text (gzipped or not), a workbook or Parquet. Several files, or a folder of
+    /// Reads delimited text, a workbook, Parquet, Feather, ARFF, or a Stata, SPSS or SAS file. Several files, or a folder of
     /// them, make one table, and `-` is standard input.
     pub fn read(paths: &[impl AsRef<Path>], options: &TableOptions) -> Result<Self> {
         let declared = options.declared.iter().map(|variable| &variable.name);

@@ -2,6 +2,7 @@
 
 use csv::ByteRecord;
 
+use crate::data::Typed;
 use crate::error::Result;
 
 pub(super) trait Records {
@@ -12,8 +13,8 @@ pub(super) trait Records {
         None
     }
 
-    /// Whether the first record is sure to be the header.
-    fn has_schema(&self) -> bool {
-        false
+    /// What the file declares of each column. If it does, the first record is the header.
+    fn types(&self) -> Option<&[Typed]> {
+        None
     }
 }

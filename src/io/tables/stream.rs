@@ -1,26 +1,21 @@
 //! The rows of one table, from one file or many, each with exactly the header's cells.
 
 use std::collections::VecDeque;
-use std::fs::{DirEntry, read_dir};
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use csv::ByteRecord;
 
-#[cfg(feature = "parquet")]
-use super::parquet::parquet_records;
-
-use super::delimited::Delimited;
+use super::formats::open_records;
 use super::layout;
 use super::layout::Layout;
+use super::parts::{Part, list_parts};
 use super::records::Records;
-use super::sheet::Sheet;
 use crate::data::{
-    Decimal, MOST_VARIABLES, Place, RowSource, TableOptions, Variable, as_text, label, match_names, natural_order,
-    quoted_list, shown_decimal,
+    Decimal, MOST_VARIABLES, Place, RowSource, TableOptions, Typed, Variable, as_text, label, match_names, quoted_list,
+    shown_decimal,
 };
-use crate::error::{Error, Result};
-use crate::io::text::{name_of, open_bytes};
+use crate::error::Result;
+use crate::io::text::name_of;
 
 /// The longest cell, in bytes.
 pub const MOST_CELL_BYTES: usize = 1 << 20;
@@ -28,46 +23,6 @@ pub const MOST_CELL_BYTES: usize = 1 << 20;
 const HEAD_RECORDS: usize = 500;
 const HEAD_CELLS: usize = 100_000;
 const MOST_COLUMNS: usize = 2 * MOST_VARIABLES;
-
-/// A file, and the columns that its folders' names give it, as in `year=2020/part-0.csv`.
-#[derive(Clone)]
-struct Part {
-    path: PathBuf,
-    constants: Vec<(String, String)>,
-}
-
-fn list_parts(path: &Path, constants: &[(String, String)], depth: usize, parts: &mut Vec<Part>) -> Result<()> {
-    if !path.is_dir() || depth > 16 {
-        parts.push(Part { path: path.to_owned(), constants: constants.to_vec() });
-        return Ok(());
-    }
-    let named = |entry: DirEntry| (entry.file_name().to_string_lossy().into_owned(), entry.path());
-    let entries = read_dir(path).and_then(|entries| entries.map(|entry| entry.map(named)).collect());
-    let mut entries: Vec<(String, PathBuf)> = entries.map_err(Error::io(path))?;
-    // Spark leaves markers such as `_SUCCESS`, checksums, and empty parts.
-    entries.retain(|(name, path)| {
-        !name.starts_with(['_', '.', '~']) && (path.is_dir() || path.metadata().is_ok_and(|file| file.len() > 0))
-    });
-    entries.sort_by(|(a, _), (b, _)| natural_order(a, b));
-    for (name, path) in entries {
-        let pair = name.split_once('=').filter(|_| path.is_dir());
-        let own = pair.map(|(column, value)| (column.to_owned(), partition_value(value)));
-        list_parts(&path, &[constants, own.as_slice()].concat(), depth + 1, parts)?;
-    }
-    Ok(())
-}
-
-/// The files that a path stands for, as far as they can be listed.
-pub(crate) fn files_of(path: &Path) -> impl Iterator<Item = PathBuf> {
-    let mut parts = Vec::new();
-    _ = list_parts(path, &[], 0, &mut parts);
-    parts.into_iter().map(|part| part.path)
-}
-
-fn partition_value(text: &str) -> String {
-    let text = if text == "__HIVE_DEFAULT_PARTITION__" { "" } else { text };
-    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
-}
 
 pub(crate) struct RowStream {
     options: TableOptions,
@@ -84,22 +39,6 @@ pub(crate) struct RowStream {
     pub has_header: bool,
     pub notes: Vec<String>,
     pub repeated_headers: u64,
-}
-
-fn open_records(path: &Path, options: &TableOptions) -> Result<Box<dyn Records>> {
-    let (start, mut bytes) = open_bytes(path)?;
-    let is_parquet = start == b"PAR1" && path.extension().is_none_or(|ending| !ending.eq_ignore_ascii_case("csv"));
-    if !is_parquet && ![b"PK\x03\x04", b"\xd0\xcf\x11\xe0"].iter().any(|magic| start == *magic) {
-        return Ok(Box::new(Delimited::new(bytes, options)?));
-    }
-    let mut whole = Vec::new();
-    bytes.read_to_end(&mut whole).map_err(Error::io(path))?;
-    if is_parquet { parquet_records(whole) } else { Ok(Box::new(Sheet::new(&whole, options)?)) }
-}
-
-#[cfg(not(feature = "parquet"))]
-fn parquet_records(_: Vec<u8>) -> Result<Box<dyn Records>> {
-    Err(fault!(Input, "this build cannot read Parquet; build with the `parquet` feature, or save the table as CSV"))
 }
 
 impl RowStream {
@@ -182,9 +121,9 @@ impl RowStream {
         }
         let labels_of = |record: &ByteRecord| record.iter().map(|text| label(as_text(text)).to_owned()).collect();
         let labels: Vec<Vec<String>> = self.head.iter().map(|(_, record)| labels_of(record)).collect();
-        if self.records.has_schema() {
+        if self.records.types().is_some() {
             let (header, width) = (labels.first().cloned(), labels[0].len());
-            return Ok(Layout { titles: 0, header, width, may_repeat: false });
+            return Ok(Layout { titles: 0, header, more_headers: 0, width, may_repeat: false });
         }
         let lines: Vec<u64> = self.head.iter().map(|&(line, _)| line).collect();
         let usual = if self.place.part == 0 { self.usual_header(&labels) } else { (!self.has_header).then_some(false) };
@@ -197,12 +136,14 @@ impl RowStream {
     }
 
     fn begin_part(&mut self) -> Result<()> {
-        let Layout { header, width, may_repeat, .. } = self.read_head()?;
+        let Layout { header, more_headers, width, may_repeat, .. } = self.read_head()?;
         let has_header = header.is_some();
         self.place.line = self.head.front().map_or(0, |(line, _)| line - u64::from(!has_header));
         let own_header = self.head.pop_front_if(|_| has_header).filter(|_| may_repeat);
+        self.head.drain(..more_headers);
         self.own_header = own_header.map(|(_, record)| record).unwrap_or_default();
         let mut names = header.unwrap_or_else(|| (1..=width).map(|number| format!("V{number}")).collect());
+        self.parts[self.place.part].constants.retain(|(column, _)| !names.contains(column));
         names.extend(self.parts[self.place.part].constants.iter().map(|(column, _)| column.clone()));
         if self.place.part == 0 {
             (self.has_header, self.header) = (has_header, names.clone());
@@ -277,7 +218,14 @@ impl RowSource for RowStream {
         (0..self.parts.len()).map(|part| self.file(part)).collect()
     }
 
+    fn typed(&self, column: usize) -> Typed {
+        self.records.types().and_then(|types| types.get(self.order[column]).cloned()).unwrap_or_default()
+    }
+
     fn decimal(&self, column: usize) -> Option<Decimal> {
+        if self.typed(column) == Typed::Number {
+            return Some(Decimal::Point);
+        }
         shown_decimal(self.head.iter().filter_map(|(_, record)| record.get(column)).map(|text| label(as_text(text))))
     }
 

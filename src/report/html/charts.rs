@@ -4,7 +4,8 @@ use maud::{Markup, html};
 
 use crate::posterior::Posterior;
 use crate::report::figures::probability;
-use crate::report::layout::{short_name, text_width};
+use crate::report::layout::text_width;
+use crate::report::names::short_names;
 use crate::report::page::legible;
 use crate::report::svg::tenths;
 
@@ -56,7 +57,7 @@ impl Pen {
 }
 
 /// Round values within a range, with their labels.
-fn ticks((low, high): (f64, f64)) -> Vec<(f64, String)> {
+pub(super) fn ticks((low, high): (f64, f64)) -> Vec<(f64, String)> {
     let unit = 10f64.powf(((high - low) / 6.0).log10().floor());
     let steps = [1.0, 2.0, 5.0, 10.0].map(|multiple| multiple * unit);
     let step = steps.into_iter().find(|step| (high - low) / step <= 6.0).unwrap_or(high - low);
@@ -67,7 +68,7 @@ fn ticks((low, high): (f64, f64)) -> Vec<(f64, String)> {
 }
 
 /// The least and the greatest value, at least a little apart.
-fn range(values: Vec<f64>) -> (f64, f64) {
+pub(super) fn range(values: Vec<f64>) -> (f64, f64) {
     let (low, high) = values.into_iter().fold((f64::MAX, f64::MIN), |(low, high), own| (low.min(own), high.max(own)));
     if high > low { (low, high) } else { (low - 0.5, low + 0.5) }
 }
@@ -83,7 +84,7 @@ impl Chart<'_> {
         let down = |y: f64| bottom - (y - y_low) / (y_high - y_low) * (bottom - top);
         html! {
             figure.chart {
-                svg role="img" viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } font-size="12" text-anchor="middle" {
+                svg role="img" aria-label={ (legible(self.y_title)) " against " (legible(self.x_title)) } viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } font-size="12" text-anchor="middle" {
                     @for (x, label) in ticks(xs) {
                         path.grid d=(format!("M{:.1} {top}V{bottom}", across(x))) {}
                         text x=(tenths(across(x))) y=(bottom + 16.0) { (label) }
@@ -102,7 +103,7 @@ impl Chart<'_> {
                 ul.key {
                     @for Series { name, pen, .. } in self.series.iter().filter(|own| !own.name.is_empty()).take(8) {
                         @let xs = if matches!(pen, Pen::Dots(_)) { vec![15.0] } else { vec![0.0, 30.0] };
-                        li { svg width="30" height="12" { (pen.draw(xs.into_iter().map(|x| (x, 6.0)))) } (legible(name)) }
+                        li { svg aria-hidden="true" width="30" height="12" { (pen.draw(xs.into_iter().map(|x| (x, 6.0)))) } (legible(name)) }
                     }
                 }
             }
@@ -110,35 +111,36 @@ impl Chart<'_> {
     }
 }
 
-/// Arc probabilities, with a row for each parent and a column for each child.
+/// Arc probabilities, with a row for each parent and a column for each child. The names stay in sight as it scrolls.
 pub(super) fn heat_map(posterior: &Posterior) -> Markup {
-    let (variables, count) = (posterior.variables(), posterior.variables.len() as f64);
+    let (variables, count) = (&posterior.variables, posterior.variables.len() as f64);
     let cell = (640.0 / count).clamp(12.0, 44.0).floor();
-    let font = (cell - 3.0).min(12.0);
-    let names: Vec<String> = variables.iter().map(|variable| short_name(&variable.name)).collect();
+    let (font, grid, names) = ((cell - 3.0).min(12.0), cell * count, short_names(variables));
     let margin = (10.0 + font * names.iter().map(|name| text_width(name)).fold(0.0, f64::max)).ceil();
-    let (side, grid) = (margin + cell * count + 2.0, cell * count);
+    let start = |node: usize| cell * variables[node].position as f64;
+    let middle = |node: usize| tenths(start(node) + cell / 2.0 + 0.35 * font);
     html! {
-        svg role="img" viewBox={ "0 0 " (side) " " (side) } width=(side) height=(side) font-size=(font) {
-            @for (index, name) in names.iter().map(|name| legible(name)).enumerate() {
-                @let start = margin + cell * index as f64;
-                @let middle = tenths(start + cell / 2.0 + 0.35 * font);
-                text x=(margin - 6.0) y=(middle) text-anchor="end" { (name) }
-                text transform={ "translate(" (middle) " " (margin - 6.0) ") rotate(-90)" } { (name) }
-                path.grid d=(format!("M{margin} {start}h{grid}M{start} {margin}v{grid}")) {}
+        div.scroll.heat.figures[cell >= 40.0] tabindex="0" role="group" aria-label="Arc probabilities" style=(format!("font-size:{font}px;--names:{margin}fr;--cells:{grid}fr")) {
+            div.corner {}
+            svg.columns aria-hidden="true" viewBox={ "0 0 " (grid) " " (margin) } width=(grid) height=(margin) {
+                @for (node, name) in names.iter().enumerate() { text transform={ "translate(" (middle(node)) " " (margin - 6.0) ") rotate(-90)" } { (legible(name)) } }
             }
-            @for arc in posterior.arcs.iter().filter(|arc| arc.probability >= 0.01) {
-                @let (from, to, share) = (&posterior.variables[arc.from], &posterior.variables[arc.to], arc.probability);
-                @let (x, y) = (margin + cell * to.position as f64, margin + cell * from.position as f64);
-                rect x=(x) y=(y) width=(cell) height=(cell) fill="#0b3f6e" fill-opacity=(format!("{share:.3}")) {
-                    title { (legible(&from.name)) " → " (legible(&to.name)) ": " (probability(share)) }
-                }
-                @if cell >= 32.0 {
-                    text x=(x + cell / 2.0) y=(y + cell / 2.0 + 4.0) text-anchor="middle" font-size="11"
-                        style={ "fill:" (if share > 0.55 { "#fff" } else { "#1b242d" }) } { (format!("{share:.2}")) }
+            svg.rows aria-hidden="true" viewBox={ "0 0 " (margin) " " (grid) } width=(margin) height=(grid) text-anchor="end" {
+                @for (node, name) in names.iter().enumerate() { text x=(margin - 6.0) y=(middle(node)) { (legible(name)) } }
+            }
+            svg role="img" aria-label="A heat map of the arcs, whose figures are in the table of links" viewBox={ "0 0 " (grid) " " (grid) } width=(grid) height=(grid) {
+                path.grid d={ @for node in 0..names.len() { "M0 " (start(node)) "h" (grid) "M" (start(node)) " 0v" (grid) } "M0 " (grid) "H" (grid) "V0" } {}
+                @for arc in posterior.arcs.iter().filter(|arc| arc.probability >= 0.01) {
+                    @let (x, y, share) = (start(arc.to), start(arc.from), arc.probability);
+                    @let figure = if posterior.requires(arc.from, arc.to) { "fixed".into() } else { probability(share.min(0.9999)) };
+                    rect x=(x) y=(y) width=(cell) height=(cell) fill="#0b3f6e" fill-opacity=(format!("{share:.3}")) {
+                        title { (legible(&variables[arc.from].name)) " → " (legible(&variables[arc.to].name)) ": " (figure) }
+                    }
+                    @if cell >= 40.0 {
+                        text x=(x + cell / 2.0) y=(y + cell / 2.0 + 4.0) text-anchor="middle" font-size="10" fill=(if share > 0.55 { "#fff" } else { "#1b242d" }) { (figure) }
+                    }
                 }
             }
-            rect.grid x=(margin) y=(margin) width=(grid) height=(grid) {}
         }
     }
 }

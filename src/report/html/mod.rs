@@ -1,18 +1,24 @@
 //! One self-contained page. The templates escape every piece of text, and the script reads only numbers.
 
+mod blocks;
 mod charts;
+mod findings;
+mod intervals;
 mod network;
+mod provenance;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use blocks::{block, paragraph, table};
 use charts::{Chart, Pen, Series, heat_map};
+use provenance::without_folders;
 
-use super::figures::{counted, probability, significant};
+use super::figures::{counted, probability};
 use super::layout::Layout;
-use super::page::{Block, Grid, legible};
-use super::picture::{Edge, Picture};
+use super::page::{Block, legible};
+use super::picture::Picture;
 use super::results::{Quantity, Results};
-use crate::error::{Result, Setting};
+use crate::error::Result;
 use crate::posterior::Model;
 use crate::spec::Method;
 
@@ -20,54 +26,13 @@ use crate::spec::Method;
 const THUMBNAIL: (f64, f64) = (270.0, 260.0);
 const LEAST_LABELLED_SCALE: f64 = 0.6;
 
-fn paragraph(text: &str) -> Markup {
-    html! { p { (legible(text)) } }
-}
-
-/// A table, with a column of `pictures` before its last.
-fn table(grid: &Grid, pictures: &[Markup]) -> Markup {
-    let classes = Vec::from_iter((0..grid.header.len()).map(|column| grid.is_numeric(column).then_some("number")));
-    let text = |cell: &String| legible(&cell.replace(" -> ", "\u{a0}→\u{a0}").replace(" -- ", "\u{a0}—\u{a0}"));
-    let has_picture = |column: usize| !pictures.is_empty() && column + 1 == classes.len();
-    html! {
-        div.scroll { table {
-            thead { tr { @for (column, cell) in grid.header.iter().enumerate() {
-                @if has_picture(column) { th {} }
-                th class=[classes[column]] { (text(cell)) }
-            } } }
-            tbody { @for (row, cells) in grid.rows.iter().enumerate() { tr { @for (column, cell) in cells.iter().enumerate() {
-                @if has_picture(column) { td { @if let Some(picture) = pictures.get(row) { (picture) } } }
-                td class=[classes[column]] { (text(cell)) }
-            } } } }
-        } }
-    }
-}
-
-fn block(block: &Block) -> Markup {
-    match block {
-        Block::Heading(text) => html! { h3 { (legible(text)) } },
-        Block::Paragraph(text) => paragraph(text),
-        Block::Table(grid) => table(grid, &[]),
-    }
-}
-
-/// A sentence on the links with a probability in this range, if there are any.
-fn link_sentence(picture: &Picture, range: std::ops::Range<f64>, standing: &str) -> Option<String> {
-    let links = picture.edges.iter().filter(|edge| edge.probability.is_some_and(|share| range.contains(&share)));
-    let name = |edge: &Edge| format!("{} with {}", picture.variables[edge.from].name, picture.variables[edge.to].name);
-    let names: Vec<String> = links.map(name).collect();
-    let list = if names.len() <= 4 { format!(": {}", names.join("; ")) } else { String::new() };
-    let verb = if names.len() == 1 { "is" } else { "are" };
-    (!names.is_empty()).then(|| format!("{} {verb} {standing}{list}.", counted(names.len() as u64, "link")))
-}
-
 impl Results {
     /// A page that needs no network and no other file.
     pub fn to_html(&self) -> Result<String> {
-        self.page(&[])
+        self.page(&[], None)
     }
 
-    pub(super) fn page(&self, checks: &[Block]) -> Result<String> {
+    pub(super) fn page(&self, checks: &[Block], misfit: Option<String>) -> Result<String> {
         let posterior = &self.run.posterior;
         let is_ranked = posterior.method != Method::Best;
         let models: Vec<Picture> = self.models().iter().map(Picture::of_model).collect();
@@ -84,25 +49,29 @@ impl Results {
         let stage = network::stage(posterior, &main, &layout, floor, self.deadline)?;
         let heat = html! { @if is_ranked {
             p { "Darker means more probable. Each arc runs from its row's variable to its column's." }
-            div.scroll.tall { (heat_map(posterior)) }
+            (heat_map(posterior))
         } };
-        let reading =
-            html! { @if let Some(read) = &self.run.table { (paragraph(&read.summary())) (table(&read.grid(), &[])) } };
+        let reading = html! { @if let Some(read) = &self.run.table { (paragraph(&without_folders(read).summary())) (table(&read.grid(), &[])) } };
         let provenance = html! {
-            @if let Some(command) = &self.run.command { pre { (legible(command)) " " (Setting("report")) " report.html" } }
+            @if let Some(command) = self.command() { pre { (legible(&command)) } }
             p { "Seed " (posterior.settings.seed) "; manydags " (env!("CARGO_PKG_VERSION")) "." }
         };
         let sections = [
-            ("Findings", self.findings(&main)),
+            ("Findings", self.findings(&main, misfit)),
             (if is_ranked { "The averaged network" } else { "The best network" }, stage),
-            (&self.model_heading(), self.ranked_html(models, &layout)),
-            ("Quantities", html! { @for quantity in &self.quantities { (self.quantity_html(quantity)) } }),
+            ("Links", html! { @if is_ranked { @for own in self.link_blocks() { (block(&own)) } } }),
+            ("Models", self.ranked_html(models, &layout)),
+            (
+                "Quantities",
+                html! { @for quantity in self.quantities.iter().filter(|own| own.average.strata.is_empty()) { (self.quantity_html(quantity)) } },
+            ),
             ("Arc probabilities", heat),
             ("Convergence", self.chains_html()),
             ("Checks of the model", html! { @for check in checks { (block(check)) } }),
             ("How the table was read", reading),
             ("To reproduce this page", provenance),
         ];
+        let sections = Vec::from_iter(sections.iter().filter(|(_, PreEscaped(body))| !body.is_empty()).zip(1..));
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -114,40 +83,17 @@ impl Results {
                 }
                 body {
                     h1 { (title) }
-                    @for (heading, body) in sections.iter().filter(|(_, PreEscaped(body))| !body.is_empty()) {
-                        section { h2 { (heading) } (body) } "\n"
+                    @for &((heading, body), number) in &sections {
+                        section id={ "part-" (number) } { h2.unseen[number == 1] { (heading) } (body) } "\n"
+                        @if number == 1 {
+                            nav.screen aria-label="Contents" { @for ((heading, _), number) in &sections[1..] { a href={ "#part-" (number) } { (heading) } " " } }
+                        }
                     }
                     script { (PreEscaped(include_str!("report.js"))) }
                 }
             }
         };
         Ok(page.into_string() + "\n")
-    }
-
-    fn findings(&self, main: &Picture) -> Markup {
-        let posterior = &self.run.posterior;
-        let mut sentences = Vec::from_iter(self.quantities.iter().take(4).map(|own| self.quantity_sentence(own)));
-        let (rows, variables) = (counted(posterior.rows, "row"), counted(posterior.variables.len() as u64, "variable"));
-        let size = format!("The table has {rows} and {variables}.");
-        if posterior.method == Method::Best {
-            sentences.push(format!("{size} The best network has {}.", counted(main.edges.len() as u64, "link")));
-        } else {
-            let certain = link_sentence(main, 0.95..2.0, "nearly certain");
-            let certain = certain.unwrap_or("No link is nearly certain.".into());
-            let likely = link_sentence(main, 0.5..0.95, "less sure, but more likely than not");
-            sentences.push(format!("{size} {certain} {}", likely.unwrap_or_default()));
-            let best = &self.models()[0];
-            let name = best.name().map(|name| format!(", '{name}',")).unwrap_or_default();
-            sentences.push(match best.probability() {
-                Some(share) if share >= 0.9 => format!("The best model{name} has probability {}, so the data leave little doubt about the graph.", probability(share)),
-                Some(share) => format!("The best model{name} has probability {}, so answers should average over the models.", significant(share, 2)),
-                None => "So many models are plausible that none has a probability large enough to measure. Rely on the links, not on one graph.".into(),
-            });
-        }
-        html! {
-            @for sentence in sentences.iter().chain(&self.notes) { (paragraph(sentence)) }
-            p.verdict.warning[!posterior.convergence.converged] { (posterior.verdict()) }
-        }
     }
 
     fn ranked_html(&self, models: Vec<Picture>, layout: &Layout) -> Markup {
@@ -162,6 +108,8 @@ impl Results {
             *arcs = counted(best.edges.len() as u64, "link");
         }
         html! {
+            h3 { (self.model_heading()) }
+            @if let Some(own) = self.quantities.first() { p { "Mode, mean and SD are those of " (legible(&own.average.name)) "." } }
             (table(&grid, &drawings))
             @if drawings.len() > 1 {
                 p {

@@ -2,11 +2,12 @@
 
 use maud::{Markup, html};
 
-use crate::answers::{PredictOptions, Simulator};
+use super::intervals::dependence_chart;
+use crate::answers::{Dependence, PredictOptions, Simulator};
 use crate::error::{Error, Result};
 use crate::monitor::Deadline;
 use crate::posterior::{Posterior, Selection};
-use crate::report::figures::{probability, significant};
+use crate::report::figures::significant;
 use crate::report::layout::Layout;
 use crate::report::page::legible;
 use crate::report::picture::{Picture, SUPPORTED};
@@ -39,31 +40,39 @@ fn marginals(posterior: &Posterior, deadline: Deadline) -> Result<Vec<Vec<f64>>>
     Ok(shares)
 }
 
-fn bar(label: &str, share: f64, figure: &str) -> Markup {
+fn bar(share: f64, figure: &str) -> Markup {
     let width = format!("width:{:.0}px", 80.0 * share);
-    html! { tr { td { (legible(label)) } td.number { (figure) } td { span.bar style=(width) {} } } }
+    html! { td.number { (figure) } td { span.bar style=(width) {} } }
 }
 
-fn card(Picture { variables, edges, .. }: &Picture, node: usize, marginal: &[f64]) -> Markup {
-    let edges = Vec::from_iter(edges.iter().filter(|edge| edge.from == node || edge.to == node));
+fn card(
+    Picture { variables, edges, .. }: &Picture,
+    node: usize,
+    marginal: &[f64],
+    dependences: &[Dependence],
+) -> Markup {
+    let (edges, name) =
+        (edges.iter().filter(|edge| edge.from == node || edge.to == node), legible(&variables[node].name));
     html! {
-        div.card id={ "card-" (node) } hidden {
-            h3 { (legible(&variables[node].name)) }
+        div.card id={ "card-" (node) } role="region" aria-label=(name) hidden {
+            button.close aria-label="Close" { "×" }
+            h3 { (name) }
             h4 { "Distribution" }
-            table {
-                @for (state, &share) in variables[node].states.iter().zip(marginal).take(30) {
-                    (bar(state, share, &significant(share, 2)))
-                }
-            }
+            table { @for (state, &share) in variables[node].states.iter().zip(marginal).take(30) { tr { td { (legible(state)) } (bar(share, &significant(share, 2))) } } }
             h4 { "Neighbours" }
             table {
-                @for edge in &edges {
+                @for edge in edges {
                     @let (other, mark) = if edge.from == node { (edge.to, "→") } else { (edge.from, "←") };
-                    @let label = format!("{} {}", if edge.is_directed { mark } else { "—" }, variables[other].name);
-                    (bar(&label, edge.probability.unwrap_or(0.0), &edge.probability.map(probability).unwrap_or_default()))
+                    @let figure = if edge.is_required { Some("required".into()) } else { edge.probability.map(|share| edge.figure(share)) };
+                    tr.neighbour data-probability=[edge.probability.map(|own| format!("{own:.4}"))] {
+                        td { (if edge.is_directed { mark } else { "—" }) " " button data-node=(other) { (legible(&variables[other].name)) } }
+                        (bar(edge.probability.unwrap_or(0.0), &figure.unwrap_or_default()))
+                    }
                 }
-                @if edges.is_empty() { tr { td { "None" } } }
+                tr.alone { td { "None" } }
             }
+            @for own in dependences { (dependence_chart(&variables[node], &variables[own.parent], &own.points)) }
+            @if !dependences.is_empty() { small { "With 95% intervals, and any other parents at their medians or commonest states." } }
         }
     }
 }
@@ -81,6 +90,7 @@ pub(super) fn stage(
         Err(Error::TooLarge(_)) => vec![Vec::new(); run.variables.len()],
         marginals => marginals?,
     };
+    let dependences = run.ensemble(&Selection::default())?.until(deadline).dependences();
     let (is_average, (width, height)) = (run.method != Method::Best, layout.size);
     let start = if run.variables.len() > 12 { "0.50" } else { "0.25" };
     Ok(html! {
@@ -90,22 +100,26 @@ pub(super) fn stage(
                 (100.0 * SUPPORTED) "% of that probability. "
             }
             @if run.variables.iter().any(|variable| variable.latent) { "A dashed box is never observed. " }
+            @if picture.edges.iter().any(|edge| edge.is_required) { "A purple line was required by the analyst. " }
             span.screen { "Click a variable for its neighbours and its distribution." }
         }
         div.controls {
             @if is_average {
                 label {
                     "Links with a probability of at least " output #level { (start) } " "
-                    input #threshold type="range" min=(floor) max="1" step="0.01" value=(start);
+                    input #threshold aria-label="The least probability of a link" autocomplete="off" type="range" min=(floor) max="1" step="0.01" value=(start);
                 }
             }
-            @if width > 1100.0 { label.screen { input #fit type="checkbox"; " Fit to the window" } }
+            label.screen { "Find a variable " input #search type="search" list="names" autocomplete="off"; }
+            datalist #names { @for variable in run.variables() { option value=(legible(&variable.name)) {} } }
+            label.screen { input #only type="checkbox" autocomplete="off" checked[run.variables.len() > 40]; " Show only the chosen one's neighbours" }
+            @if width > 1100.0 { label.screen { input #fit type="checkbox" autocomplete="off"; " Fit to the window" } }
         }
         div.stage {
             div #network.scroll.tall style=(format!("--least:{:.0}px", 0.7 * width)) {
                 (picture.svg(layout, (420.0 / width.max(height)).clamp(1.0, 1.4), true))
             }
-            @for (node, marginal) in marginals.iter().enumerate() { (card(picture, node, marginal)) }
+            @for (node, marginal) in marginals.iter().enumerate() { (card(picture, node, marginal, &dependences[node])) }
         }
     })
 }
