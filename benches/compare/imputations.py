@@ -47,7 +47,9 @@ def pooled_imputations(bench: Bench) -> str:
     for name, bend, truth in [("A slope", 0.0, 0.5), ("A square", 0.4, 0.4)]:
         for seed in range(REPEATS):
             with_gaps(seed, bend).to_csv(bench.folder / f"gaps{seed}.csv", index=False)
-            bench.ours("impute", f"gaps{seed}.csv", "--draws", DRAWS, "--score", "auto", "-o", f"ours{seed}.csv", cores=2)
+            bench.ours(
+                "impute", f"gaps{seed}.csv", "--draws", DRAWS, "--score", "auto", "-o", f"ours{seed}.csv", cores=2
+            )
         timed([os.environ.get("RSCRIPT", "Rscript"), "-e", MICE], bench.folder)
         figures = []
         for tool in ["ours", "mice"]:
