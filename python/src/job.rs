@@ -18,8 +18,10 @@ pyo3::import_exception!(manydags.errors, TooLargeError);
 
 const POLLING: Duration = Duration::from_millis(50);
 
-/// Each pool, by its process and its threads. A forked process has none of its parent's threads.
-static POOLS: Mutex<Vec<((u32, usize), Arc<ThreadPool>)>> = Mutex::new(Vec::new());
+/// A process and a number of threads. A forked process has none of its parent's threads.
+type PoolKey = (u32, usize);
+
+static POOLS: Mutex<Vec<(PoolKey, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
 
 pub fn raised(error: Error) -> PyErr {
     let message = error.to_string();

@@ -8,7 +8,7 @@ use super::fill::Drawn;
 use super::sampled::{GapPosterior, SampledFiller};
 use crate::data::{
     Coding, Decimal, Emit, Frame, Kind, MISSING, RowSink, Table, Variable, VariableKind, display_order, format_number,
-    in_display_order, is_gap, parse_censored, parse_number,
+    in_display_order, is_gap, parse_censored, parse_number, without_unit,
 };
 use crate::error::Result;
 use crate::family::{Case, Schema};
@@ -51,6 +51,8 @@ struct Donors {
     column: usize,
     node: usize,
     by_state: Vec<Vec<(usize, u64)>>,
+    /// The least and the greatest value where several rows have it, which marks a floor or a ceiling; otherwise infinite.
+    bounds: [f64; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -86,15 +88,22 @@ impl<'a> Writer<'a> {
             let (raw, mut by_state) = (&table.raw.columns[*column], vec![Vec::new(); variables[node].states.len()]);
             let totals = raw.totals(&table.weights);
             let decimal = variables[node].decimal.unwrap_or(Decimal::Point);
-            let value = |label| decimal.read(label).or_else(|| parse_censored(label)).unwrap_or(0.0);
+            let value = |label| {
+                let number = without_unit(label, variables[node].unit.as_deref());
+                decimal.read(number).or_else(|| parse_censored(number)).unwrap_or(0.0)
+            };
             let codes = (0..states.len()).filter(|&code| states[code] != MISSING);
             let mut cells: Vec<(f64, usize)> = codes.map(|code| (value(raw.label(code)), code)).collect();
             cells.sort_by(|a, b| a.0.total_cmp(&b.0).then(raw.cells[a.1].cmp(&raw.cells[b.1])));
+            let bound = |end: Option<&(f64, usize)>, open: f64| {
+                end.filter(|(_, code)| totals[*code] > 1).map_or(open, |end| end.0)
+            };
+            let bounds = [bound(cells.first(), f64::NEG_INFINITY), bound(cells.last(), f64::INFINITY)];
             for (_, code) in cells {
                 let donors: &mut Vec<(usize, u64)> = &mut by_state[usize::from(states[code])];
                 donors.push((code, donors.last().map_or(0, |last| last.1) + totals[code]));
             }
-            Donors { column: *column, node, by_state }
+            Donors { column: *column, node, by_state, bounds }
         };
         let with_gaps = display_order(variables).into_iter().zip(&table.codings).filter(|(node, _)| {
             (0..table.raw.rows).any(|row| table.weights[row] > 0 && table.state(&variables[*node], row) == MISSING)
@@ -108,7 +117,7 @@ impl<'a> Writer<'a> {
     fn write_state(
         &self,
         writer: &mut impl RowSink,
-        Donors { column, node, by_state }: &Donors,
+        Donors { column, node, by_state, .. }: &Donors,
         state: usize,
         point: f64,
         is_long: bool,
@@ -170,6 +179,18 @@ impl<'a> Writer<'a> {
     fn number(&self, node: usize, value: f64) -> Fill {
         let numeric = self.schema.numeric(node).filter(|_| self.variables[node].kind == VariableKind::Measurement);
         Fill::Number(numeric.map_or(value.round(), |numeric| numeric.recorded_in_range(value)))
+    }
+
+    /// A drawn value may pass those seen, as the rows with gaps may hold the extremes. Cutting it off would
+    /// steepen a curve. Leaving it would flatten one, since curves stay level out there, so it goes halfway.
+    fn drawn_number(&self, node: usize, value: f64) -> Fill {
+        let bounds = self.donors.iter().find(|own| own.node == node).map(|own| own.bounds);
+        match self.schema.numeric(node).zip(bounds).filter(|_| self.variables[node].kind == VariableKind::Measurement) {
+            Some((numeric, [least, most])) => {
+                Fill::Number(numeric.recorded(value.midpoint(numeric.recorded_in_range(value))).max(least).min(most))
+            }
+            _ => self.number(node, value),
+        }
     }
 
     /// The best single value, and its probability or its standard deviation. An ordinal takes the state nearest its mean.
@@ -307,7 +328,7 @@ impl<'a> Writer<'a> {
                     .for_each(|network| network.complete(&table.measured(self.variables, row), &mut case, &mut random));
                 [draw as f64, id as f64].into_iter().for_each(|number| writer.number(number));
                 let fill = |node: usize| match &network {
-                    Some(_) if self.variables[node].whole => Some(self.number(node, case.values[node])),
+                    Some(_) if self.variables[node].whole => Some(self.drawn_number(node, case.values[node])),
                     Some(_) => Some(Fill::State(case.values[node] as usize, random.random())),
                     None => Some(Fill::State(filled.as_ref()?[node].into(), random.random())),
                 };

@@ -4,6 +4,10 @@ use super::gap::{is_gap, state_value};
 use super::rows::Rows;
 use super::variable::{Variable, arities};
 use crate::graph::NodeSet;
+use crate::math::mix;
+
+/// The distinct rows that are remembered while repeats are gathered.
+const MOST_RECENT: usize = 1 << 16;
 
 /// Each value is a measurement, a count, the number of a state, or a [`GAP`].
 #[derive(Clone, Debug, Default)]
@@ -95,9 +99,25 @@ impl Cases {
                 .find(|order| order.is_ne())
                 .unwrap_or(std::cmp::Ordering::Equal)
         };
-        let mut order = Vec::from_iter((0..weights.len()).filter(|&row| weights[row] > 0));
+        // Sorting is slow where rows tie, so a small cache first gathers most repeats. Each row brings its first value.
+        let (mut order, mut recent) =
+            (Vec::<(f64, usize, u64)>::new(), vec![usize::MAX; (4 * weights.len()).clamp(1, MOST_RECENT)]);
+        for row in (0..weights.len()).filter(|&row| weights[row] > 0) {
+            let (hash, slots) =
+                (all.iter().fold(0, |hash, column| mix(hash ^ column[row].to_bits())), recent.len() as u64);
+            let slot = &mut recent[(hash % slots) as usize];
+            match order.get_mut(*slot).filter(|(_, first, _)| compare(first, &row).is_eq()) {
+                Some((.., weight)) => *weight += weights[row],
+                None => {
+                    *slot = order.len();
+                    order.push((all.first().map_or(0.0, |column| column[row]), row, weights[row]));
+                }
+            }
+        }
+        let compare =
+            |a: &(f64, usize, u64), b: &(f64, usize, u64)| a.0.total_cmp(&b.0).then_with(|| compare(&a.1, &b.1));
         order.sort_unstable_by(compare);
-        let total = |same: &[usize]| (same[0], same.iter().map(|&row| weights[row]).sum::<u64>());
+        let total = |same: &[(f64, usize, u64)]| (same[0].1, same.iter().map(|own| own.2).sum::<u64>());
         let (firsts, weights): (Vec<usize>, _) = order.chunk_by(|a, b| compare(a, b).is_eq()).map(total).unzip();
         Self { weights, ..self.select(&firsts) }
     }

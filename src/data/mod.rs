@@ -42,7 +42,7 @@ pub(crate) use gap::{MISSING, is_gap, state_value};
 pub(crate) use labels::{case_key, format_number, is_missing_label, natural_order, parse_censored, parse_number};
 pub(crate) use names::{find_name, match_names, quoted_list, suggestion};
 pub use numbers::Decimal;
-pub(crate) use numbers::shown_decimal;
+pub(crate) use numbers::{shown_decimal, without_unit};
 pub(crate) use options::separator_byte;
 pub use options::{Bins, Conventions, TableOptions};
 pub(crate) use raw::{Coding, Raw};
