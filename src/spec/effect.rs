@@ -1,8 +1,7 @@
 //! The commonest analysis: the effect of one exposure on one outcome, adjusted for named variables.
 
 use super::knowledge::{Effect, directed_arcs, listed};
-use super::query::{Contrast, Event, Query, Role};
-use super::settings::NamedQuantity;
+use super::query::{Contrast, Event, NamedQuantity, Query, Role};
 use crate::data::{Variable, VariableKind, parse_number};
 use crate::error::{Error, Result, require};
 use crate::graph::NodeSet;

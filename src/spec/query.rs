@@ -242,3 +242,20 @@ impl Query {
             .join(if self.contrast == Some(Contrast::Ratio) { " / " } else { " - " })
     }
 }
+
+/// A quantity to report for each model and averaged.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NamedQuantity {
+    /// What to call it.
+    pub name: String,
+    /// A query, such as `P(downs=yes)`.
+    pub query: String,
+    /// A factor for every figure, such as 1000 for a rate per thousand.
+    pub scale: f64,
+}
+
+impl From<&str> for NamedQuantity {
+    fn from(query: &str) -> Self {
+        Self { name: query.trim().into(), query: query.into(), scale: 1.0 }
+    }
+}

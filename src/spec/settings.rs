@@ -2,6 +2,7 @@
 
 use super::knowledge::Knowledge;
 use super::parameters::{Score, TablePrior};
+use super::query::NamedQuantity;
 use super::structure::{CellLimit, GraphPrior};
 use crate::data::{Dataset, Variable, VariableKind, find_name};
 use crate::error::{Error, Result, Setting, require};
@@ -65,23 +66,6 @@ pub struct PopulationPrior {
     pub mean: f64,
     /// Its standard deviation, which must be above the square root of the mean.
     pub sd: f64,
-}
-
-/// A quantity to report for each model and averaged.
-#[derive(Clone, Debug, PartialEq)]
-pub struct NamedQuantity {
-    /// What to call it.
-    pub name: String,
-    /// A query, such as `P(downs=yes)`.
-    pub query: String,
-    /// A factor for every figure, such as 1000 for a rate per thousand.
-    pub scale: f64,
-}
-
-impl From<&str> for NamedQuantity {
-    fn from(query: &str) -> Self {
-        Self { name: query.trim().into(), query: query.into(), scale: 1.0 }
-    }
 }
 
 /// The model, what is known, and how hard to search. Start from [`Settings::default`].
@@ -201,7 +185,22 @@ impl Settings {
         let has_tables =
             (self.needs_summed_gaps(&data) || !self.lists.is_empty()) && !data.variables.iter().any(|own| own.whole);
         let score = if self.score == Score::Auto && has_tables { Score::Bdeu } else { self.score };
-        Ok((data, Self { score, ..self.clone() }))
+        let settings = Self { score, ..self.without_links_to_constants(&data) };
+        Ok((data, settings))
+    }
+
+    /// A variable with one state says nothing of any other, so only the prior would link it.
+    fn without_links_to_constants(&self, data: &Dataset) -> Self {
+        let (mut settings, Knowledge { require, effect, arc_priors, .. }) = (self.clone(), &self.knowledge);
+        let is_free = require.is_empty() && effect.is_none() && arc_priors.is_empty() && self.models.is_empty();
+        if is_free && data.observed_only() && self.naive_bayes.is_none() && self.classes.is_none() {
+            for Variable { name, .. } in data.variables.iter().filter(|own| own.states.len() == 1) {
+                let quote = ['"', '\''].into_iter().find(|&quote| !name.contains(quote));
+                let links = quote.map(|quote| format!("*--{quote}{name}{quote}"));
+                settings.knowledge.forbid.extend(links.filter(|links| !self.knowledge.forbid.contains(links)));
+            }
+        }
+        settings
     }
 
     /// The same, for a run whose only use is to fill a table. With regressions, filled values are as good long before
