@@ -1,6 +1,7 @@
 //! Measurements that need the library rather than the command. `benches/compare` runs them.
 //!
 //! - `families TABLE K` scores every family with at most K parents, and prints their number.
+//! - `regressions TABLE K COUNTS` does so under the default score, with these columns as counts, and prints their rate.
 //! - `learn TABLE` learns with the default settings, and prints the seconds of reading and of learning.
 //! - `coverage ROWS WORLDS` draws worlds from the prior, and prints how many 95% intervals hold the truth.
 
@@ -97,6 +98,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 manydags::score_families(table.dataset(), &settings)?.iter().map(|node| node.0).sum::<u64>()
             );
         }
+        ["regressions", path, most, counts] => {
+            let table = Table::read(
+                &[path],
+                &TableOptions { types: vec![format!("{counts}=count")], ..TableOptions::default() },
+            )?;
+            let (settings, started) =
+                (Settings { max_parents: Some(most.parse()?), ..Settings::default() }, std::time::Instant::now());
+            let families: u64 = manydags::score_families(table.dataset(), &settings)?.iter().map(|node| node.0).sum();
+            println!("{}", families as f64 / started.elapsed().as_secs_f64());
+        }
         ["learn", path] => {
             let started = std::time::Instant::now();
             let (table, reading) = (Table::read(&[path], &TableOptions::default())?, started.elapsed());
@@ -111,7 +122,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 println!("{query}\t{}\t{}", results.iter().filter(|result| result[index]).count(), results.len());
             }
         }
-        _ => println!("usage: families TABLE K | learn TABLE | coverage ROWS WORLDS"),
+        _ => println!("usage: families TABLE K | regressions TABLE K COUNTS | learn TABLE | coverage ROWS WORLDS"),
     }
     Ok(())
 }

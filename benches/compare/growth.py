@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from page import Curve, judged, markdown, plot, ratio
+from page import Curve, judged, markdown, plot, posterior_cell, ratio
 from search import BEST
 from tools import Bench, Timed, middle
 
@@ -34,12 +34,6 @@ def random_table(bench: Bench, variables: int, states: int, rows: int) -> Path:
     table = bench.folder / f"random-{variables}-{states}-{rows}.csv"
     bench.ours("simulate", "random.bif", "--rows", rows, "-o", table)
     return table
-
-
-def posterior_cell(run: Timed) -> str:
-    if run.json()["converged"]:
-        return f"{run.seconds:.2f}"
-    return judged(f"{run.seconds:.0f}, error {run.json()['convergence']['largest_error']:.3f}", False)
 
 
 def peer_cell(run: Timed) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.ticker import FuncFormatter, NullFormatter
-from tools import ROOT
+from tools import ROOT, Timed
 
 Curve = list[tuple[float, float]]
 
@@ -21,6 +21,12 @@ def judged(text: Any, is_met: bool) -> str:
 def ratio(value: float, goal: float = 10, is_bound: bool = False) -> str:
     digits = 0 if value >= 30 else 1 if goal >= 10 else 2
     return judged(f"{'over ' * is_bound}{value:.{digits}f}", value >= goal)
+
+
+def posterior_cell(run: Timed, is_in_time: bool = True) -> str:
+    if run.json()["converged"]:
+        return judged(f"{run.seconds:.2f}", is_in_time)
+    return judged(f"{run.seconds:.0f}, error {run.json()['convergence']['largest_error']:.3f}", False)
 
 
 def misses(sections: dict[str, str]) -> str:

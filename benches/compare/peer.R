@@ -1,4 +1,4 @@
-# bnlearn's side of each comparison. Arcs go to standard output, one "from,to" to a line.
+# The R packages' side of each comparison. Arcs go to standard output, one "from,to" to a line.
 suppressMessages(library(bnlearn))
 arguments <- commandArgs(trailingOnly = TRUE)
 read <- function(path) read.csv(path, colClasses = "factor", na.strings = "", check.names = FALSE)
@@ -24,6 +24,28 @@ switch(arguments[1],
     learned <- empty.graph(nodes(truth))
     arcs(learned) <- as.matrix(read.csv(arguments[3], header = FALSE, colClasses = "character"))
     cat(shd(learned, truth))
+  },
+  extend = {
+    class <- empty.graph(names(read.csv(arguments[2], nrows = 1)))
+    arcs(class) <- as.matrix(read.csv(arguments[3], header = FALSE, colClasses = "character"))
+    emit(arcs(cextend(class)))
+  },
+  bidag = {
+    set.seed(as.integer(arguments[3]))
+    table <- read.csv(arguments[2])
+    score <- BiDAG::scoreparameters("bge", table)
+    space <- BiDAG::iterativeMCMC(score, startspace = amat(skeleton(pc.stable(table))), verbose = FALSE)$endspace
+    shares <- as.matrix(BiDAG::edgep(BiDAG::orderMCMC(score, MAP = FALSE, chainout = TRUE, startspace = space)))
+    write.csv(as.data.frame(as.table(shares)), arguments[4], row.names = FALSE)
+  },
+  glm = {
+    # Families a second. The columns are in turn normal, binary and Poisson.
+    table <- as.matrix(read.csv(arguments[2]))
+    families <- list(gaussian(), binomial(), poisson())
+    fit <- function(parents, child) glm.fit(cbind(1, table[, parents]), table[, child], family = families[[(child - 1) %% 3 + 1]])$aic
+    of_child <- function(child) lapply(0:as.integer(arguments[3]), function(size) combn(seq_len(ncol(table))[-child], size, fit, child = child))
+    seconds <- system.time(fits <- unlist(lapply(seq_len(ncol(table)), of_child)))[["elapsed"]]
+    cat(length(fits) / seconds)
   },
   truth = emit(arcs(read.bif(arguments[2]))),
   predict = {

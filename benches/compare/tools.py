@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
+AUTO = ("--score", "auto")
 Arc = tuple[str, str]
 
 

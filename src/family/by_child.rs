@@ -55,7 +55,7 @@ impl Scorer for ByChild<'_> {
 
     fn passes_to_enumerate(&self, most_parents: usize, most: f64) -> Option<f64> {
         // Tables share their counts among children only within one scorer.
-        let repeats = if self.has_exact_gains() { self.scorers.len() as f64 } else { 1.0 };
+        let repeats = if self.structure().forms.is_none() { self.scorers.len() as f64 } else { 1.0 };
         self.scorers[0].passes_to_enumerate(most_parents, most / repeats).map(|passes| repeats * passes)
     }
 
@@ -73,7 +73,7 @@ impl Scorer for ByChild<'_> {
         self.scorers[0].tied_sets(sizes, work, clock)
     }
 
-    fn subsampled(&self, _: usize) -> Option<Box<dyn Scorer + '_>> {
+    fn draft(&self) -> Option<Arc<dyn Scorer + '_>> {
         None
     }
 }

@@ -1,5 +1,6 @@
-//! Weighs families of any form for searches and chains. The gains of their neighbours are estimates.
+//! Weighs families of any form for searches and chains. The gains of their neighbours are estimates, except under BGe.
 
+use std::f64::consts::LN_2;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -15,8 +16,12 @@ use crate::math::log_sum_exp;
 use crate::monitor::Clock;
 use crate::spec::{Specification, StructurePrior};
 
+/// A table that is this many nats behind its regression is left out of the estimates.
+const HOPELESS_TABLE: f64 = 8.0;
+
 pub(crate) struct FormScorer<'a> {
     forms: Arc<Forms>,
+    spec: &'a Specification,
     structure: &'a StructurePrior,
     tables: TableScorer<'a>,
     weights: Memo<Family, f64>,
@@ -26,17 +31,46 @@ pub(crate) struct FormScorer<'a> {
 impl<'a> FormScorer<'a> {
     pub fn new(
         forms: Arc<Forms>,
-        Specification { structure, flat, .. }: &'a Specification,
+        spec @ Specification { structure, flat, .. }: &'a Specification,
         likelihood: &'a Likelihood,
     ) -> Self {
         let tables = TableScorer::new(forms.rows.clone(), flat.as_ref().unwrap_or(structure), likelihood);
         Self {
             forms,
+            spec,
             structure,
             tables,
             weights: Memo::new(200, 80),
             neighbourhoods: Memo::new(240, 8 * structure.nodes() + 200),
         }
+    }
+
+    /// A family's log evidence and its cost. To each finite entry of `gains` it adds an estimate.
+    fn estimate(&self, child: usize, parents: &NodeSet, gains: &mut [f64]) -> (f64, f64) {
+        let Forms { design, limits, .. } = &*self.forms;
+        let (fit, size) = (self.forms.shared_fit(self.tables.likelihood, child, parents), limits.size(child, parents));
+        let own = fit.log_evidence();
+        let mut by_regression =
+            Vec::from_iter(gains.iter().map(|gain| if gain.is_finite() { fit.log_regression } else { *gain }));
+        design.estimate_gains(child, parents, &fit.regressions, &mut by_regression);
+        let by_table = (fit.log_table > own - HOPELESS_TABLE && self.tables.structure.allows(child, parents))
+            .then(|| self.tables.neighbourhood(child, parents));
+        for (node, gain) in gains.iter_mut().enumerate().filter(|(_, gain)| gain.is_finite()) {
+            let next =
+                if parents.contains(node) { limits.size(child, &parents.toggled(node)) } else { size.with(node) };
+            let table = by_table.as_ref().filter(|_| next.has_table()).map(|near| fit.log_table + near.gains[node]);
+            *gain += match table {
+                // With no regression to start from, there is no estimate of one.
+                _ if fit.regressions.is_empty() && (table.is_none() || next.has_regression()) => {
+                    let next = parents.toggled(node);
+                    self.log_weight(child, &next) - self.structure.log_weight(child, &next)
+                }
+                Some(table) => log_sum_exp([table, by_regression[node]].into_iter()),
+                None => by_regression[node] + if fit.log_table.is_finite() && !next.has_table() { LN_2 } else { 0.0 },
+            } - own.max(RULED_OUT);
+        }
+        self.weights.get(&(child, parents.clone()), || own + self.structure.log_weight(child, parents));
+        (own, fit.cost(design) + by_table.map_or(0.0, |near| near.cost))
     }
 
     /// The allowed sets that add parents from `first` on to these, up to a size.
@@ -55,15 +89,16 @@ impl FamilyWeights for FormScorer<'_> {
         if !self.structure.allows(child, parents) {
             return f64::NEG_INFINITY;
         }
-        let weigh = || {
-            self.forms.shared_fit(self.tables.likelihood, child, parents).log_evidence()
-                + self.structure.log_weight(child, parents)
+        let log_evidence = || match &self.forms.bge {
+            Some(bge) => bge.weigh(&self.forms.design, child, parents, &mut []),
+            None => self.forms.shared_fit(self.tables.likelihood, child, parents).log_evidence(),
         };
+        let weigh = || log_evidence() + self.structure.log_weight(child, parents);
         self.weights.get(&(child, parents.clone()), weigh)
     }
 
     fn is_even(&self, nodes: &NodeSet) -> bool {
-        self.forms.is_bge && self.structure.is_even(nodes)
+        self.forms.bge.is_some() && self.structure.is_even(nodes)
     }
 }
 
@@ -73,44 +108,24 @@ impl Scorer for FormScorer<'_> {
     }
 
     fn neighbourhood(&self, child: usize, parents: &NodeSet) -> Arc<Neighbourhood> {
-        let family = (child, parents.clone());
-        self.neighbourhoods.get(&family, || {
-            let (fit, mut gains) = (
-                self.forms.shared_fit(self.tables.likelihood, child, parents),
-                self.structure.toggle_gains(child, parents),
-            );
-            let (own, limits) = (fit.log_evidence().max(RULED_OUT), &self.forms.limits);
-            let mut by_regression =
-                Vec::from_iter(gains.iter().map(|gain| if gain.is_finite() { fit.log_regression } else { *gain }));
-            self.forms.design.estimate_gains(child, parents, &fit.regressions, &mut by_regression);
-            let by_table = (fit.log_table.is_finite() && self.tables.structure.allows(child, parents))
-                .then(|| self.tables.neighbourhood(child, parents));
-            for (node, gain) in gains.iter_mut().enumerate().filter(|(_, gain)| gain.is_finite()) {
-                let next = parents.toggled(node);
-                let table = by_table
-                    .as_ref()
-                    .filter(|_| limits.has_table(child, &next))
-                    .map(|near| fit.log_table + near.gains[node]);
-                *gain += match table {
-                    // With no regression to start from, there is no estimate of one.
-                    _ if fit.regressions.is_empty() && (table.is_none() || limits.has_regression(child, &next)) => {
-                        self.log_weight(child, &next) - self.structure.log_weight(child, &next)
-                    }
-                    Some(table) => log_sum_exp([table, by_regression[node]].into_iter()),
-                    None => by_regression[node] + if fit.log_table.is_finite() { 2f64.ln() } else { 0.0 },
-                } - own;
-            }
-            let log_weight =
-                self.weights.get(&family, || fit.log_evidence() + self.structure.log_weight(child, parents));
-            Arc::new(Neighbourhood::new(log_weight, gains))
+        self.neighbourhoods.get(&(child, parents.clone()), || {
+            let mut gains = self.structure.toggle_gains(child, parents);
+            let (log_evidence, cost) = match &self.forms.bge {
+                Some(bge) => (bge.weigh(&self.forms.design, child, parents, &mut gains), self.pass_cost()),
+                None => self.estimate(child, parents, &mut gains),
+            };
+            Arc::new(Neighbourhood::new(log_evidence + self.structure.log_weight(child, parents), gains, cost))
         })
     }
 
     fn has_exact_gains(&self) -> bool {
-        false
+        self.forms.bge.is_some()
     }
 
     fn pass_cost(&self) -> f64 {
+        if self.forms.bge.is_some() {
+            return 3000.0 + 20.0 * self.nodes() as f64;
+        }
         let (schema, rows) = (&self.forms.design.schema, self.forms.design.rows as f64);
         let of_child = |child: usize| match schema.links(child)[0] {
             Link::Normal => 1e4 + rows * (10.0 + 0.1 * schema.width() as f64),
@@ -131,8 +146,9 @@ impl Scorer for FormScorer<'_> {
             let required = self.structure.required[child].len();
             let free = (0..self.nodes()).filter(|&node| self.structure.may_link(node, child)).count() - required;
             let sizes = 0..=most_parents.min(self.structure.most_parents).saturating_sub(required).min(free);
-            // A fit's products make its cost grow faster than its parents.
-            let passes = |size: usize| (((size + required) as f64 + 1.0) / 3.0).powi(3).max(1.0);
+            // A fit's products make its cost grow faster than its parents. A measurement has few of them to work out.
+            let growth = if self.forms.design.schema.links(child) == [Link::Normal] { 1 } else { 3 };
+            let passes = |size: usize| (((size + required) as f64 + 1.0) / 3.0).powi(growth).max(1.0);
             sizes
                 .map(|size| passes(size) * statrs::function::factorial::binomial(free as u64, size as u64))
                 .sum::<f64>()
@@ -154,10 +170,10 @@ impl Scorer for FormScorer<'_> {
     }
 
     fn tied_sets(&self, sizes: RangeInclusive<usize>, work: f64, clock: Clock) -> Vec<NodeSet> {
-        self.tables.tied_sets(sizes, work, clock)
+        if self.forms.bge.is_some() { Vec::new() } else { self.tables.tied_sets(sizes, work, clock) }
     }
 
-    fn subsampled(&self, _: usize) -> Option<Box<dyn Scorer + '_>> {
-        None
+    fn draft(&self) -> Option<Arc<dyn Scorer + '_>> {
+        Some(Arc::new(FormScorer::new(self.forms.draft.clone()?, self.spec, self.tables.likelihood)))
     }
 }

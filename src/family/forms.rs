@@ -7,7 +7,7 @@ use rand::RngExt;
 use super::conditional::Conditional;
 use super::memo::Memo;
 use super::posterior::Fitted;
-use super::regression::{Design, Encoding, Regression, RegressionAnchor, RegressionFit, Schema};
+use super::regression::{Bge, Design, Encoding, Link, Regression, RegressionAnchor, RegressionFit, Schema};
 use super::table::{Counts, Dirichlets, Likelihood};
 use crate::data::{Cases, Dataset, Rows, Variable};
 use crate::error::Result;
@@ -18,12 +18,19 @@ use crate::spec::{Form, FormLimits, MOST_NUMBERED_CELLS, Score, Specification};
 /// The most forms that a run keeps of a regression. With gaps it keeps one for each completion.
 const MOST_FORMS: usize = 4;
 
+/// A draft has one in this many of the rows, and at least this many.
+const DRAFT_STRIDE: usize = 8;
+const LEAST_DRAFT_ROWS: usize = 500;
+
 /// A complete table, ready for families of any form.
 pub(crate) struct Forms {
-    pub design: Design,
+    pub design: Arc<Design>,
     pub rows: Arc<Rows>,
     pub(super) limits: FormLimits,
-    pub(super) is_bge: bool,
+    /// Present under the BGe score.
+    pub(super) bge: Option<Bge>,
+    /// The same for a sample of a long table.
+    pub(super) draft: Option<Arc<Self>>,
     recent: Memo<Family, Arc<FamilyFit>>,
 }
 
@@ -44,21 +51,13 @@ pub(crate) struct Anchor {
 }
 
 impl FamilyFit {
-    fn new(
-        likelihood: &Likelihood,
-        child: usize,
-        parents: &NodeSet,
-        counts: Option<Counts>,
-        regressions: Vec<RegressionFit>,
-    ) -> Self {
-        let log_prior = if counts.is_some() && !regressions.is_empty() { 0.5f64.ln() } else { 0.0 };
-        let log_table =
-            counts.as_ref().map_or(f64::NEG_INFINITY, |counts| log_prior + likelihood.of(child, parents, counts));
-        let log_regression = regressions
-            .iter()
-            .map(RegressionFit::log_evidence)
-            .reduce(|a, b| a + b)
-            .map_or(f64::NEG_INFINITY, |own| log_prior + own);
+    /// The table's counts come with its log evidence.
+    fn new(table: Option<(Counts, f64)>, regressions: Vec<RegressionFit>) -> Self {
+        let log_prior = if table.is_some() && !regressions.is_empty() { 0.5f64.ln() } else { 0.0 };
+        let (counts, log_table) = table.unzip();
+        let log_regression = regressions.iter().map(RegressionFit::log_evidence).reduce(|a, b| a + b);
+        let [log_table, log_regression] =
+            [log_table, log_regression].map(|own| own.map_or(f64::NEG_INFINITY, |own| log_prior + own));
         Self { counts, log_table, log_regression, regressions }
     }
 
@@ -69,6 +68,23 @@ impl FamilyFit {
     /// Those of its regression.
     pub fn parameters(&self) -> usize {
         self.regressions.iter().map(RegressionFit::parameters).sum()
+    }
+
+    fn bytes(&self) -> usize {
+        let forms: usize = self.regressions.iter().map(|own| own.forms() * (own.parameters() + 5).pow(2)).sum();
+        400 + 8 * forms + 16 * self.counts.as_ref().map_or(0, |counts| counts.cells.len())
+    }
+
+    /// Roughly the nanoseconds of fitting it, and of estimating its neighbours.
+    pub(super) fn cost(&self, design: &Design) -> f64 {
+        let rows = self.counts.as_ref().map_or(design.rows, |counts| counts.cells.len()) as f64;
+        let of_part = |part: &RegressionFit| {
+            let (size, predictors) = (part.parameters() as f64, part.link().predictors() as f64);
+            let pass = 2000.0 + 0.03 * size.powi(3) + rows * (3.0 * predictors + 0.2 * size + 0.02 * size * size);
+            let estimates = predictors * design.schema.width() as f64 * (50.0 + 0.07 * design.rows as f64);
+            if part.link() == Link::Normal { 3.0 * pass } else { 8.0 * pass + estimates }
+        };
+        5000.0 + self.regressions.iter().map(of_part).sum::<f64>()
     }
 
     fn table_weight(&self) -> f64 {
@@ -164,13 +180,27 @@ impl Forms {
         copies: usize,
     ) -> Result<Self> {
         let limits = spec.structure.forms.clone().expect("a table has a schema only if it may have regressions");
-        Ok(Self {
-            design: Design::new(schema.clone(), cases, copies * spec.priors[0].unit as usize)?,
-            rows,
-            limits,
-            is_bge: spec.priors[0].is_bge(),
-            recent: Memo::new(60, 30_000),
-        })
+        let design = Design::new(schema.clone(), cases, copies * spec.priors[0].unit as usize)?;
+        let (bge, recent) =
+            (spec.priors[0].is_bge().then(|| Bge::new(&design)), Memo::sized(150, |fit: &Arc<FamilyFit>| fit.bytes()));
+        Ok(Self { design: design.into(), rows, limits, bge, draft: None, recent })
+    }
+
+    /// With ever smaller samples of a long table, on each of which the next begins its searches and fits.
+    pub fn with_drafts(mut self, spec: &Specification, cases: &Cases, copies: usize) -> Result<Self> {
+        if self.bge.is_none() && cases.weights.len() >= DRAFT_STRIDE * LEAST_DRAFT_ROWS {
+            let (sample, schema) =
+                (cases.select(&Vec::from_iter((0..cases.weights.len()).step_by(DRAFT_STRIDE))), &self.design.schema);
+            let draft = Self::new(schema, spec, &sample, sample.as_rows(&schema.variables).merged().into(), copies)?
+                .with_drafts(spec, &sample, copies)?;
+            self.design_mut().draft = Some(draft.design.clone());
+            self.draft = Some(draft.into());
+        }
+        Ok(self)
+    }
+
+    pub fn design_mut(&mut self) -> &mut Design {
+        Arc::get_mut(&mut self.design).expect("only a draft's design is shared")
     }
 
     pub fn fit(&self, likelihood: &Likelihood, child: usize, parents: &NodeSet) -> FamilyFit {
@@ -182,12 +212,13 @@ impl Forms {
         let is_counted =
             has_table || (cells <= MOST_NUMBERED_CELLS && members().all(|node| !self.limits.is_whole(node)));
         let counts = is_counted.then(|| Counts::of(&self.rows, child, parents));
-        let regressions = match has_regression {
-            true if self.is_bge => vec![RegressionFit::of_bge(&self.design, child, parents)],
-            true => self.design.fit(child, parents, counts.as_ref()),
-            false => Vec::new(),
+        let log_table = counts.as_ref().filter(|_| has_table).map(|counts| likelihood.of(child, parents, counts));
+        let regressions = match &self.bge {
+            _ if !has_regression => Vec::new(),
+            Some(bge) => vec![bge.fit(&self.design, child, parents)],
+            None => self.design.fit(child, parents, counts.as_ref(), log_table.unwrap_or(f64::NEG_INFINITY)),
         };
-        FamilyFit::new(likelihood, child, parents, counts.filter(|_| has_table), regressions)
+        FamilyFit::new(counts.zip(log_table), regressions)
     }
 
     /// [`Forms::fit`] for callers that share one `likelihood`. A family's weight, its neighbours and its anchor are
@@ -205,7 +236,8 @@ impl Forms {
     /// The fit to the `anchor`'s rows and these together.
     pub fn refit(&self, likelihood: &Likelihood, anchor: &Anchor, child: usize, parents: &NodeSet) -> FamilyFit {
         let counts = anchor.counts.as_ref().map(|counts| counts.plus(&Counts::of(&self.rows, child, parents)));
-        FamilyFit::new(likelihood, child, parents, counts, self.design.refit(child, &anchor.regressions))
+        let log_table = counts.as_ref().map(|counts| likelihood.of(child, parents, counts));
+        FamilyFit::new(counts.zip(log_table), self.design.refit(child, &anchor.regressions))
     }
 
     /// A stored family after these rows, and the log of their probability given the earlier ones.

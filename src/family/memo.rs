@@ -6,26 +6,39 @@ use std::sync::{PoisonError, RwLock};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 const SHARDS: usize = 64;
+/// A shard may hold this many entries whatever their size.
+const LEAST_ENTRIES: usize = 4;
+
+/// Aligned so that threads do not contend for their neighbours' locks.
+#[repr(align(64))]
+struct Shard<K, V> {
+    entries: FxHashMap<K, V>,
+    bytes: usize,
+}
 
 pub(crate) struct Memo<K, V> {
-    shards: Vec<RwLock<FxHashMap<K, V>>>,
-    shard_capacity: usize,
+    shards: Vec<RwLock<Shard<K, V>>>,
+    shard_bytes: usize,
+    bytes_of: Box<dyn Fn(&V) -> usize + Send + Sync>,
 }
 
 impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
     pub fn new(megabytes: usize, bytes_per_entry: usize) -> Self {
-        Self {
-            shards: (0..SHARDS).map(|_| RwLock::default()).collect(),
-            shard_capacity: ((megabytes << 20) / bytes_per_entry / SHARDS).max(4),
-        }
+        Self::sized(megabytes, move |_| bytes_per_entry)
     }
 
-    fn shard(&self, key: &K) -> &RwLock<FxHashMap<K, V>> {
+    /// For entries that differ widely in size.
+    pub fn sized(megabytes: usize, bytes_of: impl Fn(&V) -> usize + Send + Sync + 'static) -> Self {
+        let shards = (0..SHARDS).map(|_| Shard { entries: FxHashMap::default(), bytes: 0 }.into()).collect();
+        Self { shards, shard_bytes: (megabytes << 20) / SHARDS, bytes_of: Box::new(bytes_of) }
+    }
+
+    fn shard(&self, key: &K) -> &RwLock<Shard<K, V>> {
         &self.shards[(FxBuildHasher.hash_one(key) >> 40) as usize % SHARDS]
     }
 
     pub fn known(&self, key: &K) -> Option<V> {
-        self.shard(key).read().unwrap_or_else(PoisonError::into_inner).get(key).cloned()
+        self.shard(key).read().unwrap_or_else(PoisonError::into_inner).entries.get(key).cloned()
     }
 
     pub fn get(&self, key: &K, compute: impl FnOnce() -> V) -> V {
@@ -33,15 +46,17 @@ impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
             return value;
         }
         let value = compute();
-        let mut shard = self.shard(key).write().unwrap_or_else(PoisonError::into_inner);
-        if shard.len() >= self.shard_capacity {
+        let Shard { entries, bytes } = &mut *self.shard(key).write().unwrap_or_else(PoisonError::into_inner);
+        if *bytes >= self.shard_bytes && entries.len() >= LEAST_ENTRIES {
             let mut keep = false;
-            shard.retain(|_, _| {
+            entries.retain(|_, _| {
                 keep = !keep;
                 keep
             });
+            *bytes = entries.values().map(&self.bytes_of).sum();
         }
-        shard.insert(key.clone(), value.clone());
+        *bytes += (self.bytes_of)(&value);
+        entries.insert(key.clone(), value.clone());
         value
     }
 }

@@ -17,8 +17,8 @@ pub(crate) struct FamilyRegistry {
     neighbourhoods: Vec<Option<Arc<Neighbourhood>>>,
     numbers: FxHashMap<Family, u32>,
     held: usize,
-    /// How often the scorer has been asked, which measures work whatever the shared cache held.
-    pub requests: u64,
+    /// The cost of all that the scorer has been asked, whatever the shared cache held.
+    pub work: f64,
 }
 
 impl FamilyRegistry {
@@ -77,9 +77,10 @@ impl FamilyRegistry {
             self.forget_scores();
         }
         let (child, parents) = self.family(number);
-        self.neighbourhoods[number as usize] = Some(scorer.neighbourhood(*child, parents));
+        let near = scorer.neighbourhood(*child, parents);
         self.held += 1;
-        self.requests += 1;
+        self.work += near.cost;
+        self.neighbourhoods[number as usize] = Some(near);
     }
 
     pub fn forget_scores(&mut self) {

@@ -22,16 +22,18 @@ pub(crate) struct Neighbourhood {
     pub likely: Box<[u16]>,
     /// Σ min(1, e^gain) over the likely toggles, and over the others.
     pub rates: [f64; 2],
+    /// Roughly the nanoseconds that it took, in the unit of [`Scorer::pass_cost`].
+    pub cost: f64,
 }
 
 impl Neighbourhood {
-    pub fn new(log_weight: f64, gains: Vec<f64>) -> Self {
+    pub fn new(log_weight: f64, gains: Vec<f64>, cost: f64) -> Self {
         let mut rates = [0.0; 2];
         gains.iter().for_each(|&gain| rates[usize::from(!Self::is_likely(gain))] += Self::rate(gain));
         let mut likely: Vec<u16> =
             (0..gains.len() as u16).filter(|&node| Self::is_likely(gains[usize::from(node)])).collect();
         likely.sort_by(|&a, &b| gains[usize::from(b)].total_cmp(&gains[usize::from(a)]));
-        Self { log_weight, gains: gains.into(), likely: likely.into(), rates }
+        Self { log_weight, gains: gains.into(), likely: likely.into(), rates, cost }
     }
 
     /// The Metropolis acceptance probability of a toggle.
@@ -62,7 +64,7 @@ pub(crate) trait Scorer: FamilyWeights + Send + Sync {
         true
     }
 
-    /// Roughly the nanoseconds of one neighbourhood. Budgets count work in this unit, so that no default depends on the clock.
+    /// Roughly the nanoseconds of a usual neighbourhood. Budgets count work in this unit, so that no default depends on the clock.
     fn pass_cost(&self) -> f64;
 
     /// Differences of log weights below this are rounding.
@@ -77,8 +79,8 @@ pub(crate) trait Scorer: FamilyWeights + Send + Sync {
     /// Sets of variables that are unrelated in pairs but tied as a whole, strongest first. Each size may take `work` tests.
     fn tied_sets(&self, sizes: RangeInclusive<usize>, work: f64, clock: Clock) -> Vec<NodeSet>;
 
-    /// A scorer of about this many of the rows, if the table has several times as many.
-    fn subsampled(&self, rows: usize) -> Option<Box<dyn Scorer + '_>>;
+    /// A far cheaper scorer whose best graphs are much the same, if there is one.
+    fn draft(&self) -> Option<Arc<dyn Scorer + '_>>;
 
     fn nodes(&self) -> usize {
         self.structure().nodes()

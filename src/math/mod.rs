@@ -1,6 +1,7 @@
 //! Arithmetic that cannot underflow, seeded random streams, and convergence diagnostics.
 
 mod assignment;
+mod cholesky;
 mod diagnostics;
 mod random;
 mod rising;
@@ -9,13 +10,14 @@ mod vector;
 mod wide;
 
 pub(crate) use assignment::{best_assignment, log_permanent};
+pub(crate) use cholesky::{cholesky, inverse_factor, whitened};
 pub(crate) use diagnostics::{BATCHES_PER_CHAIN, Diagnosis, LARGEST_R_HAT, effective_size, r_hat, standard_error};
 pub(crate) use random::{Random, dirichlet, log_gamma_draw, multinomial, pick, stratified, stream, thin};
 pub(crate) use rising::{Rising, log_rising};
 pub(crate) use tally::tally;
 pub(crate) use vector::{
-    add_scaled, cross_products, elementwise, inner_product, inner_products, normal_below, normal_quantile, vector_exp,
-    vector_ln,
+    add_scaled, combination, cross_products, elementwise, inner_product, inner_products, normal_below, normal_quantile,
+    sum, vector_exp, vector_ln,
 };
 pub(crate) use wide::Wide;
 

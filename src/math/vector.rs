@@ -1,4 +1,4 @@
-//! Arithmetic on long columns. Nothing here fuses or reorders by target, so every processor gives the same bits.
+//! Arithmetic on long columns. The order of operations never depends on the target, so every processor gives the same bits.
 
 use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 
@@ -10,6 +10,16 @@ use super::dot;
 const LANES: usize = 8;
 /// Adding this leaves a small number's nearest integer in the lowest bits.
 const ROUNDER: f64 = (3u64 << 51) as f64;
+
+/// Its even and odd terms are summed apart, which halves the wait for each step's result.
+#[inline(always)]
+fn polynomial<const TERMS: usize>(coefficients: [f64; TERMS], x: f64) -> f64 {
+    let (square, mut even, mut odd) = (x * x, coefficients[TERMS - 2], coefficients[TERMS - 1]);
+    for pair in (0..TERMS / 2 - 1).rev() {
+        (even, odd) = (even.mul_add(square, coefficients[2 * pair]), odd.mul_add(square, coefficients[2 * pair + 1]));
+    }
+    odd.mul_add(x, even)
+}
 
 /// e^x to 1e-13, for x clamped to ±700. Unlike the system's, it vectorises.
 #[inline(always)]
@@ -25,8 +35,7 @@ pub(crate) fn vector_exp(x: f64) -> f64 {
         }
         terms
     };
-    let series = INVERSE_FACTORIALS.iter().rfold(0.0, |sum, term| sum * rest + term);
-    series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
+    polynomial(INVERSE_FACTORIALS, rest) * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
 }
 
 /// ln x to 1e-13, for a positive normal x.
@@ -36,7 +45,7 @@ pub(crate) fn vector_ln(x: f64) -> f64 {
     let mantissa = x * f64::from_bits((2046 - exponent) << 52);
     let ratio = (mantissa - 1.0) / (mantissa + 1.0);
     let series =
-        [1.0, 3.0, 5.0, 7.0, 9.0, 11.0, 13.0, 15.0].iter().rfold(0.0, |sum, odd| sum * (ratio * ratio) + 2.0 / odd);
+        polynomial([2.0, 2.0 / 3.0, 0.4, 2.0 / 7.0, 2.0 / 9.0, 2.0 / 11.0, 2.0 / 13.0, 2.0 / 15.0], ratio * ratio);
     ratio * series + (f64::from_bits(ROUNDER.to_bits() + exponent) - ROUNDER - 1023.0) * LN_2
 }
 
@@ -45,23 +54,38 @@ pub(crate) fn vector_ln(x: f64) -> f64 {
 fn accumulate(sums: [f64; LANES], a: &[f64; LANES], b: &[f64; LANES]) -> [f64; LANES] {
     let mut next = [0.0; LANES];
     for lane in 0..LANES {
-        next[lane] = sums[lane] + a[lane] * b[lane];
+        next[lane] = a[lane].mul_add(b[lane], sums[lane]);
     }
     next
 }
 
+#[inline(always)]
+fn total([a, b, c, d, e, f, g, h]: [f64; LANES]) -> f64 {
+    ((a + e) + (c + g)) + ((b + f) + (d + h))
+}
+
 /// The inner products of one column with four.
 #[inline(always)]
-fn four_dots(left: &[f64], rights: [&[f64]; 4]) -> [f64; 4] {
-    let ((chunks, rest), [mut a, mut b, mut c, mut d]) = (left.as_chunks::<LANES>(), [[0.0; LANES]; 4]);
-    let [first, second, third, fourth] = rights.map(|right| &right.as_chunks::<LANES>().0[..chunks.len()]);
-    for (index, own) in chunks.iter().enumerate() {
-        (a, b) = (accumulate(a, own, &first[index]), accumulate(b, own, &second[index]));
-        (c, d) = (accumulate(c, own, &third[index]), accumulate(d, own, &fourth[index]));
+fn four_dots(left: &[f64], [first, second, third, fourth]: [&[f64]; 4]) -> [f64; 4] {
+    let (rows, [mut a, mut b, mut c, mut d]) = (left.len(), [[0.0; LANES]; 4]);
+    let (first, second, third, fourth) = (&first[..rows], &second[..rows], &third[..rows], &fourth[..rows]);
+    for (index, own) in left.as_chunks().0.iter().enumerate() {
+        (a, b) = (accumulate(a, own, &first.as_chunks().0[index]), accumulate(b, own, &second.as_chunks().0[index]));
+        (c, d) = (accumulate(c, own, &third.as_chunks().0[index]), accumulate(d, own, &fourth.as_chunks().0[index]));
     }
     // Kept from the optimiser, which would otherwise vectorise across the four instead of along them.
-    let sums = std::hint::black_box([a, b, c, d]);
-    std::array::from_fn(|own| sums[own].iter().sum::<f64>() + dot(rest, &rights[own][LANES * chunks.len()..]))
+    let [a, b, c, d] = std::hint::black_box([a, b, c, d]);
+    let mut sums = [total(a), total(b), total(c), total(d)];
+    for row in rows - rows % LANES..rows {
+        let own = left[row];
+        sums = [
+            own.mul_add(first[row], sums[0]),
+            own.mul_add(second[row], sums[1]),
+            own.mul_add(third[row], sums[2]),
+            own.mul_add(fourth[row], sums[3]),
+        ];
+    }
+    sums
 }
 
 /// The lower triangle of X'WX, in a square held row by row. It goes in blocks of rows that stay in the cache.
@@ -72,9 +96,9 @@ pub(crate) fn cross_products(columns: &[&[f64]], weights: &[f64]) -> Vec<f64> {
     let mut weighted = vec![0.0; 4 * length];
     let mut sums = vec![0.0; size * size];
     for (block, weights) in weights.chunks(BLOCK).enumerate() {
-        let part = |column: usize| &columns[column.min(size - 1)][block * BLOCK..][..weights.len()];
+        let part = |column: usize| &columns[column][block * BLOCK..][..weights.len()];
         for first in (0..size).step_by(4) {
-            for (column, weighted) in (first..).zip(weighted.chunks_exact_mut(length)) {
+            for (column, weighted) in (first..size).zip(weighted.chunks_exact_mut(length)) {
                 for ((product, value), weight) in weighted.iter_mut().zip(part(column)).zip(weights) {
                     *product = value * weight;
                 }
@@ -84,10 +108,9 @@ pub(crate) fn cross_products(columns: &[&[f64]], weights: &[f64]) -> Vec<f64> {
                     part(row),
                     [&weighted, &weighted[length..], &weighted[2 * length..], &weighted[3 * length..]],
                 );
-                sums[row * size + first..=row * size + row]
-                    .iter_mut()
-                    .zip(found)
-                    .for_each(|(sum, found)| *sum += found);
+                for column in first..(first + 4).min(row + 1) {
+                    sums[row * size + column] += found[column - first];
+                }
             }
         }
     }
@@ -101,19 +124,56 @@ pub(crate) fn inner_products(left: &[f64], columns: &[&[f64]]) -> Vec<f64> {
     for &four in fours {
         products.extend(four_dots(left, four));
     }
-    for &column in rest {
-        products.push(inner_product(left, column));
+    match *rest {
+        [only] => products.push(inner_product(left, only)),
+        [first, second, ..] => {
+            products.extend(&four_dots(left, [first, second, rest[rest.len() - 1], first])[..rest.len()])
+        }
+        [] => {}
     }
     products
 }
 
 #[multiversion(targets = "simd")]
 pub(crate) fn inner_product(a: &[f64], b: &[f64]) -> f64 {
-    let ((chunks, rest), mut sums) = (a.as_chunks::<LANES>(), [0.0; LANES]);
+    let ((chunks, rest), [mut even, mut odd]) = (a.as_chunks::<LANES>(), [[0.0; LANES]; 2]);
     for (own, other) in chunks.iter().zip(b.as_chunks().0) {
-        sums = accumulate(sums, own, other);
+        (even, odd) = (odd, accumulate(even, own, other));
     }
-    sums.iter().sum::<f64>() + dot(rest, &b[LANES * chunks.len()..])
+    let [even, odd] = std::hint::black_box([even, odd]);
+    total(even) + total(odd) + dot(rest, &b[LANES * chunks.len()..])
+}
+
+#[multiversion(targets = "simd")]
+pub(crate) fn sum(column: &[f64]) -> f64 {
+    let ((chunks, rest), mut sums) = (column.as_chunks(), [0.0; LANES]);
+    for own in chunks {
+        sums = accumulate(sums, own, &[1.0; LANES]);
+    }
+    total(sums) + rest.iter().sum::<f64>()
+}
+
+/// The sum of the `columns`, each times its factor.
+#[multiversion(targets = "simd")]
+pub(crate) fn combination(columns: &[&[f64]], factors: &[f64], rows: usize) -> Vec<f64> {
+    const CHUNK: usize = 4 * LANES;
+    let mut sums = Vec::with_capacity(rows);
+    for first in (0..rows / CHUNK).map(|chunk| chunk * CHUNK) {
+        let [mut a, mut b, mut c, mut d] = [[0.0; LANES]; 4];
+        for (column, &factor) in columns.iter().zip(factors) {
+            let (column, factor) = (column[first..first + CHUNK].as_chunks().0, [factor; LANES]);
+            (a, b) = (accumulate(a, &column[0], &factor), accumulate(b, &column[1], &factor));
+            (c, d) = (accumulate(c, &column[2], &factor), accumulate(d, &column[3], &factor));
+        }
+        sums.extend_from_slice(std::hint::black_box([a, b, c, d]).as_flattened());
+    }
+    sums.resize(rows, 0.0);
+    for (column, factor) in columns.iter().zip(factors) {
+        for row in rows - rows % CHUNK..rows {
+            sums[row] = column[row].mul_add(*factor, sums[row]);
+        }
+    }
+    sums
 }
 
 #[multiversion(targets = "simd")]

@@ -43,17 +43,64 @@ impl FormLimits {
         self.traits[node].is_whole
     }
 
+    pub fn size(&self, child: usize, parents: &NodeSet) -> FamilySize<'_> {
+        let own = &self.traits[child];
+        let alone = FamilySize {
+            limits: self,
+            child: own,
+            parents: 0,
+            cells: own.states as f64,
+            terms: Some(1),
+            has_whole: own.is_whole,
+        };
+        parents.iter().fold(alone, FamilySize::with)
+    }
+
     pub fn has_table(&self, child: usize, parents: &NodeSet) -> bool {
-        let members = || parents.iter().chain([child]).map(|node| &self.traits[node]);
-        let fits = parents.len() < 2 || members().map(|own| own.states as f64).product::<f64>() <= self.most_cells;
-        fits && (self.traits[child].has_own_prior || members().all(|own| !own.is_whole))
+        self.size(child, parents).has_table()
+    }
+
+    pub fn has_regression(&self, child: usize, parents: &NodeSet) -> bool {
+        self.size(child, parents).has_regression()
+    }
+}
+
+/// All that decides one family's forms.
+#[derive(Clone, Copy)]
+pub(crate) struct FamilySize<'a> {
+    limits: &'a FormLimits,
+    child: &'a Traits,
+    parents: usize,
+    cells: f64,
+    terms: Option<usize>,
+    has_whole: bool,
+}
+
+impl FamilySize<'_> {
+    /// With one more parent.
+    #[inline]
+    pub fn with(self, parent: usize) -> Self {
+        let Traits { states, is_whole, terms, .. } = self.limits.traits[parent];
+        let terms = self.terms.zip(terms).map(|(sum, own)| sum + own);
+        Self {
+            parents: self.parents + 1,
+            cells: self.cells * states as f64,
+            terms,
+            has_whole: self.has_whole || is_whole,
+            ..self
+        }
+    }
+
+    #[inline]
+    pub fn has_table(self) -> bool {
+        (self.parents < 2 || self.cells <= self.limits.most_cells) && (self.child.has_own_prior || !self.has_whole)
     }
 
     /// With two states and no parents there is nothing that a regression could add to the table.
-    pub fn has_regression(&self, child: usize, parents: &NodeSet) -> bool {
-        let Traits { states, is_whole, predictors: Some(predictors), .. } = self.traits[child] else { return false };
-        let terms: Option<usize> = parents.iter().map(|parent| self.traits[parent].terms).sum();
+    #[inline]
+    pub fn has_regression(self) -> bool {
+        let Traits { states, is_whole, predictors: Some(predictors), .. } = *self.child else { return false };
         let most = if predictors == 1 { MOST_COEFFICIENTS } else { MOST_MULTINOMIAL_COEFFICIENTS };
-        (is_whole || states > 2 || !parents.is_empty()) && terms.is_some_and(|terms| (terms + 1) * predictors <= most)
+        (is_whole || states > 2 || self.parents > 0) && self.terms.is_some_and(|terms| terms * predictors <= most)
     }
 }

@@ -269,15 +269,13 @@ impl StructurePrior {
         let cells = self.cells(parents) * self.arities[child] as f64;
         let step =
             |other: usize| self.by_size.get(other).map_or(f64::NEG_INFINITY, |weight| weight - self.by_size[size]);
+        let (own, grown) = (self.forms.as_ref().map(|forms| forms.size(child, parents)), step(size + 1));
         let addition = |node: usize| {
-            let fits = || {
-                if self.forms.is_some() {
-                    self.has_form(child, &parents.toggled(node))
-                } else {
-                    self.fits(size + 1, cells * self.arities[node] as f64)
-                }
+            let fits = || match own.map(|own| own.with(node)) {
+                Some(next) => size < self.most_parents && (next.has_regression() || next.has_table()),
+                None => self.fits(size + 1, cells * self.arities[node] as f64),
             };
-            if self.may_link(node, child) && fits() { step(size + 1) } else { f64::NEG_INFINITY }
+            if self.may_link(node, child) && fits() { grown } else { f64::NEG_INFINITY }
         };
         let mut gains: Vec<f64> = (0..self.nodes()).map(addition).collect();
         for parent in parents.iter() {

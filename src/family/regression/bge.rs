@@ -4,7 +4,10 @@
 
 use std::f64::consts::PI;
 
-use nalgebra::{DMatrix, DVector};
+use std::sync::Arc;
+
+use multiversion::multiversion;
+use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 use statrs::function::gamma::ln_gamma;
 
 use super::design::Design;
@@ -13,46 +16,142 @@ use super::form_fit::FormFit;
 use super::laplace::{Gaussian, Noise};
 use super::terms::{Link, Shrinkage, Terms};
 use crate::graph::NodeSet;
+use crate::math::{add_scaled, cholesky, elementwise, inverse_factor, log_product, vector_ln, whitened};
 
 /// The diagonal of the prior's scale matrix, in the columns' own units.
 const PRIOR_SQUARES: f64 = 0.5;
 
-impl RegressionFit {
-    /// The one form of a family whose variables are all linear measurements.
-    pub fn of_bge(design: &Design, child: usize, parents: &NodeSet) -> Self {
-        let (schema, rows, size) = (&design.schema, design.squares[0], parents.len() as f64);
-        let (nodes, feature) = (Vec::from_iter(parents.iter()), |node: usize| schema.features(node).start);
-        let sd = |node: usize| schema.numeric(node).map_or(1.0, |numeric| numeric.scale.sd);
-        let gram = Vec::from_iter(nodes.iter().map(|&node| design.gram(feature(node))));
-        // The posterior's scale matrix, for standardised columns. The intercept comes first.
-        let entry = |row: usize, other: usize| match row.checked_sub(1).zip(other.checked_sub(1)) {
-            Some((row, other)) => {
-                gram[row][feature(nodes[other])]
-                    + f64::from(row == other) * (PRIOR_SQUARES / sd(nodes[row]).powi(2)).max(1e-13 * rows)
-            }
-            None => f64::from(row == other) * (rows + 1.0),
-        };
-        let shared =
-            DVector::from_fn(nodes.len() + 1, |row, _| row.checked_sub(1).map_or(0.0, |row| gram[row][feature(child)]));
-        let fit = DMatrix::from_fn(nodes.len() + 1, nodes.len() + 1, entry).cholesky().map(|precision| {
-            let (mean, freedom) = (precision.solve(&shared), size + 3.0);
-            let squares = (design.squares[feature(child)] - mean.dot(&shared)).max(1e-13 * rows)
-                + PRIOR_SQUARES / sd(child).powi(2);
-            let log_volume = precision.ln_determinant() + 2.0 * nodes.iter().map(|&node| sd(node).ln()).sum::<f64>();
-            let shape = (rows + freedom) / 2.0;
-            let log_evidence = ln_gamma(shape) - ln_gamma(freedom / 2.0) - rows / 2.0 * PI.ln()
+/// The posterior's scale matrix, for standardised columns. Variable v is feature v + 1.
+pub(crate) struct Bge {
+    rows: f64,
+    diagonal: Vec<f64>,
+    /// What the prior adds to each diagonal entry.
+    ridges: Vec<f64>,
+    log_sds: Vec<f64>,
+    /// The part of a family's evidence that depends only on its number of parents.
+    by_size: Vec<f64>,
+}
+
+/// One family's block of that matrix, factored.
+struct Factored {
+    /// The parents' rows, in full.
+    rows: Vec<Arc<[f64]>>,
+    factor: Cholesky<f64, Dyn>,
+    slopes: DVector<f64>,
+    /// What the parents leave of the child's entry.
+    squares: f64,
+    log_volume: f64,
+}
+
+#[multiversion(targets = "simd")]
+fn take_logs(values: &mut [f64]) {
+    for value in values {
+        *value = vector_ln(*value);
+    }
+}
+
+impl Bge {
+    pub fn new(design: &Design) -> Self {
+        let (nodes, rows) = (design.schema.variables.len(), design.squares[0]);
+        let sds =
+            Vec::from_iter((0..nodes).map(|node| design.schema.numeric(node).map_or(1.0, |numeric| numeric.scale.sd)));
+        let ridges = Vec::from_iter(sds.iter().map(|sd| (PRIOR_SQUARES / (sd * sd)).max(1e-13 * rows)));
+        let of_size = |size: f64| {
+            let freedom = size + 3.0;
+            ln_gamma((rows + freedom) / 2.0) - ln_gamma(freedom / 2.0) - rows / 2.0 * PI.ln()
                 + (freedom + size) / 2.0 * PRIOR_SQUARES.ln()
-                - shape * (squares.ln() + 2.0 * sd(child).ln())
-                - 0.5 * log_volume;
-            let posterior = Gaussian {
-                log_evidence,
-                mean,
-                precision,
-                noise: Some(Noise { shape, rate: squares / 2.0 }),
-                distance: 0.0,
-            };
-            FormFit { form: Shrinkage { main: 1.0, extensions: Vec::new() }, log_prior: 0.0, posterior }
-        });
-        Self { terms: Terms::new(schema, Link::Normal, parents), forms: Vec::from_iter(fit) }
+                - 0.5 * (rows + 1.0).ln()
+        };
+        Self {
+            rows,
+            diagonal: design.squares[1..].iter().zip(&ridges).map(|(squares, ridge)| squares + ridge).collect(),
+            ridges,
+            log_sds: sds.iter().map(|sd| sd.ln()).collect(),
+            by_size: (0..=nodes).map(|size| of_size(size as f64)).collect(),
+        }
+    }
+
+    fn factored(&self, design: &Design, child: usize, parents: &NodeSet) -> Option<Factored> {
+        let (size, node) = (parents.len(), |place: usize| usize::from(parents.as_slice()[place]));
+        let rows = Vec::from_iter(parents.iter().map(|parent| design.gram(parent + 1)));
+        let factor =
+            cholesky(DMatrix::from_fn(
+                size,
+                size,
+                |a, b| if a == b { self.diagonal[node(a)] } else { rows[b][node(a) + 1] },
+            ))?;
+        let shared = DVector::from_fn(size, |own, _| rows[own][child + 1]);
+        let slopes = factor.solve(&shared);
+        let log_volume = log_product((0..size).map(|own| factor.l_dirty()[(own, own)]))
+            + parents.iter().map(|parent| self.log_sds[parent]).sum::<f64>();
+        Some(Factored {
+            squares: (self.diagonal[child] - slopes.dot(&shared)).max(self.ridges[child]),
+            rows,
+            factor,
+            slopes,
+            log_volume,
+        })
+    }
+
+    fn shape(&self, size: usize) -> f64 {
+        (self.rows + size as f64 + 3.0) / 2.0
+    }
+
+    /// `log_volume` is half the log determinant of the parents' block, in the columns' own units.
+    #[inline]
+    fn log_evidence(&self, child: usize, size: usize, log_squares: f64, log_volume: f64) -> f64 {
+        self.by_size[size] - self.shape(size) * (log_squares + 2.0 * self.log_sds[child]) - log_volume
+    }
+
+    /// A family's log evidence. To each finite entry of `gains`, if any are given, it adds the gain from toggling that parent.
+    pub fn weigh(&self, design: &Design, child: usize, parents: &NodeSet, gains: &mut [f64]) -> f64 {
+        let Some(Factored { rows, factor, slopes, squares, log_volume }) = self.factored(design, child, parents) else {
+            return f64::NEG_INFINITY;
+        };
+        let (size, own) = (parents.len(), self.log_evidence(child, parents.len(), squares.ln(), log_volume));
+        if gains.is_empty() {
+            return own;
+        }
+        let (mut novel, mut left) = (self.diagonal.clone(), design.gram(child + 1)[1..].to_vec());
+        for row in whitened(&factor, &rows) {
+            add_scaled(&mut novel, -1.0, &elementwise(&row[1..], &row[1..]));
+            add_scaled(&mut left, -row[child + 1], &row[1..]);
+        }
+        for ((novel, left), ridge) in novel.iter_mut().zip(&mut left).zip(&self.ridges) {
+            *novel = novel.max(*ridge);
+            *left = (squares - *left * *left / *novel).max(self.ridges[child]);
+        }
+        let inverse = inverse_factor(&factor);
+        for (place, parent) in parents.iter().enumerate() {
+            novel[parent] = inverse.row(place).norm_squared();
+            left[parent] = squares + slopes[place].powi(2) / novel[parent];
+        }
+        take_logs(&mut novel);
+        take_logs(&mut left);
+        let gain = |node: usize, size: usize, sign: f64| {
+            self.log_evidence(child, size, left[node], log_volume + 0.5 * novel[node] + sign * self.log_sds[node]) - own
+        };
+        let removals = Vec::from_iter(parents.iter().map(|parent| gains[parent] + gain(parent, size - 1, -1.0)));
+        gains.iter_mut().enumerate().for_each(|(node, own)| *own += gain(node, size + 1, 1.0));
+        parents.iter().zip(removals).for_each(|(parent, removal)| gains[parent] = removal);
+        own
+    }
+
+    /// The one form of a family. Its intercept comes first, and is independent of the slopes.
+    pub fn fit(&self, design: &Design, child: usize, parents: &NodeSet) -> RegressionFit {
+        let fit =
+            self.factored(design, child, parents).map(|Factored { factor, slopes, squares, log_volume, .. }| {
+                let mut lower = factor.unpack().insert_row(0, 0.0).insert_column(0, 0.0);
+                lower[(0, 0)] = (self.rows + 1.0).sqrt();
+                let posterior = Gaussian {
+                    log_evidence: self.log_evidence(child, parents.len(), squares.ln(), log_volume),
+                    mean: slopes.insert_row(0, 0.0),
+                    precision: Cholesky::pack_dirty(lower),
+                    noise: Some(Noise { shape: self.shape(parents.len()), rate: squares / 2.0 }),
+                    distance: 0.0,
+                };
+                FormFit { form: Shrinkage { main: 1.0, extensions: Vec::new() }, log_prior: 0.0, posterior }
+            });
+        RegressionFit { terms: Terms::new(&design.schema, Link::Normal, parents), forms: Vec::from_iter(fit) }
     }
 }

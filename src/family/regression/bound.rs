@@ -5,33 +5,38 @@ use std::borrow::Cow;
 
 use nalgebra::DVector;
 
-use super::design::Observations;
+use super::derivatives::{Derivatives, Detail};
 use super::laplace::Expansion;
-use super::links::{Derivatives, Response};
+use super::observations::{Observations, sliced};
 use super::terms::Term;
-use crate::math::{add_scaled, dot, elementwise, logistic};
+use crate::math::{add_scaled, combination, dot, elementwise, logistic};
 
 /// The curvature of that quadratic.
 fn bound_curvature(touch: f64) -> f64 {
     if touch.abs() < 1e-4 { 0.25 } else { (touch / 2.0).tanh() / (2.0 * touch) }
 }
 
-/// The maximum of the bound that touches at the `intercept`. It cannot overshoot, even if the rows are separated.
+/// The maximum of the bound that touches at the intercept, which is finite even if the rows are separated. It falls
+/// short by about the share of the variance that it explains (Haggstrom 1983), so the step is stretched by that.
 pub(super) fn variational_start(
     rows: &Observations,
     columns: &[Cow<[f64]>],
     at: DVector<f64>,
     precisions: &[f64],
 ) -> DVector<f64> {
-    let (mut found, curvature) = (rows.derivatives(columns, at.as_slice()), bound_curvature(at[0]));
-    found.curvatures[0] = rows.response().weights.iter().map(|weight| weight * curvature).collect();
-    Expansion::new(columns, at.clone(), &found).solve(precisions).map_or(at, |fit| fit.mean)
+    let (mut found, curvature) = (rows.derivatives(columns, at.as_slice(), Detail::All), bound_curvature(at[0]));
+    found.curvatures[0] = rows.weights.iter().map(|weight| weight * curvature).collect();
+    let Some(fit) = Expansion::new(columns, at.clone(), &found).solve(precisions) else { return at };
+    let explained = fit.distance / rows.design.squares[0];
+    &at + (fit.mean - &at) / (1.0 - explained).max(0.4)
 }
 
 /// The best such lower bound on the log evidence, by EM from the posterior `mean`.
 pub(super) fn variational_bound(rows: &Observations, terms: &[Term], mean: &DVector<f64>, precisions: &[f64]) -> f64 {
-    let (columns, Response { values, weights, .. }) = (rows.columns(terms), rows.response());
-    let (mut touches, mut bound) = (rows.predictors(&columns, mean.as_slice()).swap_remove(0), f64::NEG_INFINITY);
+    let (columns, values, weights) = (rows.columns(terms), &*rows.values, &*rows.weights);
+    let predictor =
+        |coefficients: &[f64]| combination(&sliced(&columns, 0..weights.len()), coefficients, weights.len());
+    let (mut touches, mut bound) = (predictor(mean.as_slice()), f64::NEG_INFINITY);
     for _ in 0..200 {
         let height = |&touch: &f64| {
             logistic(touch.abs()).ln() - touch.abs() / 2.0 + bound_curvature(touch) * touch * touch / 2.0
@@ -54,7 +59,7 @@ pub(super) fn variational_bound(rows: &Observations, terms: &[Term], mean: &DVec
         let moments = fit.precision.inverse() + &fit.mean * fit.mean.transpose();
         touches.fill(0.0);
         for (column, moments) in columns.iter().zip(moments.as_slice().chunks(terms.len())) {
-            add_scaled(&mut touches, 1.0, &elementwise(column, &rows.predictors(&columns, moments)[0]));
+            add_scaled(&mut touches, 1.0, &elementwise(column, &predictor(moments)));
         }
         touches.iter_mut().for_each(|square| *square = square.max(0.0).sqrt());
     }

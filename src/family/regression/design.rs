@@ -1,22 +1,16 @@
-//! A complete table expanded into features, and the rows on which one family is fitted.
+//! A complete table expanded into features.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
-use super::earlier::Earlier;
 use super::encoding::Numeric;
-use super::links::{Derivatives, Response};
 use super::scale::Distribution;
-use super::terms::{Link, Schema, Term};
-use crate::data::{Cases, arities};
+use super::terms::{Link, Schema};
+use crate::data::Cases;
 use crate::error::Result;
 use crate::family::memo::Memo;
-use crate::family::table::Counts;
-use crate::graph::NodeSet;
-use crate::math::{add_scaled, elementwise, inner_product, inner_products};
+use crate::math::{elementwise, inner_product, inner_products};
 
 /// The most numbers in the expanded table.
 const MOST_NUMBERS: usize = 500_000_000;
@@ -24,29 +18,31 @@ const MOST_NUMBERS: usize = 500_000_000;
 /// What one part of a child's regression explains.
 pub(super) struct Part {
     pub link: Link,
-    values: Vec<f64>,
+    pub values: Vec<f64>,
     /// Where these differ from the table's: a measurement's rows on its spike weigh nothing.
-    weights: Option<Vec<f64>>,
-    offsets: Vec<f64>,
-    tallies: Vec<(f64, f64)>,
+    pub weights: Option<Vec<f64>>,
+    pub offsets: Vec<f64>,
+    pub tallies: Vec<(f64, f64)>,
     /// For a measurement: the log Jacobian of its scale, and the variance of its rounding on that scale.
     pub log_jacobian: f64,
     pub rounding: f64,
     /// What a row is worth. A discrete child that is nearly always in one state tells less.
-    worth: f64,
+    pub worth: f64,
 }
 
 pub(crate) struct Design {
     pub schema: Arc<Schema>,
     pub rows: usize,
     /// What a count of 1 weighs.
-    unit: f64,
+    pub(super) unit: f64,
     pub(super) weights: Vec<f64>,
     pub(super) columns: Vec<Vec<f64>>,
     /// Each feature's weighted sum of squares.
     pub(super) squares: Vec<f64>,
     /// For each child.
     pub(super) parts: Vec<Vec<Part>>,
+    /// A sample of a long table, on which searches and fits begin.
+    pub(in crate::family) draft: Option<Arc<Self>>,
     /// `None` if the rows may change.
     gram: Option<Memo<usize, Arc<[f64]>>>,
 }
@@ -129,12 +125,16 @@ impl Design {
             (0..schema.variables.len()).into_par_iter().map(parts).collect(),
             Some(Memo::new(400, 8 * schema.width())),
         );
-        Ok(Self { schema, rows, unit, weights, columns, squares, parts, gram })
+        Ok(Self { schema, rows, unit, weights, columns, squares, parts, draft: None, gram })
     }
 
     /// Lets its rows be changed.
     pub fn open(&mut self) {
         self.gram = None;
+    }
+
+    pub(super) fn has_fixed_rows(&self) -> bool {
+        self.gram.is_some()
     }
 
     /// Copies a row's features.
@@ -184,38 +184,9 @@ impl Design {
         let compute = || self.against(&elementwise(&self.columns[feature], &self.weights)).into();
         self.gram.as_ref().map_or_else(compute, |known| known.get(&feature, compute))
     }
-
-    pub(super) fn observations(&self, child: usize, part: usize) -> Observations<'_> {
-        let part = &self.parts[child][part];
-        let weights = part.weights.as_deref().unwrap_or(&self.weights);
-        Observations {
-            design: self,
-            child,
-            part,
-            values: part.values.as_slice().into(),
-            weights: weights.into(),
-            own_features: FxHashMap::default(),
-            earlier: None,
-        }
-    }
-
-    /// A family of discrete variables, with a row for each occupied cell.
-    pub(super) fn cells(&self, child: usize, parents: &NodeSet, counts: &Counts) -> Observations<'_> {
-        let cells = counts.as_rows(&arities(&self.schema.variables), parents.iter().chain([child]));
-        let states = |node: usize| cells.columns[node].iter().map(|&state| f64::from(state));
-        let features = parents
-            .iter()
-            .flat_map(|parent| self.schema.features(parent).zip(features_of(&self.schema, parent, states(parent))));
-        Observations {
-            values: states(child).collect(),
-            weights: cells.weights.iter().map(|&weight| self.unit * weight as f64).collect(),
-            own_features: features.chain([(0, vec![1.0; cells.len()])]).collect(),
-            ..self.observations(child, 0)
-        }
-    }
 }
 
-fn features_of(schema: &Schema, node: usize, values: impl ExactSizeIterator<Item = f64>) -> Vec<Vec<f64>> {
+pub(super) fn features_of(schema: &Schema, node: usize, values: impl ExactSizeIterator<Item = f64>) -> Vec<Vec<f64>> {
     let mut features = vec![0.0; schema.features(node).len()];
     let mut columns = vec![vec![0.0; values.len()]; features.len()];
     for (row, value) in values.enumerate() {
@@ -223,71 +194,4 @@ fn features_of(schema: &Schema, node: usize, values: impl ExactSizeIterator<Item
         columns.iter_mut().zip(&features).for_each(|(column, &feature)| column[row] = feature);
     }
     columns
-}
-
-/// The rows on which one part of a family is fitted.
-pub(super) struct Observations<'a> {
-    pub design: &'a Design,
-    child: usize,
-    pub part: &'a Part,
-    values: Cow<'a, [f64]>,
-    weights: Cow<'a, [f64]>,
-    /// The features, if the rows are not the table's.
-    own_features: FxHashMap<usize, Vec<f64>>,
-    /// What other rows say of the one set of terms that is then fitted.
-    pub earlier: Option<&'a Earlier>,
-}
-
-impl<'a> Observations<'a> {
-    pub fn after(self, earlier: &'a Earlier) -> Self {
-        Self { earlier: Some(earlier), ..self }
-    }
-
-    pub fn response(&self) -> Response<'_> {
-        Response {
-            values: &self.values,
-            weights: &self.weights,
-            offsets: &self.part.offsets,
-            tallies: &self.part.tallies,
-        }
-    }
-
-    /// A feature's variance, times the rows that the child's column is worth.
-    pub fn information(&self, feature: usize) -> f64 {
-        self.part.worth * self.design.squares[feature]
-    }
-
-    pub fn column(&self, term: Term) -> Cow<'_, [f64]> {
-        let [a, b] = term.map(|feature| {
-            self.own_features.get(&(feature as usize)).unwrap_or(&self.design.columns[feature as usize])
-        });
-        if term[1] == 0 { a.into() } else { elementwise(a, b).into() }
-    }
-
-    pub fn columns(&self, terms: &[Term]) -> Vec<Cow<'_, [f64]>> {
-        terms.iter().map(|&term| self.column(term)).collect()
-    }
-
-    /// The feature that is the child itself, if the table's Gram matrix serves these rows.
-    pub fn own_feature(&self) -> Option<usize> {
-        (self.part.link == Link::Normal && self.part.weights.is_none() && self.design.gram.is_some())
-            .then(|| self.design.schema.features(self.child).start)
-    }
-
-    pub fn predictors(&self, columns: &[Cow<[f64]>], coefficients: &[f64]) -> Vec<Vec<f64>> {
-        let mut predictors = vec![vec![0.0; self.values.len()]; self.part.link.predictors()];
-        for (column, coefficients) in columns.iter().zip(coefficients.chunks(predictors.len())) {
-            predictors
-                .iter_mut()
-                .zip(coefficients)
-                .for_each(|(predictor, &coefficient)| add_scaled(predictor, coefficient, column));
-        }
-        predictors
-    }
-
-    pub fn derivatives(&self, columns: &[Cow<[f64]>], parameters: &[f64]) -> Derivatives {
-        let (extras, coefficients) =
-            parameters.split_at(parameters.len() - columns.len() * self.part.link.predictors());
-        self.part.link.derivatives(self.response(), &self.predictors(columns, coefficients), extras)
-    }
 }

@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use nalgebra::DMatrix;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use smallvec::SmallVec;
 
+use super::derivatives::triangle;
 use super::fit::RegressionFit;
 use super::form_fit::FormFit;
 use super::laplace::{Gaussian, Noise};
-use super::links::{gamma_shape, loading, threshold_steps, triangle};
+use super::links::gamma_shape;
+use super::multinomial::loading;
+use super::ordered::threshold_steps;
 use super::terms::{Link, Schema, Shrinkage, Term, Terms};
 use crate::graph::NodeSet;
-use crate::math::{Random, argmax, log_gamma_draw, logistic, normalise, pick, running_sums, thin};
+use crate::math::{Random, argmax, inverse_factor, log_gamma_draw, logistic, normalise, pick, running_sums, thin};
 
 /// The normal posterior of one form's parameters.
 #[derive(Clone, Debug)]
@@ -28,10 +30,9 @@ pub(crate) struct StoredForm {
 
 impl StoredForm {
     pub(super) fn new(weight: f64, form: &Shrinkage, Gaussian { mean, precision, noise, .. }: &Gaussian) -> Self {
-        let mut inverse = DMatrix::identity(mean.len(), mean.len());
-        precision.l_dirty().solve_lower_triangular_unchecked_mut(&mut inverse);
+        let inverse = inverse_factor(precision);
         let factor = (0..mean.len())
-            .flat_map(|row| (0..=row).map(move |column| (row, column)))
+            .flat_map(|row| (0..=row).map(move |column| (column, row)))
             .map(|place| inverse[place] as f32);
         Self { weight, form: form.clone(), mean: mean.as_slice().to_vec(), factor: factor.collect(), noise: *noise }
     }

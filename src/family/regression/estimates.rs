@@ -3,14 +3,34 @@
 
 use nalgebra::DMatrix;
 
-use super::design::{Design, Observations};
+use super::derivatives::{Detail, triangle};
+use super::design::Design;
 use super::fit::RegressionFit;
-use super::form_fit::score_gain;
-use super::links::triangle;
-use super::terms::{LEAST_INFORMATION, Link};
+use super::observations::Observations;
+use super::terms::{LEAST_INFORMATION, Link, Term};
 use crate::family::table::Counts;
 use crate::graph::NodeSet;
-use crate::math::{add_scaled, elementwise, inner_product, log_product, log_sum_exp};
+use crate::math::{
+    add_scaled, cholesky, cross_products, elementwise, inverse_factor, log_product, log_sum_exp, sum, whitened,
+};
+
+/// For each predictor: the log likelihood's slope by every feature of the table, and a row's mean curvature.
+fn slopes_and_curvatures(rows: &Observations, terms: &[Term], parameters: &[f64]) -> (Vec<Vec<f64>>, Vec<f64>) {
+    let design = rows.design;
+    if let Some(own) = rows.own_feature().filter(|_| terms.iter().all(|term| term[1] == 0)) {
+        let mut slopes = design.gram(own).to_vec();
+        terms
+            .iter()
+            .zip(parameters)
+            .for_each(|(term, own)| add_scaled(&mut slopes, -own, &design.gram(term[0] as usize)));
+        return (vec![slopes], vec![1.0]);
+    }
+    let found = rows.derivatives(&rows.columns(terms), parameters, Detail::Diagonal);
+    let of_predictor = |(own, residuals): (usize, &Vec<f64>)| {
+        (design.against(residuals), sum(&found.curvatures[triangle(own, own)]) / design.squares[0])
+    };
+    found.residuals.iter().enumerate().map(of_predictor).unzip()
+}
 
 impl RegressionFit {
     /// Adds its estimates to `gains`, where those are finite. `rows` must be the table's own.
@@ -20,7 +40,8 @@ impl RegressionFit {
         let (schema, total, dispersion) = (&design.schema, design.squares[0], best.dispersion());
         // For a measurement, Wald and score statistics are functions of the likelihood ratio, which is undone here.
         let freedom = best.posterior.noise.map(|noise| noise.shape);
-        let (covariance, precisions) = (best.posterior.precision.inverse(), self.terms.precisions(&best.form));
+        let (root, precisions) =
+            (inverse_factor(&best.posterior.precision).transpose(), self.terms.precisions(&best.form));
         let (count, extras) = (self.terms.link.predictors(), self.terms.link.extras().len());
         for parent in parents.iter() {
             // The Savage–Dickey ratio: the posterior density at 0 over the prior's.
@@ -30,50 +51,39 @@ impl RegressionFit {
             let own = Vec::from_iter(
                 (0..terms.len()).filter(is_own).flat_map(|term| extras + term * count..extras + (term + 1) * count),
             );
-            let Some(block) = covariance.select_rows(&own).select_columns(&own).cholesky() else { continue };
+            let columns = Vec::from_iter(own.iter().map(|&own| &root.as_slice()[own * root.nrows()..][..root.nrows()]));
+            let covariance =
+                DMatrix::from_row_slice(own.len(), own.len(), &cross_products(&columns, &vec![1.0; root.nrows()]));
+            let Some(block) = cholesky(covariance) else { continue };
             let mean = best.posterior.mean.select_rows(&own);
             let loss = 0.5 * block.solve(&mean).dot(&mean) / dispersion;
-            let log_volume = block.ln_determinant() + own.iter().map(|&own| precisions[own].ln()).sum::<f64>();
+            let log_volume = block.ln_determinant() + log_product(own.iter().map(|&own| precisions[own]));
             gains[parent] -= freedom.map_or(loss, |shape| shape * (loss / shape).ln_1p()) + 0.5 * log_volume;
         }
-        let found = rows.derivatives(&rows.columns(&terms), best.posterior.mean.as_slice());
-        let slopes = Vec::from_iter(found.residuals.iter().map(|residuals| design.against(residuals)));
         // Every row is taken to have the mean curvature, so that the table's Gram matrix says what is new in a feature.
-        let curvatures = Vec::from_iter(
-            (0..count).map(|own| inner_product(&found.curvatures[triangle(own, own)], &design.columns[0]) / total),
-        );
+        let (slopes, curvatures) = slopes_and_curvatures(rows, &terms, best.posterior.mean.as_slice());
         let held = Vec::from_iter(parents.iter().flat_map(|parent| schema.mains(parent)));
         let gram = Vec::from_iter(held.iter().map(|&feature| design.gram(feature)));
         let ridge = |row: usize, other: usize| {
             f64::from(row == other) * (1e-9 * total + best.form.main.powi(-2) / curvatures[0].max(1e-9))
         };
         let Some(factor) =
-            DMatrix::from_fn(held.len(), held.len(), |row, other| gram[row][held[other]] + ridge(row, other))
-                .cholesky()
+            cholesky(DMatrix::from_fn(held.len(), held.len(), |row, other| gram[row][held[other]] + ridge(row, other)))
         else {
             return;
         };
-        let (mut novel, mut whitened) = (design.squares.clone(), Vec::<Vec<f64>>::new());
-        for (row, sums) in gram.iter().enumerate() {
-            let mut own = sums.to_vec();
-            whitened
-                .iter()
-                .enumerate()
-                .for_each(|(earlier, column)| add_scaled(&mut own, -factor.l_dirty()[(row, earlier)], column));
-            own.iter_mut().for_each(|entry| *entry /= factor.l_dirty()[(row, row)]);
-            add_scaled(&mut novel, -1.0, &elementwise(&own, &own));
-            whitened.push(own);
-        }
+        let mut novel = design.squares.clone();
+        whitened(&factor, &gram).iter().for_each(|own| add_scaled(&mut novel, -1.0, &elementwise(own, own)));
         let gain_of = |features: std::ops::Range<usize>, scale: f64| {
-            let of_pair = |feature: usize, own: usize| {
-                let curvature = curvatures[own] * novel[feature].max(0.0);
-                let (gain, cost) = (
-                    score_gain(slopes[own][feature] / dispersion.sqrt(), curvature, scale * scale),
-                    score_gain(0.0, curvature, scale * scale),
-                );
-                freedom.map_or(gain, |shape| cost - shape * (-((gain - cost) / shape).min(0.999)).ln_1p())
+            let (variance, mut explained) = (scale * scale, 0.0);
+            let mut spread = |(feature, own): (usize, usize)| {
+                let spread = 1.0 + variance * curvatures[own] * novel[feature].max(0.0);
+                explained += 0.5 * variance * slopes[own][feature].powi(2) / (dispersion * spread);
+                spread
             };
-            features.map(|feature| (0..count).map(|own| of_pair(feature, own)).sum::<f64>()).sum::<f64>()
+            let cost = 0.5
+                * log_product(features.flat_map(|feature| (0..count).map(move |own| (feature, own))).map(&mut spread));
+            freedom.map_or(explained, |shape| -shape * (1.0 - (explained / shape).min(0.999)).ln()) - cost
         };
         let is_new = |(node, gain): &(usize, &mut f64)| gain.is_finite() && !parents.contains(*node);
         for (node, gain) in gains.iter_mut().enumerate().filter(is_new) {
@@ -93,19 +103,22 @@ impl RegressionFit {
                 });
                 gain_of(mains, best.form.main) + if best.form.main < 3.0 { 0.5 * log_product(faint) } else { 0.0 }
             };
-            *gain += (gain_of(schema.smooth(node), best.form.extension(rows.part.link)) - 2.0).max(0.0);
+            if !schema.smooth(node).is_empty() {
+                *gain += (gain_of(schema.smooth(node), best.form.extension(link)) - 2.0).max(0.0);
+            }
         }
     }
 }
 
 impl Design {
     /// Fits each part of a family. With the `counts` of a discrete family, it is fitted on their cells.
-    pub fn fit(&self, child: usize, parents: &NodeSet, counts: Option<&Counts>) -> Vec<RegressionFit> {
-        let rows = |part: usize| match counts.filter(|counts| 2 * counts.cells.len() < self.rows) {
-            Some(counts) => self.cells(child, parents, counts),
-            None => self.observations(child, part),
+    pub fn fit(&self, child: usize, parents: &NodeSet, counts: Option<&Counts>, log_table: f64) -> Vec<RegressionFit> {
+        let rows = |part: usize| {
+            counts
+                .and_then(|counts| self.cells(child, parents, counts))
+                .unwrap_or_else(|| self.observations(child, part))
         };
-        (0..self.parts[child].len()).map(|part| RegressionFit::new(&rows(part), parents)).collect()
+        (0..self.parts[child].len()).map(|part| RegressionFit::new(&rows(part), parents, log_table)).collect()
     }
 
     /// Adds to each finite entry of `gains` an estimate of the gain in log evidence from toggling that parent.

@@ -8,13 +8,13 @@ use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::design::Observations;
+use super::derivatives::{Detail, triangle};
 use super::form_fit::{FormFit, score_gain};
 use super::laplace::Expansion;
-use super::links::triangle;
+use super::observations::Observations;
 use super::terms::{Link, Schema, Shrinkage, Term, Terms};
 use crate::graph::NodeSet;
-use crate::math::{argmax, cross_products, elementwise, inner_product};
+use crate::math::{add_scaled, argmax, cholesky, cross_products, elementwise, inner_product, sum};
 
 /// An extension is looked at closely if a score test gives it these log odds, and this log Bayes factor. Without
 /// that, its fit would be much like the fit without it.
@@ -54,9 +54,19 @@ pub(super) struct Extensions {
 /// The next extension of forward selection.
 pub(super) struct Step {
     pub terms: Vec<Term>,
+    /// Their places in the [`Selection`]'s expansion.
+    pub parameters: Range<usize>,
     pub log_prior_odds: f64,
     /// An estimate of the posterior's.
     pub log_odds: f64,
+}
+
+pub(super) struct Selection {
+    pub steps: Vec<Step>,
+    /// The log of the factor by which all other sets add to the evidence.
+    pub log_others: f64,
+    /// The log likelihood of every extension that was looked at closely, if any was.
+    pub expansion: Option<Expansion>,
 }
 
 /// A quadratic in the parameters, from which some have been integrated out.
@@ -68,11 +78,15 @@ struct Quadratic {
 }
 
 impl Quadratic {
-    fn integrate_out(&mut self, parameters: Range<usize>) {
+    /// Parameters before `first` are never read again.
+    fn integrate_out(&mut self, parameters: Range<usize>, first: usize) {
+        let size = self.pull.len();
         for own in parameters {
-            let (column, pull) = (self.curvature.column(own).into_owned(), self.pull[own]);
+            let (column, pull, first) = (self.curvature.column(own).into_owned(), self.pull[own], first.min(own));
             let inverse = 1.0 / column[own].max(1e-300);
-            self.curvature.ger(-inverse, &column, &column, 1.0);
+            for (other, entries) in self.curvature.as_mut_slice().chunks_exact_mut(size).enumerate().skip(first) {
+                add_scaled(&mut entries[first..], -inverse * column[other], &column.as_slice()[first..]);
+            }
             self.pull.axpy(-inverse * pull, &column, 1.0);
             self.noise.iter_mut().for_each(|[_, squares, _]| *squares -= pull * pull * inverse);
         }
@@ -80,7 +94,7 @@ impl Quadratic {
 
     /// The log Bayes factor for letting some parameters, of this prior `variance`, differ from 0.
     fn gain(&self, Range { start, end }: Range<usize>, variance: f64) -> Option<f64> {
-        let block = self.curvature.view_range(start..end, start..end).into_owned().cholesky()?;
+        let block = cholesky(self.curvature.view_range(start..end, start..end).into_owned())?;
         let pull = self.pull.rows_range(start..end);
         let explained = block.solve(&pull).dot(&pull);
         let of_noise =
@@ -125,7 +139,7 @@ impl Extensions {
     /// Each one's log odds by a score test at the `base`.
     fn screen(&self, rows: &Observations, terms: &Terms, base: &FormFit) -> Vec<f64> {
         let columns = rows.columns(&terms.of(&base.form));
-        let found = rows.derivatives(&columns, base.posterior.mean.as_slice());
+        let found = rows.derivatives(&columns, base.posterior.mean.as_slice(), Detail::Diagonal);
         let (slopes, variance, sd) =
             (terms.slopes(), base.form.extension(terms.link).powi(2), base.dispersion().sqrt());
         let mains = Vec::from_iter(columns[terms.mains.len() - slopes.len()..][..slopes.len()].iter().map(Cow::as_ref));
@@ -133,7 +147,7 @@ impl Extensions {
         let mut odds = Vec::from_iter(self.left.iter().map(|own| priors[own.kind()]));
         for (predictor, residuals) in found.residuals.iter().enumerate() {
             let weights = &found.curvatures[triangle(predictor, predictor)];
-            let total = inner_product(weights, &rows.design.columns[0][..weights.len()]).max(1e-300);
+            let total = sum(weights).max(1e-300);
             let products = if self.totals[1] > 0 { cross_products(&mains, residuals) } else { Vec::new() };
             // Two features are taken to be independent, which leaves a product's curvature a product too.
             let sizes = Vec::from_iter(mains.iter().map(|main| inner_product(&elementwise(main, weights), main)));
@@ -153,8 +167,8 @@ impl Extensions {
         odds
     }
 
-    /// Forward selection from the `base`, and the log of the factor by which all other sets add to the evidence.
-    pub fn select(&self, rows: &Observations, terms: &Terms, base: &FormFit) -> (Vec<Step>, f64) {
+    /// Forward selection from the `base`.
+    pub fn select(&self, rows: &Observations, terms: &Terms, base: &FormFit) -> Selection {
         let mut screened = Vec::from_iter(self.screen(rows, terms, base).into_iter().zip(&self.left));
         screened.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         let (known, mut form, mut candidates, mut others) =
@@ -171,10 +185,15 @@ impl Extensions {
             }
         }
         if candidates.is_empty() {
-            return (Vec::new(), others.ln_1p());
+            return Selection { steps: Vec::new(), log_others: others.ln_1p(), expansion: None };
         }
-        let mut quadratic = expand(rows, terms, &form, base);
-        quadratic.integrate_out(0..known);
+        let expansion = Expansion::of(rows, &terms.of(&form), &base.posterior.mean);
+        let (mut curvature, pull) = expansion.with_prior(&terms.precisions(&form));
+        curvature.fill_upper_triangle_with_lower_triangle();
+        let noise =
+            base.posterior.noise.map(|noise| [noise.shape, expansion.height, expansion.least_squares(rows.part)]);
+        let mut quadratic = Quadratic { curvature, pull, noise };
+        quadratic.integrate_out(0..known, known);
         let (mut steps, mut taken, mut behind) = (Vec::new(), self.taken, 0.0f64);
         while !candidates.is_empty() {
             let priors = self.log_prior_odds(taken);
@@ -192,19 +211,15 @@ impl Extensions {
                 break;
             }
             let ((own, parameters), log_odds) = (candidates.remove(best), odds.swap_remove(best));
-            steps.push(Step { terms: own.terms().collect(), log_prior_odds: priors[own.kind()], log_odds });
+            steps.push(Step {
+                terms: own.terms().collect(),
+                parameters: parameters.clone(),
+                log_prior_odds: priors[own.kind()],
+                log_odds,
+            });
             taken[own.kind()] += 1;
-            quadratic.integrate_out(parameters);
+            quadratic.integrate_out(parameters, known);
         }
-        (steps, others.ln_1p())
+        Selection { steps, log_others: others.ln_1p(), expansion: Some(expansion) }
     }
-}
-
-/// The log posterior of a wider `form`, around the fit of the `base`.
-fn expand(rows: &Observations, terms: &Terms, form: &Shrinkage, base: &FormFit) -> Quadratic {
-    let (expansion, precisions) = (Expansion::of(rows, &terms.of(form), &base.posterior.mean), terms.precisions(form));
-    let noise = base.posterior.noise.map(|noise| [noise.shape, expansion.height, expansion.least_squares(rows.part)]);
-    let (mut curvature, pull) = expansion.with_prior(&precisions);
-    curvature.fill_upper_triangle_with_lower_triangle();
-    Quadratic { curvature, pull, noise }
 }

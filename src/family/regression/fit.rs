@@ -3,16 +3,18 @@
 use nalgebra::DVector;
 
 use super::bound::{variational_bound, variational_start};
-use super::design::Observations;
-use super::extensions::{Extensions, NOTABLE};
+use super::extensions::{Extensions, NOTABLE, Selection};
 use super::form_fit::FormFit;
 use super::laplace::{Expansion, Gaussian};
+use super::observations::Observations;
 use super::terms::{Link, Shrinkage, Term, Terms};
 use crate::graph::NodeSet;
 use crate::math::{argmax, log_sum_exp, normalise_logs, running_sums};
 
 /// A form is fitted until its squared distance from the mode, times the square of its weight beside the best, is below this.
 const TOLERANCE: f64 = 0.03;
+/// The same for a fit to a sample of the rows, which only starts another.
+const ROUGH_TOLERANCE: f64 = 10.0;
 /// A scale with a smaller prior is not fitted.
 const LEAST_LOG_PRIOR: f64 = -9.0;
 /// Only the scales within this many nats of the best are tried with extensions.
@@ -27,8 +29,29 @@ pub(crate) struct RegressionFit {
     pub(super) forms: Vec<FormFit>,
 }
 
+/// Where Newton's method begins on the main effects.
+fn first_expansion(rows: &Observations, terms: &[Term], precisions: &[f64]) -> Expansion {
+    let link = rows.part.link;
+    if link == Link::Normal {
+        return Expansion::of_measurement(rows, terms);
+    }
+    let columns = rows.columns(terms);
+    let of_draft = rows.draft().and_then(|draft| {
+        first_expansion(&draft, terms, precisions)
+            .climb(&draft, &draft.columns(terms), precisions, |own| own.distance < ROUGH_TOLERANCE)
+    });
+    let null = || DVector::from_vec(link.start(&rows.part.tallies)).resize_vertically(precisions.len(), 0.0);
+    let start = match of_draft {
+        Some(fit) => fit.mean,
+        None if link == Link::Logistic && terms.len() > 1 => variational_start(rows, &columns, null(), precisions),
+        None => null(),
+    };
+    Expansion::at(rows, &columns, start)
+}
+
 impl RegressionFit {
-    pub(super) fn new(rows: &Observations, parents: &NodeSet) -> Self {
+    /// `log_rival` is the evidence of the family's table, if it has one. Far behind that, fits are rough.
+    pub(super) fn new(rows: &Observations, parents: &NodeSet, log_rival: f64) -> Self {
         let (link, schema) = (rows.part.link, &rows.design.schema);
         let (mut fit, mut extensions) = (
             Self { terms: Terms::new(schema, link, parents), forms: Vec::new() },
@@ -44,9 +67,15 @@ impl RegressionFit {
             }
         };
         scales.iter_mut().for_each(|(_, share)| *share += of_none);
-        fit.add_forms(rows, &[], &scales, &link.start(rows.response().tallies));
+        let widest = Shrinkage { main: scales[scales.len() - 1].0, extensions: Vec::new() };
+        fit.add_forms(
+            (rows, log_rival),
+            &[],
+            &scales,
+            first_expansion(rows, &fit.terms.mains, &fit.terms.precisions(&widest)),
+        );
         for round in 1..=MOST_ROUNDS {
-            if extensions.is_empty() || !fit.extend(rows, &mut extensions, round < MOST_ROUNDS) {
+            if extensions.is_empty() || !fit.extend((rows, log_rival), &mut extensions, round < MOST_ROUNDS) {
                 break;
             }
         }
@@ -54,13 +83,19 @@ impl RegressionFit {
     }
 
     /// Adds the likeliest extensions of the best form. Returns whether to look for more.
-    fn extend(&mut self, rows: &Observations, extensions: &mut Extensions, may_go_on: bool) -> bool {
+    fn extend(
+        &mut self,
+        (rows, log_rival): (&Observations, f64),
+        extensions: &mut Extensions,
+        may_go_on: bool,
+    ) -> bool {
         let Some(base) = self.best() else { return false };
-        let (steps, log_others) = extensions.select(rows, &self.terms, base);
+        let Selection { steps, log_others, expansion } = extensions.select(rows, &self.terms, base);
         let gains = running_sums(steps.iter().map(|step| step.log_odds));
         let most = gains.iter().copied().fold(0.0, f64::max);
-        let (goes_on, start, mut terms) =
-            (may_go_on && most > DECISIVE, base.posterior.mean.clone(), base.form.extensions.clone());
+        let (goes_on, known, mut terms) =
+            (may_go_on && most > DECISIVE, base.posterior.mean.len(), base.form.extensions.clone());
+        let mut parameters = Vec::from_iter(0..known);
         let is_near = |own: &&FormFit| {
             own.form.extensions == terms && own.log_weight() > base.log_weight() - NEGLIGIBLE - most.min(NEGLIGIBLE)
         };
@@ -68,52 +103,57 @@ impl RegressionFit {
             Vec::from_iter(self.forms.iter().rev().filter(is_near).map(|own| (own.form.main, own.log_prior)));
         for (step, gain) in steps.into_iter().zip(gains) {
             terms.extend(step.terms);
+            parameters.extend(step.parameters);
             scales.iter_mut().for_each(|(_, log_prior)| *log_prior += step.log_prior_odds);
-            if gain >= most - if goes_on { 0.0 } else { NOTABLE } {
-                self.add_forms(rows, &terms, &scales, start.as_slice());
+            if gain >= most - if goes_on { 0.0 } else { NOTABLE }
+                && let Some(expansion) = &expansion
+            {
+                self.add_forms((rows, log_rival), &terms, &scales, expansion.restricted(&parameters));
             }
         }
-        let taken = self.best().filter(|best| goes_on && best.posterior.mean.len() > start.len());
+        let taken = self.best().filter(|best| goes_on && best.posterior.mean.len() > known);
         let goes_on = taken.inspect(|best| extensions.take(&best.form)).is_some();
         self.forms.iter_mut().filter(|_| !goes_on).for_each(|own| own.log_prior += log_others);
         goes_on
     }
 
     /// Adds the form with these `extensions` for each (scale, log prior), in increasing order of scale.
-    /// Parameters that `start` lacks begin at 0.
-    fn add_forms(&mut self, rows: &Observations, extensions: &[Term], scales: &[(f64, f64)], start: &[f64]) {
-        let form = |&(main, log_prior): &(f64, f64)| (Shrinkage { main, extensions: extensions.to_vec() }, log_prior);
-        let forms = Vec::from_iter(scales.iter().rev().map(form));
-        let (terms, widest) = (self.terms.of(&forms[0].0), self.terms.precisions(&forms[0].0));
-        if self.terms.link == Link::Normal {
-            let expansion = Expansion::of_measurement(rows, &terms);
-            let solve = |(form, log_prior)| {
-                Some(FormFit {
-                    posterior: expansion.solve_measurement(rows, &self.terms.precisions(&form))?,
-                    form,
-                    log_prior,
-                })
-            };
-            return self.forms.extend(forms.into_iter().filter_map(solve));
-        }
-        let (columns, mut at) =
-            (rows.columns(&terms), DVector::from_fn(widest.len(), |own, _| start.get(own).copied().unwrap_or(0.0)));
-        if self.terms.link == Link::Logistic && self.forms.is_empty() && terms.len() > 1 {
-            at = variational_start(rows, &columns, at, &widest);
-        }
-        let mut expansion = Expansion::at(rows, &columns, at);
-        for (form, log_prior) in forms {
+    fn add_forms(
+        &mut self,
+        (rows, log_rival): (&Observations, f64),
+        extensions: &[Term],
+        scales: &[(f64, f64)],
+        mut expansion: Expansion,
+    ) {
+        let is_normal = self.terms.link == Link::Normal;
+        let columns = if is_normal { Vec::new() } else { rows.columns(&[&self.terms.mains, extensions].concat()) };
+        for &(main, log_prior) in scales.iter().rev() {
+            let form = Shrinkage { main, extensions: extensions.to_vec() };
             let (precisions, best) =
                 (self.terms.precisions(&form), self.best().map_or(f64::NEG_INFINITY, FormFit::log_weight));
             // A form that is far behind needs only a rough fit. Until it is near its mode, it may yet gain a good deal.
             let is_done = |own: &Gaussian| {
-                own.distance
-                    < TOLERANCE
-                        * (2.0 * (best - own.log_evidence - log_prior - 1.0 - 0.25 * own.distance).max(0.0)).exp()
+                let log_weight = own.log_evidence + log_prior;
+                let behind = (best - log_weight - 1.0 - 0.25 * own.distance)
+                    .max(log_rival - log_weight - 2.0 - 0.75 * own.distance)
+                    .max(0.0);
+                own.distance < TOLERANCE * rows.leeway() * (2.0 * behind).exp()
             };
-            let posterior = expansion.climb(rows, &columns, &precisions, is_done);
+            let posterior = if is_normal {
+                expansion.solve_measurement(rows, &precisions)
+            } else {
+                expansion.climb(rows, &columns, &precisions, is_done)
+            };
             self.forms.extend(posterior.map(|posterior| FormFit { form, log_prior, posterior }));
         }
+    }
+
+    pub fn link(&self) -> Link {
+        self.terms.link
+    }
+
+    pub fn forms(&self) -> usize {
+        self.forms.len()
     }
 
     pub fn parameters(&self) -> usize {

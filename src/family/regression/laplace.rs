@@ -9,12 +9,15 @@ use std::f64::consts::PI;
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 use statrs::function::gamma::ln_gamma;
 
-use super::design::{Observations, Part};
+use super::derivatives::{Derivatives, Detail, triangle};
+use super::design::Part;
 use super::earlier::Earlier;
-use super::links::{Derivatives, triangle};
+use super::observations::{Observations, sliced};
 use super::terms::{Link, Term};
-use crate::math::{cross_products, inner_product, inner_products, log_product};
+use crate::math::{cholesky, cross_products, inner_product, inner_products, log_product};
 
+/// The rows that are taken at a time, so that their columns stay in the cache.
+const BLOCK: usize = 2048;
 const MOST_STEPS: usize = 60;
 /// A sum of squares that is a smaller share of the total than this is rounding error.
 const LEAST_UNEXPLAINED: f64 = 1e-11;
@@ -46,38 +49,59 @@ pub(super) struct Gaussian {
 }
 
 impl Expansion {
+    fn flat(at: DVector<f64>) -> Self {
+        Self { height: 0.0, gradient: DVector::zeros(at.len()), curvature: DMatrix::zeros(at.len(), at.len()), at }
+    }
+
     pub fn new(columns: &[Cow<[f64]>], at: DVector<f64>, found: &Derivatives) -> Self {
-        let (columns, extras, count) =
-            (Vec::from_iter(columns.iter().map(AsRef::as_ref)), found.extra_gradient.len(), found.residuals.len());
-        let (mut gradient, mut curvature) = (DVector::zeros(at.len()), DMatrix::zeros(at.len(), at.len()));
+        let mut expansion = Self::flat(at);
+        expansion.add(&sliced(columns, 0..found.residuals[0].len()), found);
+        expansion
+    }
+
+    /// Takes in some rows. Only the lower triangle of the curvature is filled.
+    fn add(&mut self, columns: &[&[f64]], found: &Derivatives) {
+        let (Self { height, gradient, curvature, .. }, extras, count) =
+            (self, found.extra_gradient.len(), found.residuals.len());
         let place = |term: usize, predictor: usize| extras + term * count + predictor;
+        *height += found.log_likelihood;
         for (extra, mixed) in found.mixed.iter().enumerate() {
-            gradient[extra] = found.extra_gradient[extra];
-            (0..=extra).for_each(|other| curvature[(extra, other)] = found.extra_curvature[(extra, other)]);
-            inner_products(mixed, &columns)
+            gradient[extra] += found.extra_gradient[extra];
+            (0..=extra).for_each(|other| curvature[(extra, other)] += found.extra_curvature[(extra, other)]);
+            inner_products(mixed, columns)
                 .into_iter()
                 .enumerate()
-                .for_each(|(term, sum)| curvature[(place(term, 0), extra)] = sum);
+                .for_each(|(term, sum)| curvature[(place(term, 0), extra)] += sum);
         }
         for (a, residuals) in found.residuals.iter().enumerate() {
-            inner_products(residuals, &columns)
+            inner_products(residuals, columns)
                 .into_iter()
                 .enumerate()
-                .for_each(|(term, sum)| gradient[place(term, a)] = sum);
+                .for_each(|(term, sum)| gradient[place(term, a)] += sum);
             for b in 0..=a {
-                let sums = cross_products(&columns, &found.curvatures[triangle(a, b)]);
-                for (row, other) in (0..columns.len()).flat_map(|row| (0..=row).map(move |other| (row, other))) {
-                    curvature[(place(row, a), place(other, b))] = sums[row * columns.len() + other];
-                    curvature[(place(row, b), place(other, a))] = sums[row * columns.len() + other];
+                for (row, sums) in
+                    cross_products(columns, &found.curvatures[triangle(a, b)]).chunks(columns.len().max(1)).enumerate()
+                {
+                    for (other, &sum) in sums[..=row].iter().enumerate() {
+                        curvature[(place(row, a), place(other, b))] += sum;
+                        if a != b && row != other {
+                            curvature[(place(row, b), place(other, a))] += sum;
+                        }
+                    }
                 }
             }
         }
-        Self { at, height: found.log_likelihood, gradient, curvature }
     }
 
     pub fn at(rows: &Observations, columns: &[Cow<[f64]>], at: DVector<f64>) -> Self {
-        let found = rows.derivatives(columns, at.as_slice());
-        Self::new(columns, at, &found).plus(rows.earlier)
+        let (mut sums, Part { link, tallies, .. }, length) = (Self::flat(at), rows.part, rows.weights.len());
+        for block in (0..length.max(1)).step_by(BLOCK).map(|first| first..length.min(first + BLOCK)) {
+            let columns = sliced(columns, block.clone());
+            sums.add(&columns, &rows.derivatives_in(block, &columns, sums.at.as_slice(), Detail::All));
+        }
+        let extras = &sums.at.as_slice()[..sums.at.len() - columns.len() * link.predictors()];
+        sums.height += link.add_tallies(tallies, extras, sums.gradient.as_mut_slice(), &mut sums.curvature);
+        sums.plus(rows.earlier)
     }
 
     fn plus(mut self, earlier: Option<&Earlier>) -> Self {
@@ -89,6 +113,18 @@ impl Expansion {
             self.curvature += curvature;
         }
         self
+    }
+
+    /// With all parameters but these, which must include any that are not 0, held where they are.
+    pub fn restricted(&self, parameters: &[usize]) -> Self {
+        let entry =
+            |a: usize, b: usize| self.curvature[(parameters[a].max(parameters[b]), parameters[a].min(parameters[b]))];
+        Self {
+            at: self.at.select_rows(parameters),
+            height: self.height,
+            gradient: self.gradient.select_rows(parameters),
+            curvature: DMatrix::from_fn(parameters.len(), parameters.len(), entry),
+        }
     }
 
     pub fn of_earlier(Earlier { at, height, gradient, curvature, .. }: &Earlier) -> Self {
@@ -124,8 +160,8 @@ impl Expansion {
             return Self { at, height: rows.design.squares[own], gradient, curvature }.plus(rows.earlier);
         }
         let columns = rows.columns(terms);
-        let found = rows.derivatives(&columns, at.as_slice());
-        Self { height: inner_product(&found.residuals[0], rows.response().values), ..Self::new(&columns, at, &found) }
+        let found = rows.derivatives(&columns, at.as_slice(), Detail::All);
+        Self { height: inner_product(&found.residuals[0], &rows.values), ..Self::new(&columns, at, &found) }
             .plus(rows.earlier)
     }
 
@@ -146,7 +182,7 @@ impl Expansion {
     /// `None` if the curvature is not positive definite.
     pub fn solve(&self, precisions: &[f64]) -> Option<Gaussian> {
         let (matrix, pull) = self.with_prior(precisions);
-        let precision = matrix.cholesky()?;
+        let precision = cholesky(matrix)?;
         let step = precision.solve(&pull);
         let distance = step.dot(&pull);
         let spreads = precisions

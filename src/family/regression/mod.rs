@@ -4,6 +4,7 @@
 mod anchor;
 mod bge;
 mod bound;
+mod derivatives;
 mod design;
 mod draws;
 mod earlier;
@@ -14,6 +15,9 @@ mod fit;
 mod form_fit;
 mod laplace;
 mod links;
+mod multinomial;
+mod observations;
+mod ordered;
 mod scale;
 mod terms;
 #[cfg(test)]
@@ -21,6 +25,7 @@ mod tests;
 mod update;
 
 pub(crate) use anchor::RegressionAnchor;
+pub(crate) use bge::Bge;
 pub(crate) use design::Design;
 pub(crate) use draws::{Linear, Regression, RegressionPosterior, StoredForm};
 pub(crate) use encoding::{Encoding, Numeric};

@@ -5,12 +5,15 @@ use rand::RngExt;
 use rand_distr::{Distribution as _, Poisson, StandardNormal};
 use statrs::function::gamma::ln_gamma;
 
-use super::design::{Design, Observations};
+use super::design::Design;
 use super::encoding::Encoding;
 use super::fit::RegressionFit;
 use super::form_fit::FormFit;
 use super::laplace::Noise;
-use super::links::{Response, gamma_shape, loading, threshold_steps};
+use super::links::gamma_shape;
+use super::multinomial::loading;
+use super::observations::{Observations, sliced};
+use super::ordered::threshold_steps;
 use super::terms::{Link, Schema, Term, Terms};
 use crate::data::{Cases, Measured, Variable, VariableKind};
 use crate::graph::NodeSet;
@@ -53,9 +56,9 @@ fn log_normal(value: f64, sd: f64) -> f64 {
 }
 
 fn log_likelihood(rows: &Observations, terms: &[Term], parameters: &[f64], sd: f64) -> f64 {
-    let (link, Response { values, offsets, .. }) = (rows.part.link, rows.response());
+    let (link, values, offsets) = (rows.part.link, &rows.values, &rows.part.offsets);
     let (extras, coefficients) = parameters.split_at(link.extras().len());
-    let predictors = rows.predictors(&rows.columns(terms), coefficients);
+    let predictors = rows.predictors(&sliced(&rows.columns(terms), 0..ROWS), coefficients, ROWS);
     let of_row = |(row, &y): (usize, &f64)| {
         let eta = predictors[0][row];
         match link {
@@ -110,7 +113,7 @@ fn each_forms_evidence_matches_its_integral() {
         let design = design(link);
         let (rows, mut checked) = (design.observations(2, 0), 0);
         for parents in [&[0][..], &[1], &[0, 1]] {
-            let fit = RegressionFit::new(&rows, &NodeSet::unchecked(parents));
+            let fit = RegressionFit::new(&rows, &NodeSet::unchecked(parents), f64::NEG_INFINITY);
             for (form, _) in fit.forms.iter().zip(fit.shares()).filter(|&(_, share)| share > 0.05) {
                 let (found, wanted) = (form.posterior.log_evidence, integrate(&rows, &fit.terms, form));
 

@@ -2,12 +2,13 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::design::{Design, Observations};
+use super::derivatives::triangle;
+use super::design::Design;
 use super::draws::StoredForm;
 use super::earlier::Earlier;
 use super::fit::RegressionFit;
 use super::laplace::{Expansion, Gaussian};
-use super::links::triangle;
+use super::observations::Observations;
 use super::terms::{Term, Terms};
 use crate::graph::NodeSet;
 use crate::math::normalise_logs;

@@ -14,6 +14,9 @@ use crate::graph::{FamilyWeights, NodeSet};
 use crate::monitor::Clock;
 use crate::spec::StructurePrior;
 
+/// A search of a much longer table starts from the result on this many of its rows.
+const DRAFT_ROWS: usize = 16_000;
+
 /// c for one set, and for that set with each variable added or removed.
 struct SetSums {
     own: f64,
@@ -25,6 +28,7 @@ pub(crate) struct TableScorer<'a> {
     pub structure: &'a StructurePrior,
     pub likelihood: &'a Likelihood,
     pub(super) packed: Packed,
+    pass_cost: f64,
     sets: Memo<(NodeSet, usize), Arc<SetSums>>,
     neighbourhoods: Memo<(usize, NodeSet), Arc<Neighbourhood>>,
     weights: Memo<(usize, NodeSet), f64>,
@@ -32,9 +36,12 @@ pub(crate) struct TableScorer<'a> {
 
 impl<'a> TableScorer<'a> {
     pub fn new(rows: Arc<Rows>, structure: &'a StructurePrior, likelihood: &'a Likelihood) -> Self {
-        let nodes = structure.nodes();
+        let (nodes, packed) = (structure.nodes(), Packed::new(rows.clone()));
+        let stored = packed.stored_rows();
+        let lookups = rows.arities.iter().map(|&arity| arity.min(30)).sum::<usize>() * stored.min(25);
         Self {
-            packed: Packed::new(rows.clone()),
+            pass_cost: (500 + 3 * stored + lookups) as f64 + 0.4 * (stored * packed.lanes().div_ceil(32)) as f64,
+            packed,
             rows,
             structure,
             likelihood,
@@ -114,14 +121,12 @@ impl Scorer for TableScorer<'_> {
                     }
                     own
                 };
-            Arc::new(Neighbourhood::new(log_weight, gains))
+            Arc::new(Neighbourhood::new(log_weight, gains, self.pass_cost))
         })
     }
 
     fn pass_cost(&self) -> f64 {
-        let rows = self.packed.stored_rows();
-        let lookups = self.rows.arities.iter().map(|&arity| arity.min(30)).sum::<usize>() * rows.min(25);
-        (500 + 3 * rows + lookups) as f64 + 0.4 * (rows * self.packed.lanes().div_ceil(32)) as f64
+        self.pass_cost
     }
 
     fn rounding(&self) -> f64 {
@@ -155,8 +160,8 @@ impl Scorer for TableScorer<'_> {
         parities(&self.rows, sizes, work, clock)
     }
 
-    fn subsampled(&self, rows: usize) -> Option<Box<dyn Scorer + '_>> {
-        let sample = (self.rows.len() > 4 * rows).then(|| self.rows.sample(rows).merged())?;
-        Some(Box::new(Self::new(sample.into(), self.structure, self.likelihood)))
+    fn draft(&self) -> Option<Arc<dyn Scorer + '_>> {
+        let sample = (self.rows.len() > 4 * DRAFT_ROWS).then(|| self.rows.sample(DRAFT_ROWS).merged())?;
+        Some(Arc::new(Self::new(sample.into(), self.structure, self.likelihood)))
     }
 }

@@ -155,14 +155,14 @@ impl<'a> Filled<'a> {
         let value = case.values[node];
         if std::mem::replace(&mut self.cases.columns[node][row], value) != value {
             Arc::make_mut(&mut self.forms.rows).columns[node][row] = case.schema.variables[node].code(value) as u16;
-            self.forms.design.set(row, node, value, &case.features);
+            self.forms.design_mut().set(row, node, value, &case.features);
         }
     }
 
     pub fn set_count(&mut self, row: usize, count: u64) {
         if std::mem::replace(&mut self.cases.weights[row], count) != count {
             Arc::make_mut(&mut self.forms.rows).weights[row] = count;
-            self.forms.design.set_count(row, &self.cases.row(row).values, count);
+            self.forms.design_mut().set_count(row, &self.cases.row(row).values, count);
         }
     }
 

@@ -72,7 +72,8 @@ impl<'a> GappedTable<'a> {
         cases.weights.iter_mut().for_each(|weight| *weight *= copies as u64);
         completions.iter().cycle().take(copies).for_each(|values| cases.append(&self.rows.filled(values)));
         let cases = cases.merged(&cases.weights);
-        Forms::new(&self.schema, self.spec, &cases, cases.as_rows(&self.data.variables).merged().into(), copies)
+        Forms::new(&self.schema, self.spec, &cases, cases.as_rows(&self.data.variables).merged().into(), copies)?
+            .with_drafts(self.spec, &cases, copies)
     }
 
     pub fn baseline(&self, completions: &[GapValues]) -> Result<Arc<Baseline>> {
@@ -96,7 +97,7 @@ impl<'a> GappedTable<'a> {
 
     pub(super) fn filled_forms(&self, filled: &Cases) -> Result<Forms> {
         let mut forms = Forms::new(&self.schema, self.spec, filled, filled.as_rows(&self.data.variables).into(), 1)?;
-        forms.design.open();
+        forms.design_mut().open();
         Ok(forms)
     }
 

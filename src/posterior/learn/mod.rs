@@ -191,8 +191,10 @@ fn prepare(data: &Dataset, settings: &Settings) -> Result<Prepared> {
         Likelihood::new(spec.priors[0].clone()),
         Schema::of(&data, settings.score, spec.structure.effect.as_ref().map(|effect| effect.exposure)),
     );
-    let forms =
-        |(schema, own): (_, &Dataset)| Forms::new(schema, &spec, &own.cases(), own.rows.clone(), 1).map(Arc::new);
+    let forms = |(schema, own): (_, &Dataset)| {
+        let cases = own.cases();
+        Forms::new(schema, &spec, &cases, own.rows.clone(), 1)?.with_drafts(&spec, &cases, 1).map(Arc::new)
+    };
     let forms = schema
         .iter()
         .filter(|_| data.rows.is_complete())

@@ -107,9 +107,13 @@ fn fit_families(job: Job, families: Vec<Fitted>, completions: &Completions, pool
     if !job.forms.is_empty() {
         let likelihoods = Vec::from_iter(job.spec.priors.iter().cloned().map(Likelihood::new));
         let fit = |own: Fitted| {
-            job.forms[job.data.place_of(own.child)]
-                .fit(&likelihoods[own.prior], own.child, &own.parents)
-                .stored(&own, seed)
+            let (forms, likelihood) = (&job.forms[job.data.place_of(own.child)], &likelihoods[own.prior]);
+            let fit = if own.prior == 0 {
+                forms.shared_fit(likelihood, own.child, &own.parents)
+            } else {
+                forms.fit(likelihood, own.child, &own.parents).into()
+            };
+            fit.stored(&own, seed)
         };
         return Ok(families.into_par_iter().with_max_len(1).map(fit).collect());
     }

@@ -21,6 +21,8 @@ const RUGGED_AFTER: u64 = 192;
 const RUGGED_ERROR: f64 = 0.12;
 /// The least work of one round of restarts.
 const RESTART_WORK: f64 = 8e8;
+/// The share of the work so far that may go on new lists. Longer lists also slow every block move.
+const LIST_SHARE: f64 = 1.0 / 16.0;
 /// The orders that an archive takes from the chains. It takes a third as many from the restarts.
 const ARCHIVED: usize = 768;
 
@@ -44,11 +46,6 @@ fn need(nodes: usize, arcs: &[ArcEstimate]) -> Vec<f64> {
     variances.iter().map(|variance| variance / largest).collect()
 }
 
-/// The passes that each node's list may make.
-fn passes(work: f64, scorer: &dyn Scorer) -> usize {
-    ((work / scorer.pass_cost()) as usize / scorer.nodes()).clamp(8, 600)
-}
-
 impl Adaptation {
     pub fn new<'f>(seed: u64, starts: impl Iterator<Item = &'f Found>) -> Self {
         let (mut visits, mut restarts) = (FxHashMap::default(), Restarts::new(seed));
@@ -62,7 +59,7 @@ impl Adaptation {
 
     pub fn first_proposals(&self, scorer: &dyn Scorer, clock: Clock) -> Proposals {
         let nodes = scorer.nodes();
-        Proposals::new(scorer, &self.visits, &[], &vec![0.0; nodes], passes(2e5 * nodes as f64, scorer), clock)
+        Proposals::new(scorer, &self.visits, &[], &vec![0.0; nodes], 2e5 * nodes as f64, clock)
     }
 
     /// Takes note of the largest standard error and the R-hat of the chains' scores, before a revision.
@@ -86,7 +83,7 @@ impl Adaptation {
         for runner in &mut *runners {
             runner.visits.drain().for_each(|(family, share)| *self.visits.entry(family).or_default() += share);
         }
-        let (sweeps, work) = (runners[0].sweeps, runners.iter().map(|runner| runner.work(scorer)).sum::<f64>());
+        let (sweeps, work) = (runners[0].sweeps, runners.iter().map(Runner::work).sum::<f64>());
         if self.is_rugged {
             let current: Vec<_> = runners.iter().map(|runner| runner.chain.graph.as_slice()).collect();
             self.restarts.search(scorer, &current, (work / 4.0).max(RESTART_WORK), clock.share(0.4));
@@ -95,8 +92,8 @@ impl Adaptation {
         let finds: Vec<_> = self.restarts.finds.iter().map(Vec::as_slice).collect();
         let found_families = finds.iter().flat_map(|graph| graph.iter().cloned().enumerate());
         found_families.for_each(|family| *self.visits.entry(family).or_default() += 0.1);
-        let (need, passes) = (need(scorer.nodes(), arcs), passes(work / 4.0, scorer));
-        let mut proposals = Proposals::new(scorer, &self.visits, &finds, &need, passes, clock);
+        let mut proposals =
+            Proposals::new(scorer, &self.visits, &finds, &need(scorer.nodes(), arcs), LIST_SHARE * work, clock);
         if !self.is_sticky {
             return proposals;
         }

@@ -15,7 +15,7 @@ use crate::monitor::Clock;
 /// The reversals proposed for each node in a sweep.
 const REVERSALS: u64 = 6;
 /// The nodes for each block move of a sweep, with long lists and with short ones; and for each mode jump.
-const NODES_PER_BLOCK: [usize; 2] = [8, 3];
+const NODES_PER_BLOCK: [usize; 2] = [16, 2];
 const NODES_PER_JUMP: usize = 24;
 
 /// What block moves keep from one to the next, to spare allocations.

@@ -12,6 +12,9 @@ const KEPT: f64 = -6.0;
 /// A set's own neighbours are looked at if it is at most this far below its best subset.
 const EXPANDED: f64 = -2.0;
 
+/// The least and the most sets that are so expanded, if any work is allowed.
+const PASSES: std::ops::Range<usize> = 8..600;
+
 pub(super) struct Entry {
     /// Neighbouring entries mostly share an exponent, which makes them quick to add.
     pub weight: Wide,
@@ -49,18 +52,19 @@ impl List {
         self.places.get(set).copied()
     }
 
-    /// Lists the `seeds`, and grows the list from the first of them by single steps, making at
-    /// most `passes` expansions. Parents are added only from among the `candidates`.
-    pub fn grow(scorer: &dyn Scorer, child: usize, seeds: &[NodeSet], candidates: &NodeSet, passes: usize) -> Self {
+    /// Lists the `seeds`, and grows the list from the first of them by single steps, for about
+    /// this much `work`. Parents are added only from among the `candidates`.
+    pub fn grow(scorer: &dyn Scorer, child: usize, seeds: &[NodeSet], candidates: &NodeSet, mut work: f64) -> Self {
         let mut weights: FxHashMap<NodeSet, f64> = FxHashMap::default();
         let mut queued: FxHashSet<NodeSet> = seeds.iter().cloned().collect();
         let mut queue: std::collections::VecDeque<NodeSet> = seeds.iter().cloned().collect();
-        let mut passes_left = passes;
-        while passes_left > 0
+        let mut passes = 0;
+        while passes < PASSES.end
+            && (work > 0.0 || (work < 0.0 && passes < PASSES.start))
             && let Some(set) = queue.pop_front()
         {
-            passes_left -= 1;
             let near = scorer.neighbourhood(child, &set);
+            (passes, work) = (passes + 1, work - near.cost);
             let excess = set.iter().map(|parent| near.gains[parent]).fold(0.0, f64::max);
             for node in set.iter().chain(candidates.iter()).filter(|&node| near.gains[node].is_finite()) {
                 let (next, gain) = (set.toggled(node), near.gains[node]);

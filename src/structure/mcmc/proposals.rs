@@ -26,6 +26,9 @@ const MOST_SEEDS: usize = 400;
 /// A short list covers this share of a node's visits, with at most this many sets.
 const SHORT_LIST: (f64, usize) = (0.99, 100);
 
+/// The neediest node is picked this many times as often as a settled one or, in a wider table, as often as all of them.
+const MOST_ATTENTION: usize = 40;
+
 /// An arc that needs more sampling, and its odds so far.
 #[derive(Clone, Copy)]
 pub(super) struct Doubt {
@@ -50,13 +53,13 @@ pub(super) struct Proposals {
 
 impl Proposals {
     /// `visits` weighs the families seen so far, `finds` are graphs that no chain may have seen, and `need` is from 0 to 1 for each node.
-    /// Each list may make `passes` passes over the table.
+    /// The lists share this much `work`.
     pub fn new(
         scorer: &dyn Scorer,
         visits: &FxHashMap<Family, f32>,
         finds: &[&[NodeSet]],
         need: &[f64],
-        passes: usize,
+        work: f64,
         clock: Clock,
     ) -> Self {
         let count = scorer.nodes();
@@ -89,16 +92,22 @@ impl Proposals {
         let list = |(child, mut seeds): (usize, Vec<NodeSet>)| {
             seeds.truncate(if clock.expired() { 0 } else { MOST_SEEDS });
             let candidates = affinity[child].iter().take(MOST_CANDIDATES).map(|other| other.0).collect();
-            List::grow(scorer, child, &seeds, &candidates, passes)
+            List::grow(scorer, child, &seeds, &candidates, work / count as f64)
         };
         let repeated = |node: usize, times: f64| std::iter::repeat_n(node as u16, times.round() as usize);
-        let attention: Vec<f64> = need.iter().map(|need| (1.0 + 40.0 * need).round()).collect();
-        let link = |&(node, share): &(usize, f64)| repeated(node, (6.0 + attention[node]) * share.min(1.0).sqrt());
+        let attention: Vec<f64> =
+            need.iter().map(|need| (1.0 + count.max(MOST_ATTENTION) as f64 * need).round()).collect();
+        let link = |&(node, share): &(usize, f64)| {
+            repeated(node, (6.0 + attention[node].min(MOST_ATTENTION as f64 + 1.0)) * share.min(1.0).sqrt())
+        };
         let lists: Vec<List> = seeds.into_par_iter().enumerate().map(list).collect();
         let short_list = |(child, usual): (usize, Vec<NodeSet>)| {
             let sets = FxHashSet::from_iter(usual.into_iter().chain(finds.iter().map(|graph| graph[child].clone())));
             let weigh = |set: NodeSet| {
-                let listed = lists[child].find(&set).map(|place| lists[child].entries[place].log_weight);
+                let listed = lists[child]
+                    .find(&set)
+                    .filter(|_| scorer.has_exact_gains())
+                    .map(|place| lists[child].entries[place].log_weight);
                 let log_weight = listed.unwrap_or_else(|| scorer.log_weight(child, &set));
                 (set, log_weight)
             };

@@ -7,7 +7,7 @@ use super::proposals::Proposals;
 use crate::family::Scorer;
 
 /// An estimated gain screens reversals as if it were this much larger, in logs.
-const SCREENING_SLACK: f64 = 2.0;
+const SCREENING_SLACK: f64 = 0.5;
 
 impl Chain<'_> {
     pub(super) fn reverse_arc(&mut self, scorer: &dyn Scorer, proposals: &Proposals) {

@@ -105,8 +105,8 @@ impl<'a> Runner<'a> {
         &self.snapshots[first.min(self.snapshots.len() - 1)..]
     }
 
-    pub fn work(&self, scorer: &dyn Scorer) -> f64 {
+    pub fn work(&self) -> f64 {
         let imputing = self.chain.completion.as_ref().map_or(0, |completion| completion.values.work());
-        (self.chain.work + imputing) as f64 + self.chain.registry.requests as f64 * scorer.pass_cost() / 2.0
+        (self.chain.work + imputing) as f64 + self.chain.registry.work / 2.0
     }
 }

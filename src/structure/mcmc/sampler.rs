@@ -21,6 +21,8 @@ const LEAST_SWEEPS: u64 = 4 * MOST_BATCHES as u64;
 /// It also visits this many nodes in all, unless that would be more work than this.
 const LEAST_STEPS: u64 = 40_000;
 const LEAST_WORK: f64 = 2e9;
+/// With no imputed values to hold them, the chains of a narrow table need no more sweeps than this to show their modes.
+const AMPLE_SWEEPS: u64 = 768;
 const BATCHES_PER_CHECK: usize = 4;
 /// The proposals are revised early if the largest error grows by this factor between two checks.
 const SURPRISE: f64 = 1.6;
@@ -120,7 +122,7 @@ impl<'a> Sampler<'a> {
     }
 
     fn work(&self) -> f64 {
-        self.runners.iter().map(|runner| runner.work(&*self.scorer)).sum::<f64>() + self.adaptation.restarts.work
+        self.runners.iter().map(Runner::work).sum::<f64>() + self.adaptation.restarts.work
     }
 
     /// Each chain's snapshots after warm-up.
@@ -134,7 +136,9 @@ impl<'a> Sampler<'a> {
             error: largest_error(arcs),
             r_hat: Some(r_hat(&score_traces(&self.kept()))),
             is_long_enough: self.sweeps() >= least_sweeps(patience)
-                && (steps >= LEAST_STEPS || self.work() >= patience * LEAST_WORK),
+                && (steps >= LEAST_STEPS
+                    || (self.gaps.is_none() && self.sweeps() >= AMPLE_SWEEPS)
+                    || self.work() >= patience * LEAST_WORK),
         }
     }
 

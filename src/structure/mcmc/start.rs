@@ -16,9 +16,6 @@ use crate::structure::search::{Effort, Found, interactions, search};
 /// The least and the most work allowed for looking for parents that matter only together.
 const INTERACTION_WORK: (f64, f64) = (1e7, 6e8);
 
-/// A search of a much longer table starts from the result on this many of its rows.
-const THINNED_ROWS: usize = 16_000;
-
 /// The most rounds of imputing and searching, for one chain and for a search that they all share.
 const MOST_ROUNDS: usize = 9;
 const PILOT_ROUNDS: usize = 2;
@@ -49,17 +46,17 @@ pub(crate) fn starts<'a>(
     let job = |index: usize| (given.get(index).map(Vec::as_slice), stream(seed, "search", index as u64));
     let jobs = (0..count).into_par_iter().with_max_len(1).map(job);
     let search_all = |scorer: &dyn Scorer, first: Option<&[NodeSet]>| {
-        let (hints, thinned) = (hints(scorer, effort, clock), scorer.subsampled(THINNED_ROWS));
-        let start = |(index, (given, mut random)): (usize, (Option<&[NodeSet]>, Random))| {
-            let given = given.or(first.filter(|_| index == 0));
-            let draft = |thinned| search(thinned, given, &hints, effort, &mut random, clock.share(0.3)).graph;
-            let rough = thinned.as_deref().map(draft);
-            Start {
-                found: search(scorer, rough.as_deref().or(given), &hints, effort, &mut random, clock),
-                completion: None,
-            }
+        let job = |(index, (given, random)): (usize, (Option<&[NodeSet]>, Random))| {
+            (given.or(first.filter(|_| index == 0)).map(<[_]>::to_vec), random)
         };
-        jobs.clone().enumerate().map(start).collect::<Vec<_>>()
+        let found = search_from(
+            scorer,
+            &mut jobs.clone().enumerate().map(job).collect::<Vec<_>>(),
+            &hints(scorer, effort, clock),
+            effort,
+            clock,
+        );
+        Vec::from_iter(found.into_iter().map(|found| Start { found, completion: None }))
     };
     match *target {
         Target::Complete(ref scorer) => Ok((scorer.clone(), search_all(&**scorer, None))),
@@ -86,6 +83,24 @@ pub(crate) fn starts<'a>(
             Ok((gaps.surrogate(&Vec::from_iter(starts.iter_mut().filter_map(filling)))?, starts))
         }
     }
+}
+
+/// A search from each graph, or from scratch, that begins on the scorer's drafts.
+fn search_from(
+    scorer: &dyn Scorer,
+    starts: &mut [(Option<Vec<NodeSet>>, Random)],
+    hints: &[Family],
+    effort: Effort,
+    clock: Clock,
+) -> Vec<Found> {
+    let rough = scorer.draft().map(|draft| search_from(&*draft, starts, hints, effort, clock.share(0.3)));
+
+    starts.iter_mut().zip(rough.into_iter().flatten()).for_each(|((start, _), found)| *start = Some(found.graph));
+    starts
+        .par_iter_mut()
+        .with_max_len(1)
+        .map(|(start, random)| search(scorer, start.as_deref(), hints, effort, random, clock))
+        .collect()
 }
 
 /// One short search on behalf of all the chains, and the surrogate scores that come of it.

@@ -80,7 +80,7 @@ fn patchy_proposals(scorer: &dyn Scorer, dags: &[Vec<NodeSet>]) -> Proposals {
         .filter(|(child, parents)| (child + parents.iter().sum::<usize>()) % 5 != 4)
         .map(|family| (family, 1.0))
         .collect();
-    let mut proposals = Proposals::new(scorer, &visits, &[], &[0.0, 0.03, 0.1, 0.02], 0, Clock::unlimited());
+    let mut proposals = Proposals::new(scorer, &visits, &[], &[0.0, 0.03, 0.1, 0.02], 0.0, Clock::unlimited());
     let archived: Vec<&[NodeSet]> = dags.iter().step_by(31).map(Vec::as_slice).collect();
     proposals.archive = Archive::new(&archived, &mut stream(4, "test", 0));
     let doubt = |(parent, child, log_odds)| Doubt { parent, child, log_odds };

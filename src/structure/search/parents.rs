@@ -76,12 +76,12 @@ impl<'a> Fitter<'a> {
             fitter.remember(*child, family);
         }
         // The hints were scored by whoever found them.
-        fitter.registry.requests /= 50;
+        fitter.registry.work /= 50.0;
         fitter
     }
 
     pub fn work(&self) -> f64 {
-        self.registry.requests as f64 * self.scorer.pass_cost() + 3.0 * self.steps as f64
+        self.registry.work + 3.0 * self.steps as f64
     }
 
     pub fn good_families(&self) -> Vec<Family> {
@@ -105,7 +105,7 @@ impl<'a> Fitter<'a> {
         let helps = |&node: &u16| gain(node) > self.slack + self.toll || parents.contains(node.into());
         let helpful = hopeful.filter(helps).collect();
         let weight = near.log_weight.max(RULED_OUT) - self.toll * parents.len() as f64;
-        self.registry.requests += 1;
+        self.registry.work += near.cost;
         self.outlooks.resize(self.registry.len(), None);
         self.outlooks[family as usize] =
             Some(Outlook { weight, helpful, is_remembered: false, has_tried_weak_parents: false });
@@ -179,7 +179,7 @@ impl<'a> Fitter<'a> {
         for first in promising(&own).into_iter().take(WEAK_PARENTS) {
             let mut trial = self.toggled(family, first);
             for _ in 0..WEAK_PARENTS {
-                self.registry.requests += 1;
+                self.registry.work += start.cost;
                 let Some(&next) = promising(self.registry.parents(trial.family)).first() else { break };
                 trial = self.toggled(trial.family, next);
                 best = if trial.weight > best.weight + self.slack { trial } else { best };
