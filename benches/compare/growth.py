@@ -9,7 +9,7 @@ from typing import Any
 
 from page import Curve, judged, markdown, plot, posterior_cell, ratio
 from search import BEST
-from tools import Bench, Timed, middle
+from tools import AUTO, Bench, Timed, middle
 
 # A full posterior that has not converged by then is cut short.
 PATIENCE = ["--seconds", 30, "--tolerance", 0.01]
@@ -119,6 +119,7 @@ def threads(bench: Bench) -> str:
         ("Exact", "child, 100 rows", partial(bench.learn, bench.sample("child", 100), "--method", "exact")),
         ("Sampling", "alarm, tolerance 0.003", partial(bench.learn, alarm, "--tolerance", 0.003)),
         ("Sampling", "andes", partial(bench.learn, andes)),
+        ("Sampling", "alarm, the default score", partial(bench.learn, alarm, *AUTO)),
         ("Prediction", "a million rows of alarm", partial(predict, bench.sample("alarm", 1_000_000))),
         ("Prediction", "20,000 rows, 20% missing", partial(predict, bench.blanked(bench.sample("alarm", 20_000), 0.2))),
     ]

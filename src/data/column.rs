@@ -108,7 +108,7 @@ pub(super) fn blame(code: usize, error: Error) -> Box<BadCell> {
     BadCell { code, error }.into()
 }
 
-pub(super) struct Column<'a> {
+pub(super) struct OpenColumn<'a> {
     pub raw: &'a RawColumn,
     pub name: &'a str,
     pub totals: Vec<u64>,
@@ -121,7 +121,7 @@ pub(super) struct Column<'a> {
     pub unit: Option<&'a str>,
 }
 
-impl Column<'_> {
+impl OpenColumn<'_> {
     pub(super) fn weight(&self) -> u64 {
         self.present.iter().map(|&code| self.totals[code]).sum()
     }

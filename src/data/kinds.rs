@@ -1,7 +1,7 @@
 //! What a column is: a category, an ordinal, a measurement, a count, or something to leave out.
 
 use super::cell::{CellCoder, is_marked};
-use super::column::{BadCell, Column, Reading, Wishes, blame};
+use super::column::{BadCell, OpenColumn, Reading, Wishes, blame};
 use super::description::Kind;
 use super::gap::{GAP, is_gap};
 use super::labels::{is_missing_label, parse_number};
@@ -22,7 +22,7 @@ pub(super) fn read(raw: &RawColumn, name: &str, weights: &[u64], wishes: &Wishes
     let is_missing = |label: &str| if has_nulls { label.is_empty() } else { is_missing_label(label) };
     let has_value = |label: &str| is_declared(label) || !(is_missing(label) || is_marked(label, &wishes.missing));
     let present = (0..totals.len()).filter(|&code| totals[code] > 0 && has_value(raw.label(code))).collect();
-    let mut column = Column { raw, name, totals, present, wishes, decimal: None, unit: None };
+    let mut column = OpenColumn { raw, name, totals, present, wishes, decimal: None, unit: None };
     let is_text = matches!(raw.typed, Typed::Date | Typed::Nested | Typed::Category { .. }) && !wishes.is_numeric();
     let numbers = if is_text { None } else { column.numbers()? };
     let order = wishes.declared.as_ref().and_then(|declared| declared.order.as_deref());
@@ -78,7 +78,7 @@ pub(super) fn read(raw: &RawColumn, name: &str, weights: &[u64], wishes: &Wishes
     Ok(reading)
 }
 
-impl Column<'_> {
+impl OpenColumn<'_> {
     /// Whether it is one short label or blank, as forms record a box that is ticked or not.
     fn is_checkbox(&self, reading: &Reading) -> bool {
         let is_tick = |label: &str| parse_number(label).map_or(!label.ends_with('.'), |value| value == 1.0);

@@ -1,6 +1,7 @@
 //! Whether a column holds numbers and, if so, whether they measure, rank, label or identify.
 
 use super::codes::{are_numbered_groups, is_named_as_code, is_named_as_id, missing_codes};
+use super::column::{BadCell, OpenColumn, Reading, blame};
 use super::description::Kind;
 use super::labels::{format_number, is_missing_number, parse_censored, parse_number};
 use super::numbers::{Decimal, convention, split_unit, two_ways};
@@ -9,7 +10,6 @@ use super::typed::Typed;
 use super::variable::{MOST_STATES, Variable};
 use crate::error::{Result, Setting};
 
-use super::column::{BadCell, Column, Reading, blame};
 /// Numbers with at most this many distinct values are a category; twice as many if they are whole and repeat.
 const MOST_NUMERIC_STATES: usize = 10;
 
@@ -37,7 +37,7 @@ fn quantile_cuts(values: &[(f64, u64)], bins: usize) -> Vec<f64> {
     places.into_iter().map(shortest).collect()
 }
 
-impl<'a> Column<'a> {
+impl<'a> OpenColumn<'a> {
     /// The unit that nearly all of many labels end in. A few labels such as `6 months` are a category.
     fn shared_unit(&self) -> Option<&'a str> {
         let units = || {

@@ -4,15 +4,14 @@ use rustc_hash::FxHashMap;
 
 use super::cell::label;
 use super::codes::is_named_as_id;
+use super::column::{OpenColumn, Reading};
 use super::dates::is_date;
 use super::description::Kind;
 use super::labels::{case_key, natural_order};
 use super::typed::Typed;
 use super::variable::{MOST_STATES, Variable};
 
-use super::column::{Column, Reading};
-
-impl Column<'_> {
+impl OpenColumn<'_> {
     pub(super) fn textual(&self) -> Reading {
         let mut spellings: FxHashMap<String, Vec<usize>> = FxHashMap::default();
         self.present.iter().for_each(|&code| spellings.entry(case_key(self.raw.label(code))).or_default().push(code));

@@ -90,7 +90,7 @@ impl FamilyWeights for FormScorer<'_> {
             return f64::NEG_INFINITY;
         }
         let log_evidence = || match &self.forms.bge {
-            Some(bge) => bge.weigh(&self.forms.design, child, parents, &mut []),
+            Some(bge) => bge.weigh(child, parents, &mut []),
             None => self.forms.shared_fit(self.tables.likelihood, child, parents).log_evidence(),
         };
         let weigh = || log_evidence() + self.structure.log_weight(child, parents);
@@ -111,7 +111,7 @@ impl Scorer for FormScorer<'_> {
         self.neighbourhoods.get(&(child, parents.clone()), || {
             let mut gains = self.structure.toggle_gains(child, parents);
             let (log_evidence, cost) = match &self.forms.bge {
-                Some(bge) => (bge.weigh(&self.forms.design, child, parents, &mut gains), self.pass_cost()),
+                Some(bge) => (bge.weigh(child, parents, &mut gains), self.pass_cost()),
                 None => self.estimate(child, parents, &mut gains),
             };
             Arc::new(Neighbourhood::new(log_evidence + self.structure.log_weight(child, parents), gains, cost))

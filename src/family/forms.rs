@@ -215,7 +215,7 @@ impl Forms {
         let log_table = counts.as_ref().filter(|_| has_table).map(|counts| likelihood.of(child, parents, counts));
         let regressions = match &self.bge {
             _ if !has_regression => Vec::new(),
-            Some(bge) => vec![bge.fit(&self.design, child, parents)],
+            Some(bge) => vec![bge.fit(&self.design.schema, child, parents)],
             None => self.design.fit(child, parents, counts.as_ref(), log_table.unwrap_or(f64::NEG_INFINITY)),
         };
         FamilyFit::new(counts.zip(log_table), regressions)

@@ -24,6 +24,16 @@ pub(crate) fn log_rising(prior_count: f64, count: f64) -> f64 {
     }
 }
 
+/// The second derivative of lnΓ, by its recurrence and then its asymptotic series.
+pub(crate) fn trigamma(x: f64) -> f64 {
+    if x < 12.0 {
+        return trigamma(x + 1.0) + 1.0 / (x * x);
+    }
+    let square = 1.0 / (x * x);
+    0.5 * square
+        + [1.0, 1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0].iter().rfold(0.0, |sum, term| sum * square + term) / x
+}
+
 /// [`log_rising`] for one prior count, tabulated. Counts may be those of several `copies` of a table.
 #[derive(Clone)]
 pub(crate) struct Rising {

@@ -14,8 +14,9 @@ fn runs_merge_alike_in_any_order() {
             (0..columns).map(cell).collect()
         };
         let scratch = Scratch::with("t.csv", seeded_table(seed, &numbered(columns), 60, row)).tables();
-        let runs = [1, 2, 3]
-            .map(|seed| scratch.json(&format!("learn t.csv --method mcmc --tolerance 0.05 --seed {seed} -o {seed}")));
+        let runs = [1, 2, 3].map(|seed| {
+            scratch.json(&format!("learn t.csv --method mcmc --max-parents 2 --tolerance 0.05 --seed {seed} -o {seed}"))
+        });
         let merged = |order: &str| (scratch.run(&format!("merge {order}  --top 3 -o all")), scratch.read("all"));
         let first = merged("1 2 3");
         assert!(["3 1 2", "2 3 1"].into_iter().all(|order| merged(order) == first), "table {seed}");

@@ -264,3 +264,26 @@ fn independent_columns_of_every_kind_are_not_linked() {
     let arcs = arcs(&Scratch::with("t.csv", table("a,b,c,d,e,f,g", 1000, row)).json("learn t.csv --type f=count"));
     assert!(arcs.values().all(|&share| share < 0.25), "{arcs:?}");
 }
+
+#[test]
+fn bge_scores_a_variable_that_was_set_on_its_other_rows_alone() {
+    let natural = waves();
+    let set = String::from_iter((0..60).map(|row| format!("{},{},{},b\n", row % 7, 100 + row % 3, row % 11)));
+    let scratch = Scratch::with("all.csv", natural.replace('\n', ",\n").replacen(",\n", ",set\n", 1) + &set);
+    let score = scratch.json("score all.csv --score bge --intervened set --dag 'a->b'");
+    assert_near(&score["families"][1]["log_marginal_likelihood"], -141.105867430825, 1e-6);
+    scratch.run("learn all.csv --score bge --intervened set --require 'a->b' --forbid 'c->b' -o r");
+    assert_near(&scratch.json("query r 'E(b | a=0)'")["mean"], 20.0, 0.5);
+}
+
+#[test]
+fn counts_in_the_millions_keep_their_spread_and_get_no_false_link() {
+    let row = |random: &mut ChaCha8Rng| {
+        let rate = rand_distr::Gamma::new(1e4, 100.0).unwrap().sample(random);
+        vec![Poisson::new(rate).unwrap().sample(random), chance(random, 0.0)]
+    };
+    let scratch = Scratch::with("t.csv", seeded_table(3, "y,x", 300, row));
+    assert!(arcs(&scratch.json("learn t.csv --type y=count -o r")).values().sum::<f64>() < 0.1);
+    // The standard deviation is 10,050.
+    assert_near(&scratch.json("query r 'P(y>1010050)'")["mean"], 0.159, 0.04);
+}

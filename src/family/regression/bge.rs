@@ -4,26 +4,28 @@
 
 use std::f64::consts::PI;
 
-use std::sync::Arc;
-
 use multiversion::multiversion;
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
+use rayon::prelude::*;
 use statrs::function::gamma::ln_gamma;
 
 use super::design::Design;
 use super::fit::RegressionFit;
 use super::form_fit::FormFit;
 use super::laplace::{Gaussian, Noise};
-use super::terms::{Link, Shrinkage, Terms};
+use super::terms::{Link, Schema, Shrinkage, Terms};
 use crate::graph::NodeSet;
 use crate::math::{add_scaled, cholesky, elementwise, inverse_factor, log_product, vector_ln, whitened};
 
 /// The diagonal of the prior's scale matrix, in the columns' own units.
 const PRIOR_SQUARES: f64 = 0.5;
 
-/// The posterior's scale matrix, for standardised columns. Variable v is feature v + 1.
+/// The posterior's scale matrix, for standardised columns.
 pub(crate) struct Bge {
     rows: f64,
+    means: Vec<f64>,
+    /// Sums of squares and products around the means, with the prior's.
+    scatter: Vec<Vec<f64>>,
     diagonal: Vec<f64>,
     /// What the prior adds to each diagonal entry.
     ridges: Vec<f64>,
@@ -33,9 +35,9 @@ pub(crate) struct Bge {
 }
 
 /// One family's block of that matrix, factored.
-struct Factored {
+struct Factored<'a> {
     /// The parents' rows, in full.
-    rows: Vec<Arc<[f64]>>,
+    rows: Vec<&'a [f64]>,
     factor: Cholesky<f64, Dyn>,
     slopes: DVector<f64>,
     /// What the parents leave of the child's entry.
@@ -62,25 +64,31 @@ impl Bge {
                 + (freedom + size) / 2.0 * PRIOR_SQUARES.ln()
                 - 0.5 * (rows + 1.0).ln()
         };
+        // Variable v is feature v + 1. Its mean is not 0 if an experiment has left only some of the rows.
+        let means = Vec::from_iter(design.gram(0)[1..].iter().map(|sum| sum / rows.max(f64::MIN_POSITIVE)));
+        let around_means = |node: usize| {
+            let mut sums = design.gram(node + 1)[1..].to_vec();
+            add_scaled(&mut sums, -rows * means[node], &means);
+            sums[node] = sums[node].max(0.0) + ridges[node];
+            sums
+        };
+        let scatter: Vec<Vec<f64>> = (0..nodes).into_par_iter().map(around_means).collect();
         Self {
             rows,
-            diagonal: design.squares[1..].iter().zip(&ridges).map(|(squares, ridge)| squares + ridge).collect(),
+            diagonal: (0..nodes).map(|node| scatter[node][node]).collect(),
+            means,
+            scatter,
             ridges,
             log_sds: sds.iter().map(|sd| sd.ln()).collect(),
             by_size: (0..=nodes).map(|size| of_size(size as f64)).collect(),
         }
     }
 
-    fn factored(&self, design: &Design, child: usize, parents: &NodeSet) -> Option<Factored> {
-        let (size, node) = (parents.len(), |place: usize| usize::from(parents.as_slice()[place]));
-        let rows = Vec::from_iter(parents.iter().map(|parent| design.gram(parent + 1)));
-        let factor =
-            cholesky(DMatrix::from_fn(
-                size,
-                size,
-                |a, b| if a == b { self.diagonal[node(a)] } else { rows[b][node(a) + 1] },
-            ))?;
-        let shared = DVector::from_fn(size, |own, _| rows[own][child + 1]);
+    fn factored(&self, child: usize, parents: &NodeSet) -> Option<Factored<'_>> {
+        let (size, rows) =
+            (parents.len(), Vec::from_iter(parents.iter().map(|parent| self.scatter[parent].as_slice())));
+        let factor = cholesky(DMatrix::from_fn(size, size, |a, b| rows[b][usize::from(parents.as_slice()[a])]))?;
+        let shared = DVector::from_fn(size, |own, _| rows[own][child]);
         let slopes = factor.solve(&shared);
         let log_volume = log_product((0..size).map(|own| factor.l_dirty()[(own, own)]))
             + parents.iter().map(|parent| self.log_sds[parent]).sum::<f64>();
@@ -104,18 +112,18 @@ impl Bge {
     }
 
     /// A family's log evidence. To each finite entry of `gains`, if any are given, it adds the gain from toggling that parent.
-    pub fn weigh(&self, design: &Design, child: usize, parents: &NodeSet, gains: &mut [f64]) -> f64 {
-        let Some(Factored { rows, factor, slopes, squares, log_volume }) = self.factored(design, child, parents) else {
+    pub fn weigh(&self, child: usize, parents: &NodeSet, gains: &mut [f64]) -> f64 {
+        let Some(Factored { rows, factor, slopes, squares, log_volume }) = self.factored(child, parents) else {
             return f64::NEG_INFINITY;
         };
         let (size, own) = (parents.len(), self.log_evidence(child, parents.len(), squares.ln(), log_volume));
         if gains.is_empty() {
             return own;
         }
-        let (mut novel, mut left) = (self.diagonal.clone(), design.gram(child + 1)[1..].to_vec());
+        let (mut novel, mut left) = (self.diagonal.clone(), self.scatter[child].clone());
         for row in whitened(&factor, &rows) {
-            add_scaled(&mut novel, -1.0, &elementwise(&row[1..], &row[1..]));
-            add_scaled(&mut left, -row[child + 1], &row[1..]);
+            add_scaled(&mut novel, -1.0, &elementwise(&row, &row));
+            add_scaled(&mut left, -row[child], &row);
         }
         for ((novel, left), ridge) in novel.iter_mut().zip(&mut left).zip(&self.ridges) {
             *novel = novel.max(*ridge);
@@ -137,21 +145,23 @@ impl Bge {
         own
     }
 
-    /// The one form of a family. Its intercept comes first, and is independent of the slopes.
-    pub fn fit(&self, design: &Design, child: usize, parents: &NodeSet) -> RegressionFit {
-        let fit =
-            self.factored(design, child, parents).map(|Factored { factor, slopes, squares, log_volume, .. }| {
-                let mut lower = factor.unpack().insert_row(0, 0.0).insert_column(0, 0.0);
-                lower[(0, 0)] = (self.rows + 1.0).sqrt();
-                let posterior = Gaussian {
-                    log_evidence: self.log_evidence(child, parents.len(), squares.ln(), log_volume),
-                    mean: slopes.insert_row(0, 0.0),
-                    precision: Cholesky::pack_dirty(lower),
-                    noise: Some(Noise { shape: self.shape(parents.len()), rate: squares / 2.0 }),
-                    distance: 0.0,
-                };
-                FormFit { form: Shrinkage { main: 1.0, extensions: Vec::new() }, log_prior: 0.0, posterior }
-            });
-        RegressionFit { terms: Terms::new(&design.schema, Link::Normal, parents), forms: Vec::from_iter(fit) }
+    /// The one form of a family. Its intercept comes first.
+    pub fn fit(&self, schema: &Schema, child: usize, parents: &NodeSet) -> RegressionFit {
+        let fit = self.factored(child, parents).map(|Factored { factor, slopes, squares, log_volume, .. }| {
+            let mut lower = factor.unpack().insert_row(0, 0.0).insert_column(0, 0.0);
+            let means = DVector::from_iterator(parents.len(), parents.iter().map(|parent| self.means[parent]));
+            let intercept = self.means[child] - slopes.dot(&means);
+            lower.set_column(0, &(means.insert_row(0, 1.0) * (self.rows + 1.0).sqrt()));
+            let posterior = Gaussian {
+                log_evidence: self.log_evidence(child, parents.len(), squares.ln(), log_volume),
+                mean: slopes.insert_row(0, intercept),
+                precision: Cholesky::pack_dirty(lower),
+                noise: Some(Noise { shape: self.shape(parents.len()), rate: squares / 2.0 }),
+                distance: 0.0,
+                stride: 0.0,
+            };
+            FormFit { form: Shrinkage { main: 1.0, extensions: Vec::new() }, log_prior: 0.0, posterior }
+        });
+        RegressionFit { terms: Terms::new(schema, Link::Normal, parents), forms: Vec::from_iter(fit) }
     }
 }

@@ -11,9 +11,12 @@ use super::terms::{Link, Shrinkage, Term, Terms};
 use crate::graph::NodeSet;
 use crate::math::{argmax, log_sum_exp, normalise_logs, running_sums};
 
-/// A form is fitted until its squared distance from the mode, times the square of its weight beside the best, is below this.
+/// A form is fitted until its squared distance from the mode, times the square of its weight beside the best
+/// form or the table, is below this.
 const TOLERANCE: f64 = 0.03;
-/// The same for a fit to a sample of the rows, which only starts another.
+/// Over so short a step the likelihood is a quadratic, so a long table's fit may stop a standard deviation away.
+const SHORT_STRIDE: f64 = 0.01;
+/// The squared distance for a fit to a sample of the rows, which only starts another.
 const ROUGH_TOLERANCE: f64 = 10.0;
 /// A scale with a smaller prior is not fitted.
 const LEAST_LOG_PRIOR: f64 = -9.0;
@@ -137,7 +140,7 @@ impl RegressionFit {
                 let behind = (best - log_weight - 1.0 - 0.25 * own.distance)
                     .max(log_rival - log_weight - 2.0 - 0.75 * own.distance)
                     .max(0.0);
-                own.distance < TOLERANCE * rows.leeway() * (2.0 * behind).exp()
+                own.distance < TOLERANCE * (2.0 * behind).exp() || (own.distance < 1.0 && own.stride < SHORT_STRIDE)
             };
             let posterior = if is_normal {
                 expansion.solve_measurement(rows, &precisions)

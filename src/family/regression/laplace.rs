@@ -46,6 +46,8 @@ pub(super) struct Gaussian {
     pub noise: Option<Noise>,
     /// The squared distance of the mean from the expansion, in standard deviations.
     pub distance: f64,
+    /// The most by which any one parameter differs between them.
+    pub stride: f64,
 }
 
 impl Expansion {
@@ -193,6 +195,7 @@ impl Expansion {
         let log_evidence = self.log_posterior(precisions) + 0.5 * distance + log_volume;
         log_evidence.is_finite().then(|| Gaussian {
             log_evidence,
+            stride: step.amax(),
             mean: step + &self.at,
             precision,
             noise: None,

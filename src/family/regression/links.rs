@@ -3,13 +3,14 @@
 use multiversion::multiversion;
 use nalgebra::DMatrix;
 use statrs::function::factorial::ln_factorial;
+use statrs::function::gamma::digamma;
 
 use super::derivatives::{Derivatives, Detail, Response, probability, zeros};
 use super::encoding::contrast;
 use super::multinomial::multinomial_logit;
 use super::ordered::{even_steps, ordered_logit, threshold_steps};
 use super::terms::Link;
-use crate::math::{combination, elementwise, inner_product, log_rising, running_sums, sum};
+use crate::math::{combination, elementwise, inner_product, log_rising, running_sums, sum, trigamma};
 
 /// The log of a count's gamma shape when its dispersion parameter is 0.
 const USUAL_LOG_SHAPE: f64 = 1.5;
@@ -98,7 +99,6 @@ impl Link {
         gradient: &mut [f64],
         curvature: &mut DMatrix<f64>,
     ) -> f64 {
-        const STEP: f64 = 0.01;
         let total =
             |term: &dyn Fn(f64) -> f64| tallies.iter().map(|&(value, weight)| weight * term(value)).sum::<f64>();
         match self {
@@ -118,11 +118,13 @@ impl Link {
                 height
             }
             Self::Count => {
-                let shapes = [-STEP, 0.0, STEP].map(|step| gamma_shape(extras[0]) * step.exp());
-                let [below, here, above] = shapes.map(|shape| total(&|count| log_rising(shape, count)));
-                gradient[0] += (above - below) / (2.0 * STEP);
-                curvature[(0, 0)] = (curvature[(0, 0)] - (above - 2.0 * here + below) / (STEP * STEP)).max(0.0);
-                here - total(&|count| ln_factorial(count as u64))
+                let shape = gamma_shape(extras[0]);
+                let (first, second) = (digamma(shape), trigamma(shape));
+                let slope = shape * total(&|count| digamma(shape + count) - first);
+                let bend = slope + shape * shape * total(&|count| trigamma(shape + count) - second);
+                gradient[0] += slope;
+                curvature[(0, 0)] = (curvature[(0, 0)] - bend).max(0.0);
+                total(&|count| log_rising(shape, count) - ln_factorial(count as u64))
             }
             _ => 0.0,
         }

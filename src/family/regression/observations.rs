@@ -15,9 +15,6 @@ use crate::family::table::{Counts, Occupied};
 use crate::graph::NodeSet;
 use crate::math::{combination, elementwise};
 
-/// The rows that a table may be worth before fits to it can stop further from their modes.
-const SMALL_TABLE: f64 = 1000.0;
-
 pub(super) struct Observations<'a> {
     pub design: &'a Design,
     child: usize,
@@ -92,12 +89,6 @@ impl<'a> Observations<'a> {
             draft
                 .observations(self.child, draft.parts[self.child].iter().position(|part| part.link == self.part.link)?),
         )
-    }
-
-    /// The more the rows say, the nearer their likelihood is to a quadratic. This is how many times further from the
-    /// mode, in squared standard deviations, an expansion is as good as one of a small table.
-    pub fn leeway(&self) -> f64 {
-        (self.information(0) / SMALL_TABLE).clamp(1.0, 30.0)
     }
 
     /// A feature's variance, times the rows that the child's column is worth.

@@ -176,7 +176,7 @@ fn prepare(data: &Dataset, settings: &Settings) -> Result<Prepared> {
     let has_plain_search = settings.score == Score::Auto && spec.listed.is_empty() && data.observed_only();
     if !(data.rows.is_complete() || has_plain_search && data.unset.is_empty()) {
         data.collection.check_plain(if data.unset.is_empty() {
-            "with gaps, a latent variable, a fixed graph or a score other than auto"
+            "a run that has a latent variable, or has gaps and listed models or a score other than auto,"
         } else {
             "a table with gaps"
         })?;

@@ -58,9 +58,9 @@ impl List {
         let mut weights: FxHashMap<NodeSet, f64> = FxHashMap::default();
         let mut queued: FxHashSet<NodeSet> = seeds.iter().cloned().collect();
         let mut queue: std::collections::VecDeque<NodeSet> = seeds.iter().cloned().collect();
-        let mut passes = 0;
+        let (mut passes, least) = (0, if work > 0.0 { PASSES.start } else { 0 });
         while passes < PASSES.end
-            && (work > 0.0 || (work < 0.0 && passes < PASSES.start))
+            && (work > 0.0 || passes < least)
             && let Some(set) = queue.pop_front()
         {
             let near = scorer.neighbourhood(child, &set);

@@ -21,8 +21,6 @@ const LEAST_SWEEPS: u64 = 4 * MOST_BATCHES as u64;
 /// It also visits this many nodes in all, unless that would be more work than this.
 const LEAST_STEPS: u64 = 40_000;
 const LEAST_WORK: f64 = 2e9;
-/// With no imputed values to hold them, the chains of a narrow table need no more sweeps than this to show their modes.
-const AMPLE_SWEEPS: u64 = 768;
 const BATCHES_PER_CHECK: usize = 4;
 /// The proposals are revised early if the largest error grows by this factor between two checks.
 const SURPRISE: f64 = 1.6;
@@ -136,9 +134,7 @@ impl<'a> Sampler<'a> {
             error: largest_error(arcs),
             r_hat: Some(r_hat(&score_traces(&self.kept()))),
             is_long_enough: self.sweeps() >= least_sweeps(patience)
-                && (steps >= LEAST_STEPS
-                    || (self.gaps.is_none() && self.sweeps() >= AMPLE_SWEEPS)
-                    || self.work() >= patience * LEAST_WORK),
+                && (steps >= LEAST_STEPS || self.work() >= patience * LEAST_WORK),
         }
     }
 

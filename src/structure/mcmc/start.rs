@@ -85,7 +85,7 @@ pub(crate) fn starts<'a>(
     }
 }
 
-/// A search from each graph, or from scratch, that begins on the scorer's drafts.
+/// A search from each graph that is given, and otherwise from what the scorer's drafts find.
 fn search_from(
     scorer: &dyn Scorer,
     starts: &mut [(Option<Vec<NodeSet>>, Random)],
@@ -93,9 +93,12 @@ fn search_from(
     effort: Effort,
     clock: Clock,
 ) -> Vec<Found> {
+    let given = Vec::from_iter(starts.iter().map(|(start, _)| start.clone()));
     let rough = scorer.draft().map(|draft| search_from(&*draft, starts, hints, effort, clock.share(0.3)));
 
-    starts.iter_mut().zip(rough.into_iter().flatten()).for_each(|((start, _), found)| *start = Some(found.graph));
+    for (((start, _), given), found) in starts.iter_mut().zip(given).zip(rough.into_iter().flatten()) {
+        *start = given.or(Some(found.graph));
+    }
     starts
         .par_iter_mut()
         .with_max_len(1)
