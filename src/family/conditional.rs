@@ -92,6 +92,35 @@ pub(crate) enum Local<'a> {
 }
 
 impl Conditional {
+    /// The same as a table, for a family of discrete variables.
+    pub fn tabulated(&self, child: usize, parents: &NodeSet, case: &mut Case) -> Self {
+        let (variables, mut table) = (&case.schema.variables, Vec::new());
+        for mut row in 0..parents.iter().map(|parent| variables[parent].states.len()).product::<usize>() {
+            for parent in parents.iter().rev() {
+                case.set(parent, (row % variables[parent].states.len()) as f64);
+                row /= variables[parent].states.len();
+            }
+            let Local::States(shares) = self.at(child, parents, case) else { unreachable!("the child has states") };
+            table.extend(shares);
+        }
+        Self::Table(table)
+    }
+
+    /// If it is a table, the probability of the child's value under each state of one discrete parent in turn.
+    #[inline]
+    pub fn by_state(
+        &self,
+        child: usize,
+        parents: &NodeSet,
+        parent: usize,
+        case: &Case,
+    ) -> Option<impl Iterator<Item = &f64> + use<'_>> {
+        let Self::Table(table) = self else { return None };
+        let later = parents.iter().filter(|&other| other > parent).chain([child]);
+        let stride: usize = later.map(|node| case.schema.variables[node].states.len()).product();
+        let cell = case.first_cell(child, parents) + case.values[child] as usize;
+        Some(table[cell - stride * case.values[parent] as usize..].iter().step_by(stride))
+    }
     /// The log density of the child's value, apart from terms that its parents' values cannot change. It is never above 0.
     #[inline]
     pub fn log_kernel(&self, child: usize, parents: &NodeSet, case: &Case) -> f64 {

@@ -229,15 +229,16 @@ impl Forms {
 
     /// Keeps the forms of a `fit` to a like table, with what these rows say of them.
     pub fn anchor(&self, child: usize, parents: &NodeSet, fit: &FamilyFit) -> Anchor {
-        let regressions = self.design.anchors(child, &fit.regressions);
-        Anchor { counts: fit.counts.as_ref().map(|_| Counts::of(&self.rows, child, parents)), regressions }
+        let counts = fit.counts.as_ref().map(|_| Counts::of(&self.rows, child, parents));
+        Anchor { regressions: self.design.anchors((child, parents), counts.as_ref(), &fit.regressions), counts }
     }
 
     /// The fit to the `anchor`'s rows and these together.
     pub fn refit(&self, likelihood: &Likelihood, anchor: &Anchor, child: usize, parents: &NodeSet) -> FamilyFit {
-        let counts = anchor.counts.as_ref().map(|counts| counts.plus(&Counts::of(&self.rows, child, parents)));
+        let own = anchor.counts.as_ref().map(|_| Counts::of(&self.rows, child, parents));
+        let counts = anchor.counts.as_ref().zip(own.as_ref()).map(|(earlier, own)| earlier.plus(own));
         let log_table = counts.as_ref().map(|counts| likelihood.of(child, parents, counts));
-        FamilyFit::new(counts.zip(log_table), self.design.refit(child, &anchor.regressions))
+        FamilyFit::new(counts.zip(log_table), self.design.refit((child, parents), own.as_ref(), &anchor.regressions))
     }
 
     /// A stored family after these rows, and the log of their probability given the earlier ones.

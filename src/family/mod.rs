@@ -23,5 +23,7 @@ pub(crate) use registry::FamilyRegistry;
 pub(crate) use regression::{
     Encoding, Link, Noise, Numeric, Regression, RegressionPosterior, Scale, Schema, Shrinkage, StoredForm,
 };
+#[cfg(test)]
+pub(crate) use scorer::Visitor;
 pub(crate) use scorer::{Neighbourhood, RULED_OUT, Scorer, fold_families};
 pub(crate) use table::{Counts, Dirichlets, Likelihood, Occupied, TableScorer, cell_totals};

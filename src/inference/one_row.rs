@@ -7,7 +7,7 @@ use super::drawn::DrawnNetwork;
 use crate::data::Measured;
 use crate::family::{Case, Local};
 use crate::graph::{NodeSet, reached};
-use crate::math::{Random, log_sum_exp, normalise_logs};
+use crate::math::{Random, log_sum_exp, normalise_logs, sum};
 
 /// The steps from a fresh start to a draw of a row's gaps.
 const BURN_IN: usize = 15;
@@ -28,8 +28,21 @@ impl DrawnNetwork {
     /// [`DrawnNetwork::log_kernel`], before that was scaled to 1. The case is left with some state.
     pub fn state_shares(&self, node: usize, case: &mut Case) -> (SmallVec<[f64; 8]>, f64) {
         let Local::States(mut shares) = self.local(node, case) else { unreachable!("the variable has states") };
-        if self.children[node].is_empty() {
-            return (shares, 0.0);
+        // Tables are read along one axis, with no logarithm for each state.
+        let (mut log_of_tables, mut regressions) = (0.0, SmallVec::<[usize; 8]>::new());
+        for child in self.children[node].iter() {
+            let Some(chances) = self.conditionals[child].by_state(child, &self.graph[child], node, case) else {
+                regressions.push(child);
+                continue;
+            };
+            shares.iter_mut().zip(chances).for_each(|(share, chance)| *share *= chance);
+            let total = sum(&shares);
+            let scale = 1.0 / total.max(f64::MIN_POSITIVE);
+            shares.iter_mut().for_each(|share| *share *= scale);
+            log_of_tables += total.ln();
+        }
+        if regressions.is_empty() {
+            return (shares, log_of_tables);
         }
         // The current state goes first, since it is seldom far from the best.
         let (current, mut floor) = (case.values[node] as usize, f64::MIN);
@@ -38,7 +51,7 @@ impl DrawnNetwork {
             if log > floor {
                 case.set(node, state as f64);
             }
-            for child in self.children[node].iter() {
+            for &child in &regressions {
                 log = if log > floor {
                     log + self.conditionals[child].log_kernel(child, &self.graph[child], case)
                 } else {
@@ -48,7 +61,7 @@ impl DrawnNetwork {
             (shares[state], floor) = (log, floor.max(log - NEGLIGIBLE));
         }
         let log_total = normalise_logs(&mut shares);
-        (shares, log_total)
+        (shares, log_total + log_of_tables)
     }
 
     /// Slice sampling (Neal 2003) of the level that a number has in its own family's distribution.

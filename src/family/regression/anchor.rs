@@ -7,6 +7,8 @@ use super::fit::RegressionFit;
 use super::form_fit::FormFit;
 use super::laplace::Expansion;
 use super::terms::{Link, Shrinkage, Term, Terms};
+use crate::family::table::Counts;
+use crate::graph::NodeSet;
 
 /// A form with a smaller share of the first fit is left out.
 const LEAST_SHARE: f64 = 0.003;
@@ -28,9 +30,14 @@ pub(crate) struct RegressionAnchor {
 
 impl Design {
     /// Keeps the forms of these `fits`, with what this design's rows say of them.
-    pub fn anchors(&self, child: usize, fits: &[RegressionFit]) -> Vec<RegressionAnchor> {
+    pub fn anchors(
+        &self,
+        family: (usize, &NodeSet),
+        counts: Option<&Counts>,
+        fits: &[RegressionFit],
+    ) -> Vec<RegressionAnchor> {
         let anchor = |(part, fit): (usize, &RegressionFit)| {
-            let (rows, mut sets) = (self.observations(child, part), Vec::<TermSet>::new());
+            let (rows, mut sets) = (self.rows_of(family, part, counts), Vec::<TermSet>::new());
             let mut kept = Vec::from_iter(fit.forms.iter().zip(fit.shares()).filter(|&(_, share)| share > LEAST_SHARE));
             kept.sort_by(|(_, a), (_, b)| b.total_cmp(a));
             for (FormFit { form, log_prior, posterior }, _) in kept {
@@ -48,11 +55,17 @@ impl Design {
     }
 
     /// The fits to the `anchors`' rows and this design's together.
-    pub fn refit(&self, child: usize, anchors: &[RegressionAnchor]) -> Vec<RegressionFit> {
+    pub fn refit(
+        &self,
+        family: (usize, &NodeSet),
+        counts: Option<&Counts>,
+        anchors: &[RegressionAnchor],
+    ) -> Vec<RegressionFit> {
         let refit = |(part, anchor): (usize, &RegressionAnchor)| {
             let (reach, mut fitted) = (REACH.0 * (anchor.rows + self.squares[0]) + REACH.1, Vec::new());
+            let mut rows = self.rows_of(family, part, counts);
             for TermSet { terms, forms, earlier } in &anchor.sets {
-                let rows = self.observations(child, part).after(earlier);
+                rows.earlier = Some(earlier);
                 let mut expansion = Expansion::of(&rows, terms, &earlier.at);
                 for (form, log_prior) in forms {
                     let precisions = anchor.terms.precisions(form);

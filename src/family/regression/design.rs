@@ -137,9 +137,15 @@ impl Design {
         self.gram.is_some()
     }
 
-    /// Copies a row's features.
-    pub fn read(&self, row: usize, features: &mut [f64]) {
-        features.iter_mut().zip(&self.columns).for_each(|(feature, column)| *feature = column[row]);
+    /// Writes the features of a row, whose `values` are given.
+    pub fn read(&self, row: usize, values: &[f64], features: &mut [f64]) {
+        for (node, &value) in values.iter().enumerate() {
+            let own = self.schema.features(node);
+            match self.schema.variables[node].whole {
+                true => own.for_each(|feature| features[feature] = self.columns[feature][row]),
+                false => self.schema.write(node, value, &mut features[own]),
+            }
+        }
     }
 
     /// Gives a cell another value. The `features` are those of the whole row.
@@ -188,6 +194,10 @@ impl Design {
 
 pub(super) fn features_of(schema: &Schema, node: usize, values: impl ExactSizeIterator<Item = f64>) -> Vec<Vec<f64>> {
     let mut features = vec![0.0; schema.features(node).len()];
+    if let known @ [_, ..] = schema.by_state(node) {
+        let starts = Vec::from_iter(values.map(|state| state as usize * features.len()));
+        return (0..features.len()).map(|own| starts.iter().map(|start| known[start + own]).collect()).collect();
+    }
     let mut columns = vec![vec![0.0; values.len()]; features.len()];
     for (row, value) in values.enumerate() {
         schema.write(node, value, &mut features);

@@ -113,11 +113,7 @@ impl RegressionFit {
 impl Design {
     /// Fits each part of a family. With the `counts` of a discrete family, it is fitted on their cells.
     pub fn fit(&self, child: usize, parents: &NodeSet, counts: Option<&Counts>, log_table: f64) -> Vec<RegressionFit> {
-        let rows = |part: usize| {
-            counts
-                .and_then(|counts| self.cells(child, parents, counts))
-                .unwrap_or_else(|| self.observations(child, part))
-        };
+        let rows = |part: usize| self.rows_of((child, parents), part, counts);
         (0..self.parts[child].len()).map(|part| RegressionFit::new(&rows(part), parents, log_table)).collect()
     }
 

@@ -46,9 +46,19 @@ impl Design {
         }
     }
 
+    /// The cells of a discrete family's `counts` where they are few, and otherwise the table's rows.
+    pub(super) fn rows_of(
+        &self,
+        (child, parents): (usize, &NodeSet),
+        part: usize,
+        counts: Option<&Counts>,
+    ) -> Observations<'_> {
+        counts.and_then(|counts| self.cells(child, parents, counts)).unwrap_or_else(|| self.observations(child, part))
+    }
+
     /// A family of discrete variables, with a row for each occupied cell or, in a multinomial, for each occupied
     /// combination of parents. `None` if that would spare few rows.
-    pub(super) fn cells(&self, child: usize, parents: &NodeSet, counts: &Counts) -> Option<Observations<'_>> {
+    fn cells(&self, child: usize, parents: &NodeSet, counts: &Counts) -> Option<Observations<'_>> {
         let part = &self.parts[child][0];
         let states = if let Link::Multinomial(states) = part.link { states } else { 1 };
         let groups = Some(Vec::from_iter(counts.by_row(states))).filter(|groups| 2 * groups.len() < self.rows)?;

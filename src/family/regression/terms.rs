@@ -137,6 +137,10 @@ impl Schema {
         }
     }
 
+    pub(super) fn by_state(&self, node: usize) -> &[f64] {
+        &self.by_state[node]
+    }
+
     pub fn width(&self) -> usize {
         self.starts[self.encodings.len()]
     }

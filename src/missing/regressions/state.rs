@@ -138,7 +138,10 @@ impl<'a> Filled<'a> {
     pub fn draw_network(&mut self, graph: &[NodeSet], random: &mut Random) -> Result<DrawnNetwork> {
         let (mut network, table) = (DrawnNetwork::new(graph.to_vec()), self.table);
         for (child, parents) in graph.iter().enumerate().filter(|(child, parents)| table.touches(*child, parents)) {
-            network.conditionals[child] = self.draw_family(child, parents, random)?;
+            let drawn = self.draw_family(child, parents, random)?;
+            let is_tabulated = matches!(drawn, Conditional::Regression(_)) && table.is_worth_tabulating(child, parents);
+            network.conditionals[child] =
+                if is_tabulated { drawn.tabulated(child, parents, &mut Case::new(&table.schema)) } else { drawn };
         }
         Ok(network)
     }
@@ -147,7 +150,7 @@ impl<'a> Filled<'a> {
         for (node, (column, exposures)) in self.cases.columns.iter().zip(&self.cases.exposures).enumerate() {
             (case.values[node], case.exposures[node]) = (column[row], exposures.get(row).copied().unwrap_or(1.0));
         }
-        self.forms.design.read(row, &mut case.features);
+        self.forms.design.read(row, &case.values, &mut case.features);
     }
 
     /// Takes one cell from the case.

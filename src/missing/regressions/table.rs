@@ -14,6 +14,8 @@ use crate::spec::Specification;
 const SURROGATE_ROWS: usize = 2000;
 const MOST_COPIES: usize = 8;
 
+const MOST_TABULATED_CELLS: f64 = 1e5;
+
 pub(crate) struct GappedTable<'a> {
     pub(super) data: &'a Dataset,
     pub(super) spec: &'a Specification,
@@ -64,6 +66,16 @@ impl<'a> GappedTable<'a> {
 
     pub(super) fn touches(&self, child: usize, parents: &NodeSet) -> bool {
         parents.iter().chain([child]).any(|node| self.shares[node] > 0.0)
+    }
+
+    /// Whether a family is discrete, and a Gibbs step would look it up more often than its table has cells.
+    pub(super) fn is_worth_tabulating(&self, child: usize, parents: &NodeSet) -> bool {
+        let variables = &self.data.variables;
+        let gaps = |node: usize| (self.shares[node] * self.data.row_count() as f64).min(self.rows.single.len() as f64);
+        let looks = gaps(child)
+            + parents.iter().map(|parent| gaps(parent) * variables[parent].states.len() as f64).sum::<f64>();
+        let is_discrete = parents.iter().chain([child]).all(|node| !variables[node].whole);
+        is_discrete && self.spec.structure.cells(&parents.toggled(child)) < looks.min(MOST_TABULATED_CELLS)
     }
 
     /// The whole table, under `copies` of these completions.

@@ -84,6 +84,13 @@ impl<'a> Job<'a> {
         })
     }
 
+    /// Whether the graph prior alone directs the arcs within a class.
+    fn is_redirected(self) -> bool {
+        // Among categories alone, an expert's priors are evidence of direction.
+        let has_priors = !self.settings.priors.is_empty() && !self.data.variables.iter().any(|own| own.whole);
+        self.settings.score == Score::Auto && self.spec.listed.is_empty() && !has_priors
+    }
+
     /// The forms that a child's families are fitted with, if the table is complete and may have regressions.
     fn forms_of(self, child: usize) -> Option<&'a Forms> {
         self.forms.get(self.data.place_of(child)).map(|forms| &**forms)

@@ -16,7 +16,7 @@ use crate::posterior::builder::{Builder, Completions, Draw, Spare};
 use crate::posterior::findings::Findings;
 use crate::posterior::outcome::Outcome;
 use crate::posterior::ranking::Ranked;
-use crate::spec::{Score, StructurePrior};
+use crate::spec::StructurePrior;
 
 /// The draws that are kept have about this many families in all. With gaps few of them are shared, so there are fewer.
 const DRAWN_FAMILIES: (usize, usize) = (16_000, 5000);
@@ -140,9 +140,7 @@ fn fit_families(job: Job, families: Vec<Fitted>, completions: &Completions, pool
 pub(super) fn fit_kept(job: Job, schema: &Arc<Schema>, mut outcome: Outcome) -> Result<Findings> {
     let (structure, completions) = (&job.spec.structure, std::mem::take(&mut outcome.builder.completions));
     let (mut old, nodes) = (outcome.findings(&job.data.variables, job.settings), job.data.variables.len());
-    // Among categories alone, an expert's priors are evidence of direction.
-    let has_priors = !job.settings.priors.is_empty() && !job.data.variables.iter().any(|own| own.whole);
-    let is_redirected = job.settings.score == Score::Auto && job.spec.listed.is_empty() && !has_priors;
+    let is_redirected = job.is_redirected();
     if is_redirected {
         redirect(&mut old, structure);
     }

@@ -39,6 +39,7 @@ pub(super) fn sample(job: Job, gives_up: bool, clock: Clock) -> Result<Outcome> 
         tolerance,
         spend_all,
         gives_up,
+        is_redirected: job.is_redirected(),
         patience: if job.schema.is_some() { (DEFAULT_TOLERANCE / tolerance).powi(2).min(1.0) } else { 1.0 },
         budget: budget(job, tolerance),
     };

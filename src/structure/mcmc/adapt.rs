@@ -21,6 +21,8 @@ const RUGGED_AFTER: u64 = 192;
 const RUGGED_ERROR: f64 = 0.12;
 /// The least work of one round of restarts.
 const RESTART_WORK: f64 = 8e8;
+/// Few variables have few modes, so a round never takes more than this times the fourth power of their number.
+const RESTART_WORK_OF_ONE: f64 = 2e4;
 /// The share of the work so far that may go on new lists. Longer lists also slow every block move.
 const LIST_SHARE: f64 = 1.0 / 16.0;
 /// The orders that an archive takes from the chains. It takes a third as many from the restarts.
@@ -86,7 +88,8 @@ impl Adaptation {
         let (sweeps, work) = (runners[0].sweeps, runners.iter().map(Runner::work).sum::<f64>());
         if self.is_rugged {
             let current: Vec<_> = runners.iter().map(|runner| runner.chain.graph.as_slice()).collect();
-            self.restarts.search(scorer, &current, (work / 4.0).max(RESTART_WORK), clock.share(0.4));
+            let most = RESTART_WORK_OF_ONE * (scorer.nodes() as f64).powi(4);
+            self.restarts.search(scorer, &current, (work / 4.0).max(RESTART_WORK).min(most), clock.share(0.4));
             self.restarts.good_families.iter().for_each(|family| _ = self.visits.entry(family.clone()).or_insert(0.01));
         }
         let finds: Vec<_> = self.restarts.finds.iter().map(Vec::as_slice).collect();

@@ -4,6 +4,7 @@ mod adapt;
 mod archive;
 mod block;
 mod chain;
+mod class_errors;
 mod delayed_acceptance;
 mod joint;
 mod lineage;

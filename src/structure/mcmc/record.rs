@@ -37,6 +37,8 @@ pub(super) struct Snapshot {
     pub sweep: u64,
     pub log_weight: f64,
     pub families: Vec<u32>,
+    /// Each node's parents in every DAG of the same class. Empty until they are needed.
+    pub compelled: Vec<NodeSet>,
     pub statistics: Option<Statistics>,
 }
 

@@ -23,7 +23,7 @@ impl Chain<'_> {
             proposals.attention(parent) / (self.graph[parent].len() + 1) as f64,
         );
         if !scorer.has_exact_gains() {
-            return self.reverse_by_estimate(scorer, [parent, child], gain, back / forward);
+            return self.reverse_by_estimate(scorer, proposals, [parent, child], gain, back / forward);
         }
         if gain < -20.0 || self.random.random::<f64>() * forward >= gain.exp() * back {
             return;
@@ -33,8 +33,15 @@ impl Chain<'_> {
         }
     }
 
-    /// Screens by the estimated `gain`, and lets the true weights decide (delayed acceptance).
-    fn reverse_by_estimate(&mut self, scorer: &dyn Scorer, [parent, child]: [usize; 2], gain: f64, hastings: f64) {
+    /// Screens by the estimated `gain`, and lets the scorer's own weights decide (delayed acceptance).
+    fn reverse_by_estimate(
+        &mut self,
+        scorer: &dyn Scorer,
+        proposals: &Proposals,
+        [parent, child]: [usize; 2],
+        gain: f64,
+        hastings: f64,
+    ) {
         let chance = |gain: f64| (gain + SCREENING_SLACK).min(0.0).exp();
         if self.random.random::<f64>() >= chance(gain) {
             return;
@@ -47,7 +54,7 @@ impl Chain<'_> {
             (true_gain, gain_back) = (true_gain + near.log_weight, gain_back + near.gains[other]);
         }
         if self.random.random::<f64>() * chance(gain) < true_gain.exp() * hastings * chance(gain_back) {
-            self.adopt(&changes);
+            self.offer(scorer, proposals, &changes);
         }
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::adapt::Adaptation;
 use super::chain::Chain;
+use super::class_errors::use_class_errors;
 use super::proposals::Proposals;
 use super::record::{ArcEstimate, Batches, ChainRecord, MOST_BATCHES, Sample, Snapshot, largest_error, score_traces};
 use super::runner::{Runner, take_turns};
@@ -39,6 +40,8 @@ pub(crate) struct ChainOptions {
     pub patience: f64,
     /// Whether to stop if the chains settle in different modes.
     pub gives_up: bool,
+    /// Whether the arcs will be directed afresh within each class.
+    pub is_redirected: bool,
 }
 
 pub(crate) struct Sampled<'a> {
@@ -138,6 +141,15 @@ impl<'a> Sampler<'a> {
         }
     }
 
+    /// The `arcs`, with the errors that they will be reported with.
+    fn reported(&mut self, mut arcs: Vec<ArcEstimate>, options: ChainOptions) -> Vec<ArcEstimate> {
+        if options.is_redirected {
+            let warm_up = self.batches.warm_up() as u64 * self.length;
+            use_class_errors(&mut arcs, &mut self.runners, self.scorer.structure(), warm_up, options.tolerance);
+        }
+        arcs
+    }
+
     /// Doubles the length of a batch, and renews any surrogate scores.
     fn lengthen(&mut self) -> Result<()> {
         self.batches.merge_neighbours();
@@ -152,8 +164,9 @@ impl<'a> Sampler<'a> {
         Ok(())
     }
 
-    fn finish(mut self, starts: Vec<Vec<NodeSet>>, diagnosis: Diagnosis) -> Sampled<'a> {
-        let (arcs, kept, sweeps) = (self.batches.estimates(0.0), self.kept(), self.sweeps());
+    fn finish(mut self, starts: Vec<Vec<NodeSet>>, diagnosis: Diagnosis, options: ChainOptions) -> Sampled<'a> {
+        let arcs = self.reported(self.batches.estimates(0.0), options);
+        let (kept, sweeps) = (self.kept(), self.sweeps());
         let record = |(chain, trace)| ChainRecord { trace, arcs: self.batches.of_chain(chain, &arcs) };
         let records = score_traces(&kept).into_iter().enumerate().map(record).collect();
         let (count, warm_up) =
@@ -188,9 +201,11 @@ pub(crate) fn run_chains<'a>(
         if is_full {
             sampler.adaptation.diagnose(&sampler.runners, diagnosis);
         }
-        let is_done = diagnosis.has_converged(options.tolerance) && !options.spend_all;
+        let may_stop = diagnosis.is_long_enough && !options.spend_all;
+        let mut reported = || Diagnosis { error: largest_error(&sampler.reported(arcs.clone(), options)), ..diagnosis };
+        let is_done = may_stop && reported().has_converged(options.tolerance);
         if must_stop || is_done || (options.gives_up && sampler.adaptation.is_rugged) {
-            return Ok(sampler.finish(starts, diagnosis));
+            return Ok(sampler.finish(starts, diagnosis, options));
         } else if is_full {
             sampler.lengthen()?;
         }

@@ -1,5 +1,8 @@
 //! Each move, alone, must leave the enumerated posterior of four nodes unchanged.
 
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
 use rand::RngExt;
 
 use rustc_hash::FxHashMap;
@@ -8,8 +11,8 @@ use super::archive::Archive;
 use super::chain::{Chain, Imputed};
 use super::proposals::{Doubt, Proposals};
 use crate::data::{Dataset, MISSING, Variable};
-use crate::family::{Counts, Likelihood, Scorer, TableScorer};
-use crate::graph::{NodeSet, every_dag};
+use crate::family::{Counts, Likelihood, Neighbourhood, Scorer, TableScorer, Visitor};
+use crate::graph::{FamilyWeights, NodeSet, every_dag};
 use crate::math::{log_sum_exp, normalise_logs, pick, stream};
 use crate::missing::{Augmentation, Completion, Gaps, MissingData};
 use crate::monitor::Clock;
@@ -201,8 +204,60 @@ fn a_move_with_no_hastings_correction_is_caught() {
     assert!(drift(&cases()[0], step) > 10.0);
 }
 
+/// The same weights, with gains that are only estimates.
+struct Estimating<'a>(&'a dyn Scorer);
+
+impl FamilyWeights for Estimating<'_> {
+    fn log_weight(&self, child: usize, parents: &NodeSet) -> f64 {
+        self.0.log_weight(child, parents)
+    }
+
+    fn is_even(&self, nodes: &NodeSet) -> bool {
+        self.0.is_even(nodes)
+    }
+}
+
+impl Scorer for Estimating<'_> {
+    fn structure(&self) -> &StructurePrior {
+        self.0.structure()
+    }
+
+    fn neighbourhood(&self, child: usize, parents: &NodeSet) -> Arc<Neighbourhood> {
+        let near = self.0.neighbourhood(child, parents);
+        Neighbourhood::new(near.log_weight, near.gains.iter().map(|gain| 0.7 * gain - 0.3).collect(), near.cost).into()
+    }
+
+    fn has_exact_gains(&self) -> bool {
+        false
+    }
+
+    fn pass_cost(&self) -> f64 {
+        self.0.pass_cost()
+    }
+
+    fn rounding(&self) -> f64 {
+        self.0.rounding()
+    }
+
+    fn passes_to_enumerate(&self, _: usize, _: f64) -> Option<f64> {
+        None
+    }
+
+    fn visit_families(&self, _: usize, _: Clock, _: Vec<(usize, Visitor)>) -> Option<()> {
+        None
+    }
+
+    fn tied_sets(&self, _: RangeInclusive<usize>, _: f64, _: Clock) -> Vec<NodeSet> {
+        Vec::new()
+    }
+
+    fn draft(&self) -> Option<Arc<dyn Scorer + '_>> {
+        None
+    }
+}
+
 /// How far the graphs of whole sweeps are from the posterior.
-fn surprise_of_sweeps(case: &Case) -> f64 {
+fn surprise_of_sweeps(case: &Case, has_exact_gains: bool) -> f64 {
     let (dags, mut random) = (every_dag(4), stream(2, "test", 0));
     let gaps = (!case.data.rows.is_complete())
         .then(|| Gaps::new(&case.data, &case.structure, &case.likelihood, Default::default()).unwrap());
@@ -210,8 +265,9 @@ fn surprise_of_sweeps(case: &Case) -> f64 {
     let mut completion = gaps.as_ref().map(|gaps| Imputed { gaps, values: gaps.augment(&start, &mut random).unwrap() });
     let scorer: &dyn Scorer = &*match &mut completion {
         Some(Imputed { gaps, values }) => gaps.surrogate(&[values.filling(&start)]).unwrap(),
-        None => std::sync::Arc::new(TableScorer::new(case.data.rows.clone(), &case.structure, &case.likelihood)),
+        None => Arc::new(TableScorer::new(case.data.rows.clone(), &case.structure, &case.likelihood)),
     };
+    let scorer = if has_exact_gains { scorer } else { &Estimating(scorer) };
     let (proposals, places): (_, FxHashMap<_, _>) = (patchy_proposals(scorer, &dags), dags.iter().zip(0..).collect());
     let (mut chain, mut counts) = (Chain::new(start, completion, random), vec![0; dags.len()]);
     for _ in 0..12_000 {
@@ -224,20 +280,26 @@ fn surprise_of_sweeps(case: &Case) -> f64 {
 
 #[test]
 fn with_no_rows_the_chain_returns_the_prior() {
-    assert!(surprise_of_sweeps(&case(0, &[], &Knowledge::default(), Score::Bdeu)) < 4.0);
+    assert!(surprise_of_sweeps(&case(0, &[], &Knowledge::default(), Score::Bdeu), true) < 4.0);
 }
 
 #[test]
 fn with_gaps_the_chain_matches_the_sum_over_completions() {
     let gaps = [(0, 0), (0, 1), (1, 1), (2, 1), (3, 1), (4, 1), (5, 2), (5, 3), (6, 1)];
-    assert!(surprise_of_sweeps(&case(12, &gaps, &Knowledge::default(), Score::Bdeu)) < 4.0);
+    assert!(surprise_of_sweeps(&case(12, &gaps, &Knowledge::default(), Score::Bdeu), true) < 4.0);
+}
+
+#[test]
+fn with_gaps_and_estimated_gains_the_true_weights_have_the_last_word() {
+    let gaps = [(0, 0), (1, 0), (2, 0), (3, 1), (4, 1), (5, 2), (6, 2), (7, 3)];
+    assert!(surprise_of_sweeps(&case(12, &gaps, &Knowledge::default(), Score::K2), false) < 4.0);
 }
 
 #[test]
 fn with_few_gaps_in_each_column_the_chain_matches_the_sum_over_completions() {
     // Most sweeps then draw one variable at a time.
     let gaps = [(0, 0), (0, 1), (1, 1), (1, 2), (2, 2), (2, 3), (3, 0), (4, 3)];
-    assert!(surprise_of_sweeps(&case(14, &gaps, &Knowledge::default(), Score::K2)) < 4.0);
+    assert!(surprise_of_sweeps(&case(14, &gaps, &Knowledge::default(), Score::K2), true) < 4.0);
 }
 
 #[test]
@@ -261,5 +323,5 @@ fn remembered_counts_follow_the_copies_of_a_row_with_two_gaps() {
 fn with_a_latent_variable_and_an_experts_prior_the_chain_sums_over_its_values_and_labellings() {
     let mut case = case(8, &Vec::from_iter((0..8).map(|row| (row, 0))), &Knowledge::default(), Score::Bdeu);
     case.data.variables[0].latent = true;
-    assert!(surprise_of_sweeps(&case.with_expert()) < 4.0);
+    assert!(surprise_of_sweeps(&case.with_expert(), true) < 4.0);
 }
