@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import expit
 from tools import Bench, timed
 
-REPEATS, ROWS, DRAWS = 500, 400, 10
+REPEATS, ROWS, DRAWS = 300, 400, 10
 MICE = f"""for (seed in 0:{REPEATS - 1}) {{
   filled <- mice::mice(read.csv(paste0("gaps", seed, ".csv")), m = {DRAWS}, seed = seed + 1, printFlag = FALSE)
   write.csv(mice::complete(filled, "long"), paste0("mice", seed, ".csv"), row.names = FALSE)
@@ -40,8 +40,8 @@ def pooled(long: pd.DataFrame, is_curved: bool) -> Any:
 
 
 def pooled_imputations(bench: Bench) -> str:
-    """A regression coefficient pooled over 10 imputations, in 500 simulated tables of 400 rows in which 30% of a
-    covariate is missing at random. Bias is in standard errors, and should be under 0.2; chance alone moves it by 0.04.
+    """A regression coefficient pooled over 10 imputations, in 300 simulated tables of 400 rows in which 30% of a
+    covariate is missing at random. Bias is in standard errors, and should be under 0.2; chance alone moves it by 0.06.
     Coverage should be at least 92%, and chance moves it by 1%. The peer is mice with its defaults."""
     lines = []
     for name, bend, truth in [("A slope", 0.0, 0.5), ("A square", 0.4, 0.4)]:

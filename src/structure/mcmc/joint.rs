@@ -29,6 +29,11 @@ fn trust(share: f64) -> f64 {
     (0.5 * (1.0 - share).powi(3)).max(1e-6)
 }
 
+/// For a move and its undoing, each tried with the chance min(1, odds). Estimated odds need not be each other's inverse.
+fn log_hastings(forward: f64, back: f64) -> f64 {
+    forward.min(0.0) - back.min(0.0)
+}
+
 impl Chain<'_> {
     /// Makes the joint moves of one sweep, then redraws every gap.
     pub(super) fn move_with_gaps(&mut self, scorer: &dyn Scorer, proposals: &Proposals, clock: Clock) -> Result<()> {
@@ -56,15 +61,23 @@ impl Chain<'_> {
         }
     }
 
+    /// The log odds of trying a toggle, where this `share` of one of its ends is missing.
+    #[inline]
+    fn toggle_odds(&mut self, scorer: &dyn Scorer, family: u32, parent: usize, share: f64) -> f64 {
+        let gain = self.registry.neighbourhood(scorer, family).gains[parent];
+        let prior =
+            scorer.structure().arc_cost() * if self.registry.parents(family).contains(parent) { 1.0 } else { -1.0 };
+        prior + trust(share) * (gain - prior)
+    }
+
     /// Gives each parent in turn a chance to be toggled.
     fn toggle_boldly(&mut self, scorer: &dyn Scorer, shares: &[f64], child: usize) {
         // One random number serves until the chance of having tried nothing falls below it.
         let (mut untried, mut limit) = (1.0, self.random.random::<f64>());
         for parent in 0..self.graph.len() {
-            let gain = self.registry.neighbourhood(scorer, self.families[child]).gains[parent];
+            let share = shares[child].max(shares[parent]);
+            let log_odds = self.toggle_odds(scorer, self.families[child], parent, share);
             let parents = &self.graph[child];
-            let prior = scorer.structure().arc_cost() * if parents.contains(parent) { 1.0 } else { -1.0 };
-            let log_odds = prior + trust(shares[child].max(shares[parent])) * (gain - prior);
             if log_odds.abs() > HOPELESS {
                 continue;
             }
@@ -76,7 +89,14 @@ impl Chain<'_> {
                 self.lineage.choose(&[child]);
                 if self.lineage.of(&self.graph, parent) == 0 {
                     let family = self.registry.toggled(self.families[child], parent);
-                    self.offer_jointly(&[(child, family)], log_odds);
+                    let back = if scorer.has_exact_gains() {
+                        -log_odds
+                    } else {
+                        self.toggle_odds(scorer, family, parent, share)
+                    };
+                    if back.abs() <= HOPELESS {
+                        self.offer_jointly(&[(child, family)], log_hastings(log_odds, back));
+                    }
                 }
             }
         }
@@ -93,7 +113,16 @@ impl Chain<'_> {
             && self.random.random::<f64>().ln() < trust(share) * gain
             && let Some(changes) = self.reversed(parent, child)
         {
-            self.offer_jointly(&changes, trust(share) * gain);
+            let mut estimate =
+                |(_, family): (usize, u32), other: usize| self.registry.neighbourhood(scorer, family).gains[other];
+            let back = if scorer.has_exact_gains() {
+                -gain
+            } else {
+                estimate(changes[0], parent) + estimate(changes[1], child)
+            };
+            if back.abs() > TIE {
+                self.offer_jointly(&changes, log_hastings(trust(share) * gain, trust(share) * back));
+            }
         }
     }
 
@@ -119,8 +148,8 @@ impl Chain<'_> {
         }
         let weights = options.iter().map(|&index| list.entries[index].weight.ratio(totals[1]));
         let chosen = options[pick(&mut self.random, 1.0, weights)];
-        let log_hastings = gain + list.entries[current].log_weight - list.entries[chosen].log_weight;
+        let log_ratio = gain + list.entries[current].log_weight - list.entries[chosen].log_weight;
         let family = self.registry.number(child, list.sets[chosen].clone());
-        self.offer_jointly(&[(child, family)], screen - log_hastings);
+        self.offer_jointly(&[(child, family)], screen - log_ratio);
     }
 }
