@@ -105,7 +105,8 @@ impl<'a> Filled<'a> {
         }
         let fit = Arc::new(self.table.refit(&self.baseline, &self.forms, (child, parents)));
         let size = fit.parameters();
-        self.work += (5000 + size.pow(3) + self.cases.weights.len() * (20 + size * size / 6)) as u64;
+        let passes = if self.table.is_anchored { 1 } else { 4 };
+        self.work += passes * (5000 + size.pow(3) + self.cases.weights.len() * (20 + size * size / 6)) as u64;
         self.fits.insert(family, (version, fit.clone()));
         fit
     }

@@ -14,6 +14,8 @@ use crate::spec::Specification;
 const SURROGATE_ROWS: usize = 2000;
 const MOST_COPIES: usize = 8;
 
+/// In a table of no more rows than this, the gaps decide which forms matter. So every completion is fitted afresh.
+const MOST_UNANCHORED_ROWS: u64 = 40;
 const MOST_TABULATED_CELLS: f64 = 1e5;
 
 pub(crate) struct GappedTable<'a> {
@@ -24,6 +26,8 @@ pub(crate) struct GappedTable<'a> {
     /// The completions in a [`Baseline`], and the likelihood for that many at once.
     pub(super) copies: usize,
     pub(super) surrogate: Likelihood,
+    /// If not, the complete rows are among the `rows`, and have no anchor.
+    pub(super) is_anchored: bool,
     complete: Cases,
     complete_forms: Forms,
     pub(super) rows: GapRows,
@@ -43,8 +47,9 @@ impl<'a> GappedTable<'a> {
     pub fn new(data: &'a Dataset, spec: &'a Specification, schema: &Arc<Schema>, prior: usize) -> Result<Self> {
         let (cases, variables, likelihood) =
             (data.cases(), &data.variables, Likelihood::new(spec.priors[prior].clone()));
+        let is_anchored = data.row_count() > MOST_UNANCHORED_ROWS || data.collection.unit > 1 || !data.observed_only();
         let (complete, gapped): (Vec<usize>, Vec<usize>) =
-            (0..cases.weights.len()).partition(|&row| cases.gaps(row).is_empty());
+            (0..cases.weights.len()).partition(|&row| is_anchored && cases.gaps(row).is_empty());
         let (complete, rows) =
             (cases.select(&complete), GapRows::new(variables, &cases, &gapped, data.collection.unit)?);
         let copies = (SURROGATE_ROWS / rows.cases.weights.len()).clamp(1, MOST_COPIES);
@@ -55,6 +60,7 @@ impl<'a> GappedTable<'a> {
             copies,
             surrogate: likelihood.surrogate(&data.rows, copies),
             likelihood,
+            is_anchored,
             complete_forms: Forms::new(schema, spec, &complete, complete.as_rows(variables).into(), 1)?,
             complete,
             rows,
@@ -99,6 +105,9 @@ impl<'a> GappedTable<'a> {
 
     /// A family's fit to the complete rows and these `filled` ones.
     pub(super) fn refit(&self, baseline: &Baseline, filled: &Forms, (child, parents): (usize, &NodeSet)) -> FamilyFit {
+        if !self.is_anchored {
+            return filled.fit(&self.likelihood, child, parents);
+        }
         let anchor = || {
             self.complete_forms
                 .anchor(child, parents, &baseline.forms.shared_fit(&self.surrogate, child, parents))

@@ -23,8 +23,10 @@ const RUGGED_ERROR: f64 = 0.12;
 const RESTART_WORK: f64 = 8e8;
 /// Few variables have few modes, so a round never takes more than this times the fourth power of their number.
 const RESTART_WORK_OF_ONE: f64 = 2e4;
-/// The share of the work so far that may go on new lists. Longer lists also slow every block move.
-const LIST_SHARE: f64 = 1.0 / 16.0;
+/// The share of the work so far that may go on new lists. Regressions have many weak parents, and longer lists of
+/// those would slow every block move.
+const LIST_SHARE: f64 = 1.0 / 4.0;
+const REGRESSION_LIST_SHARE: f64 = 1.0 / 16.0;
 /// The orders that an archive takes from the chains. It takes a third as many from the restarts.
 const ARCHIVED: usize = 768;
 
@@ -95,8 +97,9 @@ impl Adaptation {
         let finds: Vec<_> = self.restarts.finds.iter().map(Vec::as_slice).collect();
         let found_families = finds.iter().flat_map(|graph| graph.iter().cloned().enumerate());
         found_families.for_each(|family| *self.visits.entry(family).or_default() += 0.1);
+        let share = if scorer.structure().forms.is_some() { REGRESSION_LIST_SHARE } else { LIST_SHARE };
         let mut proposals =
-            Proposals::new(scorer, &self.visits, &finds, &need(scorer.nodes(), arcs), LIST_SHARE * work, clock);
+            Proposals::new(scorer, &self.visits, &finds, &need(scorer.nodes(), arcs), share * work, clock);
         if !self.is_sticky {
             return proposals;
         }

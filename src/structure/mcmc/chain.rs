@@ -14,8 +14,10 @@ use crate::monitor::Clock;
 
 /// The reversals proposed for each node in a sweep.
 const REVERSALS: u64 = 6;
-/// The nodes for each block move of a sweep, with long lists and with short ones; and for each mode jump.
-const NODES_PER_BLOCK: [usize; 2] = [16, 2];
+/// The nodes for each block move of a sweep, with long lists and with short ones. Among regressions, a set that no chain
+/// has visited costs a fit.
+const NODES_PER_BLOCK: [usize; 2] = [8, 3];
+const NODES_PER_REGRESSION_BLOCK: [usize; 2] = [16, 2];
 const NODES_PER_JUMP: usize = 24;
 
 /// What block moves keep from one to the next, to spare allocations.
@@ -79,6 +81,7 @@ impl<'a> Chain<'a> {
     /// A fixed number of each kind of move. A fixed number of accepted moves would be biased.
     pub fn sweep(&mut self, scorer: &dyn Scorer, proposals: &Proposals, clock: Clock) -> Result<()> {
         let rounds = self.completion.as_ref().map_or(1, |completion| completion.gaps.graph_rounds());
+        let spacing = if scorer.structure().forms.is_some() { NODES_PER_REGRESSION_BLOCK } else { NODES_PER_BLOCK };
         for step in 0..rounds * self.graph.len() {
             if step % 64 == 63 && clock.expired() {
                 return Ok(());
@@ -89,7 +92,7 @@ impl<'a> Chain<'a> {
                 self.reverse_arc(scorer, proposals);
                 self.ticks += 1;
             }
-            for (lists, every) in [&proposals.lists, &proposals.short_lists].into_iter().zip(NODES_PER_BLOCK) {
+            for (lists, every) in [&proposals.lists, &proposals.short_lists].into_iter().zip(spacing) {
                 if step % every == 0 {
                     let block = proposals.pick_block(&mut self.random);
                     self.resample_block(scorer, proposals, lists, &block);

@@ -58,9 +58,10 @@ impl List {
         let mut weights: FxHashMap<NodeSet, f64> = FxHashMap::default();
         let mut queued: FxHashSet<NodeSet> = seeds.iter().cloned().collect();
         let mut queue: std::collections::VecDeque<NodeSet> = seeds.iter().cloned().collect();
+        let pass_cost = scorer.pass_cost();
         let (mut passes, least) = (0, if work > 0.0 { PASSES.start } else { 0 });
         while passes < PASSES.end
-            && (work > 0.0 || passes < least)
+            && (work >= pass_cost || passes < least)
             && let Some(set) = queue.pop_front()
         {
             let near = scorer.neighbourhood(child, &set);

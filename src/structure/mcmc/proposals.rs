@@ -26,8 +26,8 @@ const MOST_SEEDS: usize = 400;
 /// A short list covers this share of a node's visits, with at most this many sets.
 const SHORT_LIST: (f64, usize) = (0.99, 100);
 
-/// The neediest node is picked this many times as often as a settled one or, in a wider table, as often as all of them.
-const MOST_ATTENTION: usize = 40;
+/// The neediest node is picked this many times as often as a settled one.
+const MOST_ATTENTION: f64 = 40.0;
 
 /// An arc that needs more sampling, and its odds so far.
 #[derive(Clone, Copy)]
@@ -95,11 +95,8 @@ impl Proposals {
             List::grow(scorer, child, &seeds, &candidates, work / count as f64)
         };
         let repeated = |node: usize, times: f64| std::iter::repeat_n(node as u16, times.round() as usize);
-        let attention: Vec<f64> =
-            need.iter().map(|need| (1.0 + count.max(MOST_ATTENTION) as f64 * need).round()).collect();
-        let link = |&(node, share): &(usize, f64)| {
-            repeated(node, (6.0 + attention[node].min(MOST_ATTENTION as f64 + 1.0)) * share.min(1.0).sqrt())
-        };
+        let attention: Vec<f64> = need.iter().map(|need| (1.0 + MOST_ATTENTION * need).round()).collect();
+        let link = |&(node, share): &(usize, f64)| repeated(node, (6.0 + attention[node]) * share.min(1.0).sqrt());
         let lists: Vec<List> = seeds.into_par_iter().enumerate().map(list).collect();
         let short_list = |(child, usual): (usize, Vec<NodeSet>)| {
             let sets = FxHashSet::from_iter(usual.into_iter().chain(finds.iter().map(|graph| graph[child].clone())));
