@@ -21,7 +21,7 @@ const RUGGED_AFTER: u64 = 192;
 const RUGGED_ERROR: f64 = 0.12;
 /// The least work of one round of restarts.
 const RESTART_WORK: f64 = 8e8;
-/// Few variables have few modes, so a round never takes more than this times the fourth power of their number.
+/// Few variables have few modes, so with regressions a round takes at most this times their number to the fourth.
 const RESTART_WORK_OF_ONE: f64 = 2e4;
 /// The share of the work so far that may go on new lists. Regressions have many weak parents, and longer lists of
 /// those would slow every block move.
@@ -88,16 +88,18 @@ impl Adaptation {
             runner.visits.drain().for_each(|(family, share)| *self.visits.entry(family).or_default() += share);
         }
         let (sweeps, work) = (runners[0].sweeps, runners.iter().map(Runner::work).sum::<f64>());
+        let has_regressions = scorer.structure().forms.is_some();
         if self.is_rugged {
             let current: Vec<_> = runners.iter().map(|runner| runner.chain.graph.as_slice()).collect();
-            let most = RESTART_WORK_OF_ONE * (scorer.nodes() as f64).powi(4);
+            let most =
+                if has_regressions { RESTART_WORK_OF_ONE * (scorer.nodes() as f64).powi(4) } else { f64::INFINITY };
             self.restarts.search(scorer, &current, (work / 4.0).max(RESTART_WORK).min(most), clock.share(0.4));
             self.restarts.good_families.iter().for_each(|family| _ = self.visits.entry(family.clone()).or_insert(0.01));
         }
         let finds: Vec<_> = self.restarts.finds.iter().map(Vec::as_slice).collect();
         let found_families = finds.iter().flat_map(|graph| graph.iter().cloned().enumerate());
         found_families.for_each(|family| *self.visits.entry(family).or_default() += 0.1);
-        let share = if scorer.structure().forms.is_some() { REGRESSION_LIST_SHARE } else { LIST_SHARE };
+        let share = if has_regressions { REGRESSION_LIST_SHARE } else { LIST_SHARE };
         let mut proposals =
             Proposals::new(scorer, &self.visits, &finds, &need(scorer.nodes(), arcs), share * work, clock);
         if !self.is_sticky {
