@@ -1,6 +1,6 @@
 //! The posterior predictive distribution of some variables given others.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
@@ -10,7 +10,7 @@ use super::sampled::{Forecaster, Known, Predictive, Probabilities, Walks, interv
 use crate::data::{CellCoder, MISSING, Measured, Variable, find_variable, state_value};
 use crate::error::Result;
 use crate::family::Case;
-use crate::inference::Splitter;
+use crate::inference::{Circuit, Splitter};
 use crate::math::{argmax, mix, stream};
 
 /// The networks with drawn tables from which an interval is read.
@@ -21,6 +21,9 @@ const SAMPLED_NETWORKS: (usize, usize) = (200, 400);
 /// The sizes at which a worker drops its plans and its remembered rows.
 const MOST_PLAN_SIZE: usize = 1 << 21;
 const MOST_REMEMBERED_CELLS: usize = 1 << 21;
+/// The products of a circuit that take as long as one gap in one network does by plans, and the most for a row.
+const PRODUCTS_PER_GAP: usize = 2000;
+const MOST_PRODUCTS: usize = 1 << 22;
 
 /// How to predict.
 #[derive(Clone, Copy, Debug, Default)]
@@ -60,6 +63,8 @@ pub struct Predictor {
     /// For each variable that is a target, where its probabilities start in a result.
     starts: Vec<Option<usize>>,
     engine: Engine,
+    /// Compiled when many rows first come with gaps, unless it is too large.
+    circuit: OnceLock<Option<Circuit>>,
     seed: u64,
 }
 
@@ -157,13 +162,14 @@ impl Ensemble {
             nodes.extend((!nodes.contains(&node)).then_some(node));
         }
         let engine = self.engine(options)?;
-        let (targets, starts) = Default::default();
+        let (targets, starts, circuit) = Default::default();
         let mut predictor = Predictor {
             origin: self.origin.clone(),
             targets,
             arities: self.arities.clone(),
             starts,
             engine,
+            circuit,
             seed: self.seed,
         };
         predictor.aim_at(nodes);
@@ -213,7 +219,7 @@ impl Predictor {
     pub(crate) fn aim_at(&mut self, targets: Vec<usize>) {
         self.starts = vec![None; self.arities.len()];
         targets.iter().fold(0, |start, &node| *self.starts[node].insert(start) + self.arities[node]);
-        self.targets = targets;
+        (self.targets, self.circuit) = (targets, OnceLock::new());
     }
 
     pub(crate) fn variables(&self) -> &[Variable] {
@@ -259,6 +265,28 @@ impl Predictor {
             .iter()
             .try_for_each(|&target| forecaster.add(target, &known, &mut case, walks, &mut random, latest))?;
         Some(latest)
+    }
+
+    /// Predicts those rows that have so many gaps that a circuit is the quicker way. Their targets must be blank.
+    pub(super) fn predict_together(&self, rows: &[&[u16]]) -> Vec<Option<Probabilities>> {
+        let mut found = vec![None; rows.len()];
+        let Engine::Tables { means, drawn: None } = &self.engine else { return found };
+        let gaps = |row: &[u16]| row.iter().filter(|&&code| code == MISSING).count() - self.targets.len();
+        let mut places = Vec::from_iter((0..rows.len()).filter(|&place| gaps(rows[place]) > 0));
+        if places.len() < 2 * Circuit::LANES {
+            return found;
+        }
+        let compile = || {
+            let networks = means.entries.iter().map(|entry| (entry.weight, &entry.factors, &entry.tables[..]));
+            Circuit::compile(&Vec::from_iter(networks), &means.tables, &self.arities, &self.targets, MOST_PRODUCTS)
+        };
+        let Some(circuit) = self.circuit.get_or_init(compile) else { return found };
+        places.retain(|&place| gaps(rows[place]) * means.entries.len() * PRODUCTS_PER_GAP > circuit.products());
+        let chosen = Vec::from_iter(places.iter().map(|&place| rows[place]));
+        for (place, means) in places.into_iter().zip(circuit.distributions(&chosen)) {
+            found[place] = means.map(|means| Probabilities { means, ..Default::default() });
+        }
+        found
     }
 
     /// Blanks the row's targets and predicts them; `None` if the evidence is impossible.

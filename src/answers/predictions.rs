@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::predict::{Predictor, Worker};
 use super::sampled::Predictive;
 use super::scores::{ScoreSums, TargetScore};
-use crate::data::{Coder, Emit, Frame, MISSING, Memory, Place, RowSink, RowSource, TableOptions, Variable};
+use crate::data::{Coder, Emit, Frame, MISSING, Measured, Memory, Place, RowSink, RowSource, TableOptions, Variable};
 use crate::error::Result;
 use crate::math::argmax;
 
@@ -56,6 +56,23 @@ fn refill(chunks: &mut [Chunk], stream: &mut dyn RowSource) -> Result<bool> {
 /// A chunk's rows, and each target's scores.
 type Predicted<Sink> = (Sink, Vec<ScoreSums>);
 
+#[derive(Default)]
+struct CodedRow {
+    codes: Vec<u16>,
+    measured: Measured,
+    /// The codes that its targets came with.
+    truths: Vec<usize>,
+    weight: f64,
+}
+
+/// What one thread keeps between chunks.
+#[derive(Default)]
+struct Lane {
+    worker: Worker,
+    memory: Memory,
+    rows: Vec<CodedRow>,
+}
+
 struct Job<'a> {
     predictor: &'a Predictor,
     coder: Coder<'a>,
@@ -91,21 +108,34 @@ impl Job<'_> {
         names
     }
 
-    fn run<Sink: RowSink>(&self, chunk: &Chunk, (worker, memory): &mut (Worker, Memory)) -> Result<Predicted<Sink>> {
+    /// Codes the chunk's rows, with their targets blanked.
+    fn code(&self, chunk: &Chunk, memory: &mut Memory, rows: &mut Vec<CodedRow>) -> Result<()> {
+        rows.resize_with(chunk.filled, Default::default);
+        for ((place, record), row) in chunk.records.iter().zip(rows) {
+            row.codes.resize(self.predictor.variables().len(), MISSING);
+            row.weight = self.coder.read(record, *place, memory, &mut row.codes)? as f64;
+            row.measured.clone_from(&memory.measured);
+            let blank = |&target: &usize| usize::from(std::mem::replace(&mut row.codes[target], MISSING));
+            row.truths.clear();
+            row.truths.extend(self.predictor.targets.iter().map(blank));
+        }
+        Ok(())
+    }
+
+    fn run<Sink: RowSink>(&self, chunk: &Chunk, Lane { worker, memory, rows }: &mut Lane) -> Result<Predicted<Sink>> {
         let (variables, targets) = (self.predictor.variables(), &self.predictor.targets);
         let (mut writer, mut sums) = (Sink::default(), vec![ScoreSums::default(); targets.len()]);
-        let (mut row, mut truths) = (vec![MISSING; variables.len()], Vec::new());
-        for (place, record) in &chunk.records[..chunk.filled] {
-            let weight = self.coder.read(record, *place, memory, &mut row)? as f64;
-            worker.measured.clone_from(&memory.measured);
-            truths.clear();
-            truths.extend(targets.iter().map(|&target| usize::from(row[target])));
+        self.code(chunk, memory, rows)?;
+        let together = self.predictor.predict_together(&Vec::from_iter(rows.iter().map(|row| &row.codes[..])));
+        for (((place, record), row), found) in chunk.records.iter().zip(rows).zip(&together) {
+            let CodedRow { codes, measured, truths, weight } = row;
+            worker.measured.clone_from(measured);
             let fail = |message: &str| fault!(Query, "{}: {message}", self.coder.locate(*place));
-            let result = self.predictor.predict_codes(&mut row, worker).ok_or_else(|| {
+            let result = found.as_ref().or_else(|| self.predictor.predict_codes(codes, worker)).ok_or_else(|| {
                 fail("this evidence is impossible in every network; correct the row, or blank a cell")
             })?;
             record.iter().for_each(|cell| writer.typed(cell));
-            for (place, ((&target, &truth), sums)) in targets.iter().zip(&truths).zip(&mut sums).enumerate() {
+            for (place, ((&target, &truth), sums)) in targets.iter().zip(&*truths).zip(&mut sums).enumerate() {
                 let cells = self.predictor.cells(target);
                 let probabilities = &result.means[cells.clone()];
                 let predicted = argmax(probabilities.iter().copied());
@@ -127,12 +157,12 @@ impl Job<'_> {
                         .flat_map(|&(lower, upper)| [lower, upper]);
                     ends.for_each(|end| writer.number(end.min(1.0)));
                 }
-                if truth < probabilities.len() && weight > 0.0 {
+                if truth < probabilities.len() && *weight > 0.0 {
                     sums.add(
                         probabilities,
                         truth,
-                        number.map_or(0.0, |own| own.mean - memory.measured.values[target]),
-                        weight,
+                        number.map_or(0.0, |own| own.mean - measured.values[target]),
+                        *weight,
                     );
                 }
             }
@@ -173,7 +203,7 @@ pub(crate) fn predict_rows<Sink: RowSink>(
     let (mut summary, job) = (PredictionSummary { absent, ..Default::default() }, Job { predictor, coder });
     let mut header = Some(Sink::of_row(job.header(stream.header())));
     let threads = rayon::current_num_threads();
-    let lanes: Vec<Mutex<(Worker, Memory)>> = (0..threads).map(|_| Mutex::default()).collect();
+    let lanes: Vec<Mutex<Lane>> = (0..threads).map(|_| Mutex::default()).collect();
     let run = |chunk: &Chunk| {
         let lane = &lanes[rayon::current_thread_index().unwrap_or(0)];
         job.run(chunk, &mut lane.lock().unwrap_or_else(PoisonError::into_inner))
@@ -213,8 +243,8 @@ pub(crate) fn predict_rows<Sink: RowSink>(
 
     summary.scores =
         predictor.targets.iter().zip(totals).filter_map(|(&target, sums)| sums.score(&variables[target])).collect();
-    summary.unknown_cells = lanes.iter().map(|(_, memory)| memory.unknown_cells).sum();
+    summary.unknown_cells = lanes.iter().map(|lane| lane.memory.unknown_cells).sum();
     summary.inference_error =
-        lanes.iter().map(|(worker, _)| worker.inference_error()).reduce(f64::max).filter(|&error| error > 0.0);
+        lanes.iter().map(|lane| lane.worker.inference_error()).reduce(f64::max).filter(|&error| error > 0.0);
     Ok(summary)
 }

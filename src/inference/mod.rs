@@ -1,5 +1,6 @@
 //! Answers in one network with fixed probabilities: variable elimination, and sampling.
 
+mod circuit;
 mod drawn;
 mod elimination;
 mod factor_graph;
@@ -8,6 +9,7 @@ mod one_row;
 mod pieces;
 mod plan;
 
+pub(crate) use circuit::Circuit;
 pub(crate) use drawn::DrawnNetwork;
 pub(crate) use elimination::{Eliminator, Solution};
 pub(crate) use factor_graph::FactorGraph;

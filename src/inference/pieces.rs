@@ -145,7 +145,7 @@ impl Splitter {
         let compile = || {
             let is_free = |axis: &Axis| row[usize::from(axis.node)] == MISSING;
             let free = |&child: &u16| factors.axes(usize::from(child)).iter().copied().filter(is_free).collect();
-            let plan = Plan::compile(piece.families.iter().map(free).collect());
+            let plan = Plan::compile(piece.families.iter().map(free).collect(), None);
             self.cached_entries += 200 + plan.as_ref().map_or(0, Plan::entries);
             plan.map(Arc::new)
         };

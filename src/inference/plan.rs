@@ -11,33 +11,33 @@ const MOST_ENTRIES: f64 = (1 << 24) as f64;
 /// Once the variables left have this few cells, they are summed in one step.
 const SMALL_ENOUGH: usize = 18;
 /// A total below this may have lost terms to underflow, and is recomputed in wide numbers.
-const SAFE_TOTAL: f64 = 1e-250;
+pub(super) const SAFE_TOTAL: f64 = 1e-250;
 
 pub(super) type Axes = SmallVec<[Axis; 6]>;
 
 #[derive(Clone, Copy)]
-enum Operand {
+pub(super) enum Operand {
     Table(usize),
     /// The message of an earlier step, by its place in the work space.
     Message(usize),
 }
 
 /// Multiplies some factors, then sums out the `inner` variables, which change fastest.
-struct Step {
-    inner: Axes,
+pub(super) struct Step {
+    pub inner: Axes,
     outer: Axes,
     /// The cells of the inner variables, and of all.
-    group: usize,
-    cells: usize,
+    pub group: usize,
+    pub cells: usize,
     /// Where the product starts in the work space. The message follows it.
-    start: usize,
+    pub start: usize,
     /// Each factor, and where its `cells` indices start.
-    inputs: SmallVec<[(Operand, usize); 4]>,
+    pub inputs: SmallVec<[(Operand, usize); 4]>,
 }
 
 pub(crate) struct Plan {
-    steps: Vec<Step>,
-    indices: Vec<u32>,
+    pub(super) steps: Vec<Step>,
+    pub(super) indices: Vec<u32>,
     space: usize,
 }
 
@@ -87,8 +87,8 @@ fn is_small<'a>(mut nodes: impl Iterator<Item = &'a Axis>) -> bool {
     nodes.try_fold(1, grow).is_some()
 }
 
-/// A greedy order, smallest table first, for all but the last few variables; `None` if it is too wide.
-fn elimination_order(nodes: &[Axis], factors: &[Axes]) -> Option<Vec<usize>> {
+/// A greedy order, smallest table first, for all but the last few variables and the one `kept`; `None` if it is too wide.
+fn elimination_order(nodes: &[Axis], factors: &[Axes], kept: Option<u16>) -> Option<Vec<usize>> {
     if is_small(nodes.iter()) {
         return Some(Vec::new());
     }
@@ -101,7 +101,8 @@ fn elimination_order(nodes: &[Axis], factors: &[Axes]) -> Option<Vec<usize>> {
     let mut left: Vec<(usize, f64)> = cliques.iter().map(size).enumerate().collect();
     let (mut order, mut entries) = (Vec::new(), 0.0);
     while left.len() > 1 && !is_small(left.iter().map(|entry| &nodes[entry.0])) {
-        let cheapest = (0..left.len()).min_by(|&a, &b| left[a].1.total_cmp(&left[b].1))?;
+        let free = (0..left.len()).filter(|&entry| Some(nodes[left[entry].0].node) != kept);
+        let cheapest = free.min_by(|&a, &b| left[a].1.total_cmp(&left[b].1))?;
         let (node, cells) = left.remove(cheapest);
         entries += 3.0 * cells;
         if entries > MOST_ENTRIES {
@@ -119,12 +120,12 @@ fn elimination_order(nodes: &[Axis], factors: &[Axes]) -> Option<Vec<usize>> {
 }
 
 impl Plan {
-    /// A plan to sum the product of `factors` over all their variables.
-    pub fn compile(factors: Vec<Axes>) -> Option<Self> {
+    /// A plan to sum the product of `factors` over all their variables but the one `kept`.
+    pub fn compile(factors: Vec<Axes>, kept: Option<u16>) -> Option<Self> {
         let mut nodes: Axes = factors.iter().flatten().copied().collect();
         nodes.sort_by_key(|axis| axis.node);
         nodes.dedup_by_key(|axis| axis.node);
-        let order = elimination_order(&nodes, &factors)?;
+        let order = elimination_order(&nodes, &factors, kept)?;
         let mut plan = Self { steps: Vec::with_capacity(order.len() + 1), indices: Vec::new(), space: 0 };
         let mut pool: Vec<(Operand, Axes)> = (0..factors.len()).map(Operand::Table).zip(factors).collect();
         for inner in order.iter().map(|&place| nodes[place]) {
@@ -132,7 +133,7 @@ impl Plan {
             let bucket: Vec<_> = pool.extract_if(.., |(_, axes)| axes.iter().any(is_inner)).collect();
             pool.push(plan.add_step(is_inner, &bucket));
         }
-        plan.add_step(|_| true, &pool);
+        plan.add_step(|axis| Some(axis.node) != kept, &pool);
         Some(plan)
     }
 

@@ -100,3 +100,27 @@ fn raw_measurements_use_the_runs_cuts_and_missing_marks() {
     assert!(old[0] < 0.05 && old[1] > 0.95 && (old[2] - 0.5).abs() < 0.1, "{old:?}");
     assert_near(&scratch.json("query t.run 'P(old=true | age=71.5)'")["mean"], old[1], 1e-3);
 }
+
+#[test]
+fn many_rows_with_gaps_get_what_each_gets_among_few() {
+    let scratch = coronary("");
+    let row = |random: &mut rand::rngs::ChaCha8Rng| {
+        let answers = [["no", "yes", ""], ["no", "yes", ""], ["no", "yes", ""], ["<3", ">=3", ""]];
+        answers.map(|own| own[random.random_range(0..3)]).to_vec()
+    };
+    let all = table("smoking,mental_work,physical_work,lipoprotein", 200, row);
+    let predict = |lines: &[&str]| {
+        scratch.write("new.csv", lines.join("\n"));
+        records(&scratch.run("predict c.run new.csv --target pressure,family_history"))
+    };
+    let lines = Vec::from_iter(all.lines());
+    let (many, few) = (predict(&lines), predict(&lines[..41]));
+    for name in few[0].iter().filter(|name| name.starts_with("P(")) {
+        let pairs = column(&many, name).into_iter().zip(column(&few, name));
+        assert_eq!(pairs.filter(|(a, b)| (a - b).abs() < 1e-12).count(), 40, "{name}");
+    }
+
+    scratch.write("wet.bif", WET);
+    scratch.write("never.csv", format!("rain,sprinkler\n{}yes,high\n", ",high\n".repeat(100)));
+    scratch.refuses("predict wet.bif never.csv --target wet", &["never.csv, line 102", "impossible"]);
+}
