@@ -2,6 +2,7 @@
 
 mod assignment;
 mod cholesky;
+mod cross_products;
 mod diagnostics;
 mod random;
 mod rising;
@@ -11,13 +12,14 @@ mod wide;
 
 pub(crate) use assignment::{best_assignment, log_permanent};
 pub(crate) use cholesky::{cholesky, inverse_factor, whitened};
+pub(crate) use cross_products::{Precision, cross_products};
 pub(crate) use diagnostics::{BATCHES_PER_CHAIN, Diagnosis, LARGEST_R_HAT, effective_size, r_hat, standard_error};
 pub(crate) use random::{Random, dirichlet, log_gamma_draw, multinomial, pick, stratified, stream, thin};
 pub(crate) use rising::{Rising, log_rising, trigamma};
 pub(crate) use tally::tally;
 pub(crate) use vector::{
-    add_scaled, combination, cross_products, elementwise, inner_product, inner_products, normal_below, normal_quantile,
-    sum, vector_exp, vector_ln,
+    add_scaled, combination, elementwise, inner_product, inner_products, normal_below, normal_quantile, sum,
+    vector_exp, vector_ln,
 };
 pub(crate) use wide::Wide;
 

@@ -88,35 +88,6 @@ fn four_dots(left: &[f64], [first, second, third, fourth]: [&[f64]; 4]) -> [f64;
     sums
 }
 
-/// The lower triangle of X'WX, in a square held row by row. It goes in blocks of rows that stay in the cache.
-#[multiversion(targets = "simd")]
-pub(crate) fn cross_products(columns: &[&[f64]], weights: &[f64]) -> Vec<f64> {
-    const BLOCK: usize = 512;
-    let (size, length) = (columns.len(), weights.len().clamp(1, BLOCK));
-    let mut weighted = vec![0.0; 4 * length];
-    let mut sums = vec![0.0; size * size];
-    for (block, weights) in weights.chunks(BLOCK).enumerate() {
-        let part = |column: usize| &columns[column][block * BLOCK..][..weights.len()];
-        for first in (0..size).step_by(4) {
-            for (column, weighted) in (first..size).zip(weighted.chunks_exact_mut(length)) {
-                for ((product, value), weight) in weighted.iter_mut().zip(part(column)).zip(weights) {
-                    *product = value * weight;
-                }
-            }
-            for row in first..size {
-                let found = four_dots(
-                    part(row),
-                    [&weighted, &weighted[length..], &weighted[2 * length..], &weighted[3 * length..]],
-                );
-                for column in first..(first + 4).min(row + 1) {
-                    sums[row * size + column] += found[column - first];
-                }
-            }
-        }
-    }
-    sums
-}
-
 /// The inner product of `left` with each of the `columns`.
 #[multiversion(targets = "simd")]
 pub(crate) fn inner_products(left: &[f64], columns: &[&[f64]]) -> Vec<f64> {
