@@ -4,7 +4,8 @@
 //! orientation of a part has one source, and choosing it directs some links and leaves
 //! smaller parts (He, Jia and Yu 2015). That recursion gives a tree of choices.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use rand::seq::SliceRandom;
 use rustc_hash::FxHashMap;
@@ -33,6 +34,30 @@ struct Part {
     /// Empty for a clique whose orders all weigh the same.
     choices: Vec<Choice>,
     sums: Sums,
+    arcs: OnceLock<Vec<ArcShare>>,
+}
+
+/// An arc as (parent, child), and the share of the weight that has it.
+type ArcShare = ((usize, usize), f64);
+
+impl Part {
+    /// Those into its nodes.
+    fn arcs(&self) -> &[ArcShare] {
+        self.arcs.get_or_init(|| {
+            let mut shares = BTreeMap::new();
+            let mut add = |arc, share| *shares.entry(arc).or_default() += share;
+            for Choice { source, rest, sums } in &self.choices {
+                let weight = (sums.total - self.sums.total).exp();
+                self.inherited.iter().for_each(|parent| add((parent, *source), weight));
+                rest.iter().flat_map(|part| part.arcs()).for_each(|&(arc, share)| add(arc, weight * share));
+            }
+            for node in self.nodes.iter().filter(|_| self.choices.is_empty()) {
+                self.inherited.iter().for_each(|parent| add((parent, node), 1.0));
+                self.nodes.toggled(node).iter().for_each(|other| add((other, node), 0.5));
+            }
+            shares.into_iter().collect()
+        })
+    }
 }
 
 struct Choice {
@@ -117,11 +142,11 @@ impl<'a, W: FamilyWeights + ?Sized> Orienter<'a, W> {
         }
         let (nodes, inherited, _) = key.clone();
         let is_clique = ends == nodes.len() * (nodes.len() - 1);
-        let part = if is_clique && nodes.len() > LARGEST_EXPANDED_CLIQUE && self.weights.is_even(&nodes) {
+        let (choices, sums) = if is_clique && nodes.len() > LARGEST_EXPANDED_CLIQUE && self.weights.is_even(&nodes) {
             let families = chained(nodes.iter(), &inherited);
             let best = families.map(|(child, parents)| self.weights.log_weight(child, &parents)).sum();
             let count = ln_factorial(nodes.len() as u64);
-            Part { nodes, inherited, choices: Vec::new(), sums: Sums { total: best + count, best, count } }
+            (Vec::new(), Sums { total: best + count, best, count })
         } else {
             let choices =
                 Vec::from_iter(nodes.iter().filter_map(|source| self.choice(links, &nodes, &inherited, source)));
@@ -130,8 +155,9 @@ impl<'a, W: FamilyWeights + ?Sized> Orienter<'a, W> {
                 best: choices.iter().map(|choice| choice.sums.best).fold(f64::NEG_INFINITY, f64::max),
                 count: log_sum_exp(choices.iter().map(|choice| choice.sums.count)),
             };
-            Part { nodes, inherited, choices, sums }
+            (choices, sums)
         };
+        let part = Part { nodes, inherited, choices, sums, arcs: OnceLock::new() };
         self.known.entry(key).or_insert(Arc::new(part)).clone()
     }
 
@@ -224,23 +250,15 @@ impl Members {
         }
     }
 
+    /// Every arc of some member.
+    pub fn arcs(&self) -> impl Iterator<Item = ArcShare> {
+        self.parts.iter().flat_map(|part| part.arcs()).copied()
+    }
+
     /// Each node's parents in any member. A link is directed only if it appears one way.
     pub fn possible_parents(&self) -> Vec<NodeSet> {
         let mut possible = vec![NodeSet::default(); self.nodes];
-        let mut seen = rustc_hash::FxHashSet::default();
-        let mut pending: Vec<&Arc<Part>> = self.parts.iter().collect();
-        while let Some(part) = pending.pop() {
-            if !seen.insert(Arc::as_ptr(part)) {
-                continue;
-            }
-            for choice in &part.choices {
-                possible[choice.source] = possible[choice.source].union(&part.inherited);
-                pending.extend(&choice.rest);
-            }
-            for node in part.nodes.iter().filter(|_| part.choices.is_empty()) {
-                possible[node] = possible[node].union(&part.inherited).union(&part.nodes.toggled(node));
-            }
-        }
+        self.arcs().for_each(|((parent, child), _)| possible[child].insert(parent));
         possible
     }
 
@@ -304,6 +322,10 @@ mod tests {
             assert!(listed.iter().all(|(share, dag)| (share.ln() + total - weight(dag)).abs() < 1e-9));
             let union = |node: usize| NodeSet::from_iter(dags.iter().flat_map(|dag| dag[node].iter()));
             assert_eq!(members.possible_parents(), Vec::from_iter((0..5).map(union)));
+            for ((from, to), found) in members.arcs() {
+                let wanted: f64 = listed.iter().filter(|(_, dag)| dag[to].contains(from)).map(|(share, _)| share).sum();
+                assert!((found - wanted).abs() < 1e-9);
+            }
         }
     }
 }

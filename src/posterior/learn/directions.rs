@@ -5,14 +5,10 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use crate::graph::{Orienter, arcs};
-use crate::math::stream;
+use crate::graph::Orienter;
 use crate::posterior::findings::Findings;
 use crate::spec::{Method, StructurePrior};
 use crate::structure::ArcEstimate;
-
-/// The DAGs listed or drawn for the whole posterior, which its classes share by weight.
-const MEMBERS: f64 = 20_000.0;
 
 /// A DAG of each class, with the class's probability.
 fn classes(findings: &Findings) -> Vec<(u32, f64)> {
@@ -36,24 +32,16 @@ fn classes(findings: &Findings) -> Vec<(u32, f64)> {
 
 /// Shares each link's probability between its two directions.
 pub(crate) fn redirect(findings: &mut Findings, structure: &StructurePrior) {
-    let tally = |(index, classes): (usize, &[(u32, f64)])| {
-        let (mut orienter, mut random) =
-            (Orienter::new(structure), stream(findings.settings.seed, "directions", index as u64));
-        let mut shares: BTreeMap<(usize, usize), f64> = BTreeMap::new();
+    let tally = |classes: &[(u32, f64)]| {
+        let (mut orienter, mut shares) = (Orienter::new(structure), BTreeMap::<(usize, usize), f64>::new());
         for &(graph, weight) in classes {
-            for (share, dag) in orienter
-                .members(&structure.class_of(&findings.parents(graph)))
-                .listed(2 + (MEMBERS * weight) as usize, &mut random)
-            {
-                arcs(&dag).for_each(|arc| *shares.entry(arc).or_default() += share * weight);
-            }
+            let members = orienter.members(&structure.class_of(&findings.parents(graph)));
+            members.arcs().for_each(|(arc, share)| *shares.entry(arc).or_default() += share * weight);
         }
         shares
     };
     let mut shares: BTreeMap<(usize, usize), f64> = BTreeMap::new();
-    for (arc, share) in
-        classes(findings).par_chunks(256).enumerate().map(tally).collect::<Vec<_>>().into_iter().flatten()
-    {
+    for (arc, share) in classes(findings).par_chunks(256).map(tally).collect::<Vec<_>>().into_iter().flatten() {
         *shares.entry(arc).or_default() += share;
     }
     // Each arc, with the places of its link's old estimates.

@@ -131,14 +131,13 @@ impl Chain<'_> {
         let (list, labels) = (&lists[node], &mut self.workspace.labels[member]);
         labels.clear();
         let mut floor = f64::NEG_INFINITY;
-        for (entry, set) in list.entries.iter().zip(&list.sets) {
+        for entry in &list.entries {
             if entry.log_weight < floor {
                 break;
             }
-            let mut label =
-                entry.first.iter().fold(0, |label, &node| label | self.lineage.of(&self.graph, node.into()));
-            if entry.has_more {
-                label |= self.lineage.of_set(&self.graph, set);
+            let mut label = self.lineage.of_four(&self.graph, entry.first);
+            for place in entry.further.clone() {
+                label |= self.lineage.of_four(&self.graph, list.further[place as usize]);
             }
             labels.push(label);
             if label == 0 && floor == f64::NEG_INFINITY {

@@ -1,17 +1,37 @@
 //! The errors of arcs that will be directed afresh within each equivalence class.
 //!
-//! Which member of its class a chain is in then does not matter. What does is whether a link is present, and whether
-//! its class compels it either way. Where those are steadier than the arc itself, they give its error.
+//! Which member of its class a chain is in then does not matter. What does is the share of that class's members that
+//! have the arc. Where that is steadier than the arc itself, it gives the error.
 
 use rayon::prelude::*;
 
 use super::record::{ArcEstimate, MOST_BATCHES, Snapshot, largest_error};
 use super::runner::Runner;
+use crate::graph::Orienter;
 use crate::math::standard_error;
 use crate::spec::StructurePrior;
 
 /// A class weighs what all its members do, so the arcs themselves must still be within this many tolerances.
 const LEEWAY: f64 = 3.0;
+
+impl Runner<'_> {
+    fn note_open_arcs(&mut self, structure: &StructurePrior, warm_up: u64) {
+        let mut orienter = Orienter::new(structure);
+        for snapshot in self.snapshots.iter_mut().filter(|own| own.sweep > warm_up && own.open_arcs.is_none()) {
+            let class = structure.class_of(&self.chain.registry.graph(&snapshot.families));
+            let members = orienter.members(&class);
+            let open = members.arcs().filter(|&((from, to), _)| class.reversible[to].contains(from));
+            snapshot.open_arcs =
+                Some(open.map(|((from, to), share)| ([from as u16, to as u16], share as f32)).collect());
+        }
+    }
+
+    /// The share of a snapshot's class that has an arc.
+    fn share(&self, Snapshot { families, open_arcs, .. }: &Snapshot, from: usize, to: usize) -> f64 {
+        let open = open_arcs.iter().flatten().find(|(arc, _)| *arc == [from as u16, to as u16]);
+        open.map_or_else(|| self.chain.registry.parents(families[to]).contains(from).into(), |own| own.1.into())
+    }
+}
 
 /// Lowers the errors that are above the `tolerance`, from the snapshots after `warm_up`.
 pub(super) fn use_class_errors(
@@ -25,25 +45,17 @@ pub(super) fn use_class_errors(
     if length < MOST_BATCHES || !(tolerance..LEEWAY * tolerance).contains(&largest_error(arcs)) {
         return;
     }
-    runners.par_iter_mut().for_each(|Runner { chain, snapshots, .. }| {
-        for snapshot in snapshots.iter_mut().filter(|own| own.sweep > warm_up && own.compelled.is_empty()) {
-            snapshot.compelled = structure.class_of(&chain.registry.graph(&snapshot.families)).compelled;
-        }
-    });
-    let error = |holds: &dyn Fn(&Runner, &Snapshot) -> bool| {
+    runners.par_iter_mut().for_each(|runner| runner.note_open_arcs(structure, warm_up));
+    let error = |from: usize, to: usize| {
         let means = |runner: &Runner| {
-            let share =
-                |batch: &[Snapshot]| batch.iter().filter(|own| holds(runner, own)).count() as f64 / batch.len() as f64;
-            runner.kept(warm_up)[..length].chunks_exact(length / MOST_BATCHES).map(share).collect()
+            let mean = |batch: &[Snapshot]| {
+                batch.iter().map(|own| runner.share(own, from, to)).sum::<f64>() / batch.len() as f64
+            };
+            runner.kept(warm_up)[..length].chunks_exact(length / MOST_BATCHES).map(mean).collect()
         };
         standard_error(&Vec::from_iter(runners.iter().map(means)))
     };
     for arc in arcs.iter_mut().filter(|arc| arc.error > tolerance) {
-        let ways = [(arc.from, arc.to), (arc.to, arc.from)];
-        let of_link = error(&|runner, own| {
-            ways.iter().any(|&(from, to)| runner.chain.registry.parents(own.families[to]).contains(from))
-        });
-        let of_ways = ways.map(|(from, to)| error(&|_, own| own.compelled[to].contains(from)));
-        arc.error = arc.error.min(of_ways.into_iter().fold(of_link, f64::max));
+        arc.error = arc.error.min(error(arc.from, arc.to).max(error(arc.to, arc.from)));
     }
 }

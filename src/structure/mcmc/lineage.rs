@@ -1,5 +1,6 @@
 //! Traces descent in a graph, so that moves can rule out cycles.
 
+use super::lists::Four;
 use crate::graph::NodeSet;
 
 /// One bit for each of a few chosen nodes.
@@ -34,6 +35,15 @@ impl Lineage {
     fn trace(&mut self, graph: &[NodeSet], node: usize) -> Label {
         self.labels[node] = self.of_set(graph, &graph[node]);
         self.labels[node]
+    }
+
+    /// One branch serves all four, since any unknown label makes the union unknown.
+    #[inline(always)]
+    pub fn of_four(&mut self, graph: &[NodeSet], nodes: Four) -> Label {
+        match nodes.iter().fold(0, |label, &node| label | self.labels[usize::from(node)]) {
+            UNKNOWN => nodes.iter().fold(0, |label, &node| label | self.of(graph, node.into())),
+            known => known,
+        }
     }
 
     #[inline(always)]

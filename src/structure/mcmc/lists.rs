@@ -1,6 +1,8 @@
 //! Each node's list of promising parent sets. Lists only propose: a poor one slows
 //! mixing, and never changes what the chain converges to.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::family::Scorer;
@@ -13,15 +15,18 @@ const KEPT: f64 = -6.0;
 const EXPANDED: f64 = -2.0;
 
 /// The least and the most sets that are so expanded, if any work is allowed.
-const PASSES: std::ops::Range<usize> = 8..600;
+const PASSES: Range<usize> = 8..600;
+
+/// Parents, padded with the number of nodes so that reading them needs no branch.
+pub(super) type Four = [u16; 4];
 
 pub(super) struct Entry {
     /// Neighbouring entries mostly share an exponent, which makes them quick to add.
     pub weight: Wide,
     pub log_weight: f64,
-    /// The first parents, padded with the number of nodes so that reading them needs no branch.
-    pub first: [u16; 4],
-    pub has_more: bool,
+    pub first: Four,
+    /// Its other parents, by their places in [`List::further`].
+    pub further: Range<u32>,
 }
 
 /// Parent sets, heaviest first.
@@ -29,6 +34,7 @@ pub(super) struct Entry {
 pub(super) struct List {
     pub sets: Vec<NodeSet>,
     pub entries: Vec<Entry>,
+    pub further: Vec<Four>,
     places: FxHashMap<NodeSet, usize>,
 }
 
@@ -36,15 +42,16 @@ impl List {
     pub fn new(weights: impl IntoIterator<Item = (NodeSet, f64)>, nodes: usize) -> Self {
         let mut weights: Vec<(NodeSet, f64)> = weights.into_iter().filter(|entry| entry.1.is_finite()).collect();
         weights.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-        let entry = |(set, log_weight): &(NodeSet, f64)| Entry {
-            weight: Wide::from_log(*log_weight).coarse(),
-            log_weight: *log_weight,
-            first: std::array::from_fn(|place| set.as_slice().get(place).copied().unwrap_or(nodes as u16)),
-            has_more: set.len() > 4,
+        let padded = |parents: &[u16]| std::array::from_fn(|place| parents.get(place).copied().unwrap_or(nodes as u16));
+        let mut further = Vec::new();
+        let entry = |&(ref set, log_weight): &(NodeSet, f64)| {
+            let (weight, start) = (Wide::from_log(log_weight).coarse(), further.len() as u32);
+            further.extend(set.as_slice().chunks(4).skip(1).map(padded));
+            Entry { weight, log_weight, first: padded(set.as_slice()), further: start..further.len() as u32 }
         };
         let entries = weights.iter().map(entry).collect();
         let sets: Vec<NodeSet> = weights.into_iter().map(|entry| entry.0).collect();
-        Self { places: sets.iter().cloned().zip(0..).collect(), sets, entries }
+        Self { places: sets.iter().cloned().zip(0..).collect(), sets, entries, further }
     }
 
     #[inline]

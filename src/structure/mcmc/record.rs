@@ -37,8 +37,8 @@ pub(super) struct Snapshot {
     pub sweep: u64,
     pub log_weight: f64,
     pub families: Vec<u32>,
-    /// Each node's parents in every DAG of the same class. Empty until they are needed.
-    pub compelled: Vec<NodeSet>,
+    /// Once they are needed: the arcs of its class's reversible links, each with its share of the members.
+    pub open_arcs: Option<Vec<([u16; 2], f32)>>,
     pub statistics: Option<Statistics>,
 }
 

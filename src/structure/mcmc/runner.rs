@@ -87,7 +87,7 @@ impl<'a> Runner<'a> {
         let chain = &mut self.chain;
         let statistics = chain.completion.as_mut().map(|imputed| imputed.values.statistics(&chain.graph));
         let (log_weight, families) = (chain.log_weight(scorer), chain.families.clone());
-        self.snapshots.push(Snapshot { sweep: self.sweeps, log_weight, families, compelled: Vec::new(), statistics });
+        self.snapshots.push(Snapshot { sweep: self.sweeps, log_weight, families, open_arcs: None, statistics });
     }
 
     /// The first `count` snapshots after warm-up.
