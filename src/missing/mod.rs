@@ -63,6 +63,11 @@ pub(crate) trait MissingData: Sync {
     /// The table under one filling, if that is all that a family needs.
     fn completed(&self, filling: &Filling) -> Option<Arc<Rows>>;
 
+    /// Whether a much repeated row has a gap, among so few variables that every family can be weighed.
+    fn has_heavy_row(&self) -> bool {
+        false
+    }
+
     fn largest_share(&self) -> f64 {
         self.shares().iter().copied().fold(0.0, f64::max)
     }
@@ -86,6 +91,11 @@ pub(crate) trait Augmentation: Send {
         log_threshold: f64,
         random: &mut Random,
     ) -> bool;
+    /// Proposes other fillings for a heavy row's copies. Returns the log Metropolis–Hastings ratio apart from the families.
+    fn split_afresh(&mut self, _: &mut Random) -> f64 {
+        0.0
+    }
+    fn undo_split(&mut self) {}
     /// Makes these values the ones whose latent labels every chain's statistics and fillings follow.
     fn anchor_labels(&mut self, graph: &[NodeSet]);
     fn statistics(&mut self, graph: &[NodeSet]) -> Statistics;

@@ -100,6 +100,31 @@ fn a_much_repeated_row_with_a_gap_matches_the_sum_over_its_splits() {
 }
 
 #[test]
+fn chains_meet_when_half_the_rows_are_one_with_a_gap() {
+    let raters = [(0.4, 0.01), (0.7, 0.1), (0.6, 0.01), (0.5, 0.03), (0.9, 0.3)];
+    let count = |cell: usize| {
+        let chance = |is_ill: bool| {
+            let of_rater = |(bit, &(ill, well)): (usize, &(f64, f64))| {
+                let positive = if is_ill { ill } else { well };
+                if cell >> bit & 1 == 1 { positive } else { 1.0 - positive }
+            };
+            raters.iter().enumerate().map(of_rater).product::<f64>()
+        };
+        Some((800.0 * chance(true) + 3200.0 * chance(false)).round())
+    };
+    let mut columns: Columns =
+        (0..5).map(|bit| (0..32).map(|cell| Some(f64::from(cell >> bit & 1))).collect()).collect();
+    columns.push((0..32).map(count).collect());
+    columns[0][0] = None;
+    let table = table_of(&["a", "b", "c", "d", "e", "n"], &columns);
+    let runs = [1, 2, 3].map(|seed| learn(table.dataset(), &Settings { seed, ..Settings::default() }).unwrap());
+    for run in &runs {
+        assert!(run.convergence().converged && run.convergence().sweeps < 20_000, "{:?}", run.convergence());
+        assert!((run.arc_matrix() - runs[0].arc_matrix()).iter().all(|gap| gap.abs() < 0.05));
+    }
+}
+
+#[test]
 fn a_mostly_missing_category_is_redrawn_with_its_families() {
     let (mut random, mut columns) = (random(5), vec![Vec::new(); 3]);
     for _ in 0..16 {

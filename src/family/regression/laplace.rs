@@ -14,7 +14,7 @@ use super::design::Part;
 use super::earlier::Earlier;
 use super::observations::{Observations, sliced};
 use super::terms::{Link, Term};
-use crate::math::{Precision, cholesky, cross_products, inner_product, inner_products, log_product, sum};
+use crate::math::{Precision, cholesky, cross_products, inner_products, log_product, sum};
 
 /// The rows that are taken at a time, so that their columns stay in the cache.
 const BLOCK: usize = 2048;
@@ -164,9 +164,12 @@ impl Expansion {
             let gradient = DVector::from_iterator(terms.len(), gram.iter().map(|sums| sums[own]));
             return Self { at, height: rows.design.squares[own], gradient, curvature }.plus(rows.earlier);
         }
-        let columns = rows.columns(terms);
-        let found = rows.derivatives(&columns, at.as_slice(), Detail::All);
-        Self { height: inner_product(&found.residuals[0], &rows.values), ..Self::new(&columns, at, &found) }
+        let (columns, size) = (rows.columns(terms), terms.len());
+        let with_child = Vec::from_iter(columns.iter().chain([&rows.values]).map(Cow::as_ref));
+        let products = cross_products(&with_child, &[&rows.weights], Precision::Double);
+        let curvature = DMatrix::from_fn(size, size, |row, other| products[row * (size + 1) + other]);
+        let of_child = &products[size * (size + 1)..];
+        Self { at, height: of_child[size], gradient: DVector::from_column_slice(&of_child[..size]), curvature }
             .plus(rows.earlier)
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::moves::Split;
 use super::state::Filled;
 use super::table::{Baseline, GappedTable};
 use crate::data::Rows;
@@ -17,8 +18,11 @@ use crate::spec::StructurePrior;
 const LEAST_REDRAWN_SHARE: f64 = 0.25;
 /// The values that all the snapshots of the chains may hold.
 const MOST_VALUES: usize = 8_000_000;
-/// Every family must be fitted again on a new baseline, so only one in this many offers of fillings is taken.
+/// Every family must be fitted again on a new baseline, so only one in this many offers of fillings is taken,
+/// unless a heavy row may have carried the chains far from it.
 const OFFERS_PER_BASELINE: usize = 4;
+/// Among so few variables, fitting every family takes little time.
+const FEW_VARIABLES: usize = 8;
 
 #[derive(Default)]
 struct Shared<'a> {
@@ -37,6 +41,7 @@ struct OneChain<'s, 'a> {
     filled: Filled<'a>,
     /// Until there is a shared baseline: the graph under which it last made its own.
     rebased_under: Vec<NodeSet>,
+    before_split: Option<Split>,
 }
 
 impl<'a> RegressionGaps<'a> {
@@ -72,7 +77,7 @@ impl MissingData for RegressionGaps<'_> {
             Some((baseline, values, _)) => Filled::new(self.table, baseline, self.table.rows.filled(&values))?,
             None => Filled::guessed(self.table, random)?,
         };
-        Ok(Box::new(OneChain { gaps: self, filled, rebased_under: graph.to_vec() }))
+        Ok(Box::new(OneChain { gaps: self, filled, rebased_under: graph.to_vec(), before_split: None }))
     }
 
     fn scorer(&self, filling: &Filling) -> Result<Box<dyn Scorer + '_>> {
@@ -86,7 +91,7 @@ impl MissingData for RegressionGaps<'_> {
             shared.offers += 1;
             (shared.offers, shared.current.clone())
         };
-        if let Some((.., scorer)) = known.filter(|_| offers % OFFERS_PER_BASELINE != 1) {
+        if let Some((.., scorer)) = known.filter(|_| offers % OFFERS_PER_BASELINE != 1 && !self.has_heavy_row()) {
             return Ok(scorer);
         }
         let completions = Vec::from_iter(fillings.iter().map(|filling| filling.values.clone()));
@@ -104,6 +109,10 @@ impl MissingData for RegressionGaps<'_> {
         (MOST_VALUES
             / (self.table.rows.cells().count() + self.table.rows.cases.weights.len() - self.table.rows.single.len()))
         .max(128)
+    }
+
+    fn has_heavy_row(&self) -> bool {
+        !self.table.is_anchored && self.shares().len() <= FEW_VARIABLES && self.table.rows.heavy().next().is_some()
     }
 
     fn shares_search(&self) -> bool {
@@ -153,6 +162,16 @@ impl Augmentation for OneChain<'_, '_> {
         let gain =
             |(child, parents): &Family| self.log_weight(*child, parents) - self.log_weight(*child, &graph[*child]);
         changed.iter().map(gain).sum::<f64>() > log_threshold
+    }
+
+    fn split_afresh(&mut self, random: &mut Random) -> f64 {
+        let proposed = self.filled.split_afresh(random);
+        self.before_split = proposed.map(|(before, _)| before);
+        proposed.map_or(0.0, |(_, log_ratio)| log_ratio)
+    }
+
+    fn undo_split(&mut self) {
+        self.before_split.take().into_iter().for_each(|split| _ = self.filled.set_split(split));
     }
 
     /// Once there is a shared baseline, the labels are its own.

@@ -12,6 +12,9 @@ const MOST_CELLS: u64 = 1 << 27;
 /// The most ways to fill a repeated row among which its copies are shared.
 const MOST_WAYS: u64 = 4096;
 
+/// A row with fewer copies than this is moved well enough by the Gibbs step.
+pub(super) const LEAST_HEAVY_COPIES: u64 = 40;
+
 /// A repeated row whose gaps are all discrete. It has a row for each way to fill them.
 pub(super) struct SharedRow {
     pub gaps: NodeSet,
@@ -63,6 +66,10 @@ impl GapRows {
             shared.push(own);
         }
         Ok(Self { cases, single, shared })
+    }
+
+    pub fn heavy(&self) -> impl Iterator<Item = &SharedRow> {
+        self.shared.iter().filter(|own| own.copies >= LEAST_HEAVY_COPIES && own.rows.len() > 1)
     }
 
     /// The gaps of the single rows, as (row, variable).

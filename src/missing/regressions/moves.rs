@@ -1,7 +1,7 @@
 //! Moves on a filling that the Gibbs step would take very long to make.
 
 use rand::RngExt;
-use rand::seq::IndexedRandom;
+use rand::seq::IteratorRandom;
 use statrs::function::factorial::ln_factorial;
 
 use super::state::Filled;
@@ -12,27 +12,49 @@ use crate::graph::{Family, NodeSet};
 use crate::inference::DrawnNetwork;
 use crate::math::{Random, pick};
 
-/// A row with fewer copies than this is moved well enough by the Gibbs step.
-const LEAST_COPIES: u64 = 40;
+/// Two ways to fill a repeated row, by their rows, and the copies that each has.
+#[derive(Clone, Copy)]
+pub(super) struct Split {
+    rows: [usize; 2],
+    counts: [u64; 2],
+}
 
 impl Filled<'_> {
-    /// Moves some of a much repeated row's copies to another way of filling it, with the parameters integrated out.
+    /// A random pair of ways to fill a heavy row, and all that row's copies.
+    fn pick_split(&self, random: &mut Random) -> Option<(Split, u64)> {
+        let own = self.table.rows.heavy().choose(random)?;
+        let rows = rand::seq::index::sample_array(random, own.rows.len())?.map(|way| own.rows.start + way);
+        Some((Split { rows, counts: rows.map(|row| self.cases.weights[row]) }, own.copies))
+    }
+
+    /// Returns the log of the number of ways to deal the copies out so, up to a constant.
+    pub fn set_split(&mut self, Split { rows, counts }: Split) -> f64 {
+        rows.into_iter().zip(counts).for_each(|(row, count)| self.set_count(row, count));
+        self.update_versions();
+        -counts.map(ln_factorial).iter().sum::<f64>()
+    }
+
+    /// Moves some of a heavy row's copies to another way of filling it, with the parameters integrated out.
     pub fn shift_copies(&mut self, graph: &[NodeSet], random: &mut Random) {
-        let Some(own) = self.table.rows.shared.choose(random).filter(|own| own.copies >= LEAST_COPIES) else { return };
-        let [from, to] = [(); 2].map(|()| random.random_range(own.rows.clone()));
-        let moved = (own.copies as f64).powf(random.random_range(0.4..1.0)) as u64;
-        let old = [from, to].map(|row| self.cases.weights[row]);
-        let Some(new) = old[0].checked_sub(moved).filter(|_| from != to).map(|left| [left, old[1] + moved]) else {
-            return;
-        };
-        let mut height = |counts: [u64; 2]| {
-            [from, to].into_iter().zip(counts).for_each(|(row, count)| self.set_count(row, count));
-            self.update_versions();
-            self.log_likelihood(graph) - ln_factorial(counts[0]) - ln_factorial(counts[1])
-        };
-        if height(old) + random.random::<f64>().ln() > height(new) {
+        let Some((old @ Split { counts: [from, to], .. }, copies)) = self.pick_split(random) else { return };
+        let moved = (copies as f64).powf(random.random_range(0.4..1.0)) as u64;
+        let Some(left) = from.checked_sub(moved) else { return };
+        let mut height = |split: Split| self.set_split(split) + self.log_likelihood(graph);
+        if height(old) + random.random::<f64>().ln() > height(Split { counts: [left, to + moved], ..old }) {
             height(old);
         }
+    }
+
+    /// Shares two ways' copies out anyhow, and half the time gives them all to one, as a table's sparse prior favours.
+    /// Returns what they were, and the log Metropolis–Hastings ratio apart from the families.
+    pub fn split_afresh(&mut self, random: &mut Random) -> Option<(Split, f64)> {
+        let (old, _) = self.pick_split(random)?;
+        let total = old.counts[0] + old.counts[1];
+        let first = if random.random() { total * random.random_range(0..=1) } else { random.random_range(0..=total) };
+        let mut height = |split: Split| {
+            self.set_split(split) - (1.0 / (total + 1) as f64 + 0.5 * f64::from(split.counts.contains(&0))).ln()
+        };
+        Some((old, -height(old) + height(Split { counts: [first, total - first], ..old })))
     }
 
     /// Gives state s of a latent variable the label `labels[s]`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::layout::GapRows;
+use super::layout::{GapRows, LEAST_HEAVY_COPIES};
 use crate::data::{Cases, Dataset};
 use crate::error::Result;
 use crate::family::{Anchor, Conditional, FamilyFit, Fitted, Forms, Likelihood, Memo, Schema};
@@ -16,6 +16,8 @@ const MOST_COPIES: usize = 8;
 
 /// In a table of no more rows than this, the gaps decide which forms matter. So every completion is fitted afresh.
 const MOST_UNANCHORED_ROWS: u64 = 40;
+/// So it is with this many distinct rows if a heavy one has a gap, since that can move a fit far from any anchor.
+const MOST_UNANCHORED_PATTERNS: usize = 256;
 const MOST_TABULATED_CELLS: f64 = 1e5;
 
 pub(crate) struct GappedTable<'a> {
@@ -47,7 +49,10 @@ impl<'a> GappedTable<'a> {
     pub fn new(data: &'a Dataset, spec: &'a Specification, schema: &Arc<Schema>, prior: usize) -> Result<Self> {
         let (cases, variables, likelihood) =
             (data.cases(), &data.variables, Likelihood::new(spec.priors[prior].clone()));
-        let is_anchored = data.row_count() > MOST_UNANCHORED_ROWS || data.collection.unit > 1 || !data.observed_only();
+        let is_heavy = |row: usize| cases.weights[row] >= LEAST_HEAVY_COPIES && !cases.gaps(row).is_empty();
+        let gaps_decide = data.row_count() <= MOST_UNANCHORED_ROWS
+            || (cases.weights.len() <= MOST_UNANCHORED_PATTERNS && (0..cases.weights.len()).any(is_heavy));
+        let is_anchored = !gaps_decide || data.collection.unit > 1 || !data.observed_only();
         let (complete, gapped): (Vec<usize>, Vec<usize>) =
             (0..cases.weights.len()).partition(|&row| is_anchored && cases.gaps(row).is_empty());
         let (complete, rows) =

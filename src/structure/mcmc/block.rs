@@ -9,7 +9,8 @@ use rand::RngExt;
 use smallvec::SmallVec;
 
 use super::chain::{Chain, Workspace};
-use super::lists::List;
+use super::lineage::Label;
+use super::lists::{Entry, List};
 use super::proposals::{Block, LARGEST_BLOCK, Proposals};
 use crate::family::Scorer;
 use crate::math::{Wide, bits, pick};
@@ -34,6 +35,14 @@ fn count_orders(labels: &[usize], counts: &mut Vec<u32>) -> u32 {
     counts[everyone]
 }
 
+impl Workspace {
+    /// The weight of the orders of a `set`, one of this many `sets`, in which a member is `last`.
+    #[inline]
+    fn ending_with(&self, sets: usize, set: usize, last: usize) -> Wide {
+        self.orders[set ^ 1 << last] * self.within[last * sets + (set ^ 1 << last)]
+    }
+}
+
 impl Chain<'_> {
     pub(super) fn resample_block(
         &mut self,
@@ -43,48 +52,58 @@ impl Chain<'_> {
         block: &[usize],
     ) {
         let (block, current) = self.listed_members(lists, block);
-        if block.len() < 2 || !self.label_lists(lists, &block, &current) {
+        if block.len() < 2 || self.sum_orders(lists, &block, &current).is_none() {
             return;
         }
-        let Workspace { labels, within, orders, counts } = &mut self.workspace;
-        let sets = 1 << block.len();
-        orders.clear();
-        orders.push(Wide::ONE);
-        let last_of = |orders: &[Wide], set: usize, last: usize| {
-            orders[set ^ 1 << last] * within[last * sets + (set ^ 1 << last)]
-        };
-        for set in 1..sets {
-            orders.push(bits(set).fold(Wide::ZERO, |sum, last| sum + last_of(orders, set, last)));
-        }
-        let (mut chosen, mut set) = (current.clone(), sets - 1);
-        while set != 0 {
-            let last = pick(
-                &mut self.random,
-                1.0,
-                (0..block.len())
-                    .map(|last| if set >> last & 1 == 1 { last_of(orders, set, last).ratio(orders[set]) } else { 0.0 }),
-            );
-            set ^= 1 << last;
-            let scale = within[last * sets + set].reciprocal();
-            let entries = labels[last].iter().zip(&lists[block[last]].entries);
-            chosen[last] = pick(
-                &mut self.random,
-                1.0,
-                entries.map(
-                    |(&label, entry)| {
-                        if label as usize & !set == 0 { (entry.weight * scale).to_f64() } else { 0.0 }
-                    },
-                ),
-            );
-        }
-        let labels_of = |entries: &Block| {
-            entries.iter().zip(&*labels).map(|(&entry, labels)| labels[entry] as usize).collect::<Block>()
-        };
-        let (old, new) = (labels_of(&current), labels_of(&chosen));
-        if old != new && self.random.random_range(0..count_orders(&new, counts)) >= count_orders(&old, counts) {
-            return;
+        let (chosen, labels) = (self.draw_sets(lists, &block), &self.workspace.labels);
+        let is_alike = (0..block.len()).all(|own| labels[own][current[own]] == labels[own][chosen[own]]);
+        if !is_alike {
+            let (old, new) = (self.orders_of(&current), self.orders_of(&chosen));
+            if self.random.random_range(0..new) >= old {
+                return;
+            }
         }
         self.offer_listed(scorer, proposals, lists, &block, &current, &chosen);
+    }
+
+    /// The weight of the block's listed graphs, each once for every order that it fits. Fails if a current set lies past the cut.
+    #[inline]
+    pub(super) fn sum_orders(&mut self, lists: &[List], block: &[usize], current: &[usize]) -> Option<Wide> {
+        self.label_lists(lists, block, current).then_some(())?;
+        let (workspace, sets) = (&mut self.workspace, 1 << block.len());
+        workspace.orders.clear();
+        workspace.orders.push(Wide::ONE);
+        for set in 1..sets {
+            let total = bits(set).fold(Wide::ZERO, |sum, last| sum + workspace.ending_with(sets, set, last));
+            workspace.orders.push(total);
+        }
+        workspace.orders.last().copied().filter(|total| !total.is_zero())
+    }
+
+    /// After [`Chain::sum_orders`], draws an order and then each member's place in its list.
+    #[inline]
+    pub(super) fn draw_sets(&mut self, lists: &[List], block: &[usize]) -> Block {
+        let (workspace @ Workspace { labels, within, orders, .. }, sets) = (&self.workspace, 1 << block.len());
+        let (mut chosen, mut set) = (Block::from_elem(0, block.len()), sets - 1);
+        while set != 0 {
+            let share = |last: usize| {
+                if set >> last & 1 == 1 { workspace.ending_with(sets, set, last).ratio(orders[set]) } else { 0.0 }
+            };
+            let last = pick(&mut self.random, 1.0, (0..block.len()).map(share));
+            set ^= 1 << last;
+            let scale = within[last * sets + set].reciprocal();
+            let share = |(&label, entry): (&Label, &Entry)| {
+                if label as usize & !set == 0 { (entry.weight * scale).to_f64() } else { 0.0 }
+            };
+            chosen[last] = pick(&mut self.random, 1.0, labels[last].iter().zip(&lists[block[last]].entries).map(share));
+        }
+        chosen
+    }
+
+    /// The number of orders that fit the members' sets at these places.
+    pub(super) fn orders_of(&mut self, places: &[usize]) -> u32 {
+        let Workspace { labels, counts, .. } = &mut self.workspace;
+        count_orders(&Block::from_iter(places.iter().zip(labels).map(|(&place, own)| own[place] as usize)), counts)
     }
 
     /// The members whose sets are listed, and the places of those sets. Any other could not return to its set.

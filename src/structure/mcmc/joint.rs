@@ -49,6 +49,7 @@ impl Chain<'_> {
                 self.flip(proposals, trust(shares[doubt.parent].max(shares[doubt.child])), doubt);
             }
         }
+        self.split_heavy_row();
         let Some(completion) = &mut self.completion else { return Ok(()) };
         completion.values.redraw(&self.graph, &mut self.random)
     }

@@ -6,6 +6,7 @@ mod block;
 mod chain;
 mod class_errors;
 mod delayed_acceptance;
+mod heavy_row;
 mod joint;
 mod lineage;
 mod lists;
