@@ -64,7 +64,7 @@ impl MissingData for RegressionGaps<'_> {
     }
 
     fn graph_rounds(&self) -> usize {
-        if self.largest_share() > 0.05 { 1 } else { 3 }
+        if self.largest_share() > 0.05 { 1 + usize::from(self.shares().len() <= FEW_VARIABLES) } else { 3 }
     }
 
     fn first_graph(&self) -> Vec<NodeSet> {
