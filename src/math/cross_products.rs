@@ -47,8 +47,8 @@ where
     }
     for own in last {
         *own = Lanes([T::zero(); LANES]);
-        for lane in 0..rest.len() {
-            own.0[lane] = (rest[lane] + offset).as_();
+        for (lane, value) in rest.iter().enumerate() {
+            own.0[lane] = (value + offset).as_();
         }
     }
 }
@@ -93,14 +93,14 @@ where
             pack(&mut packed[size * length..][..length], &weights[start..end], LEAST_WEIGHT);
             let (weights, column) = (&packed[size * length..], |own: usize| &packed[own.min(size - 1) * length..]);
             for first in (0..size).step_by(3) {
-                for own in 0..3.min(size - first) {
-                    let values = &column(first + own)[..length];
+                for own in first..size.min(first + 3) {
+                    let values = &column(own)[..length];
                     for index in 0..length {
                         let (mut product, weight) = (values[index].0, &weights[index].0);
                         for lane in 0..LANES {
                             product[lane] = product[lane] * weight[lane];
                         }
-                        weighted[index][own] = Lanes(product);
+                        weighted[index][own - first] = Lanes(product);
                     }
                 }
                 for pair in (first..size).step_by(2) {
