@@ -12,7 +12,7 @@ mod wide;
 
 pub(crate) use assignment::{best_assignment, log_permanent};
 pub(crate) use cholesky::{cholesky, inverse_factor, whitened};
-pub(crate) use cross_products::{Precision, cross_products};
+pub(crate) use cross_products::cross_products;
 pub(crate) use diagnostics::{BATCHES_PER_CHAIN, Diagnosis, LARGEST_R_HAT, effective_size, r_hat, standard_error};
 pub(crate) use random::{Random, dirichlet, log_gamma_draw, multinomial, pick, stratified, stream, thin};
 pub(crate) use rising::{Rising, log_rising, trigamma};

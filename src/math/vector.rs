@@ -7,7 +7,7 @@ use statrs::function::erf::{erfc, erfc_inv};
 
 use super::dot;
 
-const LANES: usize = 8;
+pub(super) const LANES: usize = 8;
 /// Adding this leaves a small number's nearest integer in the lowest bits.
 const ROUNDER: f64 = (3u64 << 51) as f64;
 
@@ -51,7 +51,7 @@ pub(crate) fn vector_ln(x: f64) -> f64 {
 
 /// Plain loops throughout, since a closure that is not inlined would lose the caller's vector instructions.
 #[inline(always)]
-fn accumulate(sums: [f64; LANES], a: &[f64; LANES], b: &[f64; LANES]) -> [f64; LANES] {
+pub(super) fn accumulate(sums: [f64; LANES], a: &[f64; LANES], b: &[f64; LANES]) -> [f64; LANES] {
     let mut next = [0.0; LANES];
     for lane in 0..LANES {
         next[lane] = a[lane].mul_add(b[lane], sums[lane]);
@@ -60,7 +60,7 @@ fn accumulate(sums: [f64; LANES], a: &[f64; LANES], b: &[f64; LANES]) -> [f64; L
 }
 
 #[inline(always)]
-fn total([a, b, c, d, e, f, g, h]: [f64; LANES]) -> f64 {
+pub(super) fn total([a, b, c, d, e, f, g, h]: [f64; LANES]) -> f64 {
     ((a + e) + (c + g)) + ((b + f) + (d + h))
 }
 

@@ -11,8 +11,7 @@ use super::terms::{LEAST_INFORMATION, Link, Term};
 use crate::family::table::Counts;
 use crate::graph::NodeSet;
 use crate::math::{
-    Precision, add_scaled, cholesky, cross_products, elementwise, inverse_factor, log_product, log_sum_exp, sum,
-    whitened,
+    add_scaled, cholesky, cross_products, elementwise, inverse_factor, log_product, log_sum_exp, sum, whitened,
 };
 
 /// For each predictor: the log likelihood's slope by every feature of the table, and a row's mean curvature.
@@ -53,7 +52,7 @@ impl RegressionFit {
                 (0..terms.len()).filter(is_own).flat_map(|term| extras + term * count..extras + (term + 1) * count),
             );
             let columns = Vec::from_iter(own.iter().map(|&own| &root.as_slice()[own * root.nrows()..][..root.nrows()]));
-            let covariance = cross_products(&columns, &[&vec![1.0; root.nrows()]], Precision::Double);
+            let covariance = cross_products(&columns, &[&vec![1.0; root.nrows()]]);
             let Some(block) = cholesky(DMatrix::from_row_slice(own.len(), own.len(), &covariance)) else { continue };
             let mean = best.posterior.mean.select_rows(&own);
             let loss = 0.5 * block.solve(&mean).dot(&mean) / dispersion;

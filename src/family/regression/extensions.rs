@@ -14,7 +14,7 @@ use super::laplace::Expansion;
 use super::observations::Observations;
 use super::terms::{Link, Schema, Shrinkage, Term, Terms};
 use crate::graph::NodeSet;
-use crate::math::{Precision, add_scaled, argmax, cholesky, cross_products, elementwise, inner_product, sum};
+use crate::math::{add_scaled, argmax, cholesky, cross_products, elementwise, inner_product, sum};
 
 /// An extension is looked at closely if a score test gives it these log odds, and this log Bayes factor. Without
 /// that, its fit would be much like the fit without it.
@@ -148,8 +148,7 @@ impl Extensions {
         for (predictor, residuals) in found.residuals.iter().enumerate() {
             let weights = &found.curvatures[triangle(predictor, predictor)];
             let total = sum(weights).max(1e-300);
-            let products =
-                if self.totals[1] > 0 { cross_products(&mains, &[residuals], Precision::Single) } else { Vec::new() };
+            let products = if self.totals[1] > 0 { cross_products(&mains, &[residuals]) } else { Vec::new() };
             // Two features are taken to be independent, which leaves a product's curvature a product too.
             let sizes = Vec::from_iter(mains.iter().map(|main| inner_product(&elementwise(main, weights), main)));
             let place = |feature: usize| slopes.partition_point(|term| (term[0] as usize) < feature);

@@ -14,13 +14,10 @@ use super::design::Part;
 use super::earlier::Earlier;
 use super::observations::{Observations, sliced};
 use super::terms::{Link, Term};
-use crate::math::{Precision, cholesky, cross_products, inner_products, log_product, sum};
+use crate::math::{cholesky, cross_products, inner_products, log_product};
 
 /// The rows that are taken at a time, so that their columns stay in the cache.
 const BLOCK: usize = 2048;
-/// Below this weight, single precision's error in a logit's curvature is far below the weakest prior's precision. A
-/// count's curvature has no such bound.
-const LIGHT_BLOCK: f64 = 2e4;
 const MOST_STEPS: usize = 60;
 /// A sum of squares that is a smaller share of the total than this is rounding error.
 const LEAST_UNEXPLAINED: f64 = 1e-11;
@@ -60,12 +57,12 @@ impl Expansion {
 
     pub fn new(columns: &[Cow<[f64]>], at: DVector<f64>, found: &Derivatives) -> Self {
         let mut expansion = Self::flat(at);
-        expansion.add(&sliced(columns, 0..found.residuals[0].len()), found, Precision::Double);
+        expansion.add(&sliced(columns, 0..found.residuals[0].len()), found);
         expansion
     }
 
     /// Takes in some rows. Only the lower triangle of the curvature is filled.
-    fn add(&mut self, columns: &[&[f64]], found: &Derivatives, precision: Precision) {
+    fn add(&mut self, columns: &[&[f64]], found: &Derivatives) {
         let (Self { height, gradient, curvature, .. }, extras, count) =
             (self, found.extra_gradient.len(), found.residuals.len());
         let place = |term: usize, predictor: usize| extras + term * count + predictor;
@@ -85,7 +82,7 @@ impl Expansion {
                 .for_each(|(term, sum)| gradient[place(term, a)] += sum);
         }
         let (weights, size) = (Vec::from_iter(found.curvatures.iter().map(Vec::as_slice)), columns.len());
-        let (products, height) = (cross_products(columns, &weights, precision), gradient.len());
+        let (products, height) = (cross_products(columns, &weights), gradient.len());
         let entries = curvature.as_mut_slice();
         for (other, b) in (0..size).flat_map(|other| (0..count).map(move |b| (other, b))) {
             let column = &mut entries[place(other, b) * height..][..height];
@@ -100,9 +97,8 @@ impl Expansion {
     pub fn at(rows: &Observations, columns: &[Cow<[f64]>], at: DVector<f64>) -> Self {
         let (mut sums, Part { link, tallies, .. }, length) = (Self::flat(at), rows.part, rows.weights.len());
         for block in (0..length.max(1)).step_by(BLOCK).map(|first| first..length.min(first + BLOCK)) {
-            let (columns, is_light) = (sliced(columns, block.clone()), sum(&rows.weights[block.clone()]) < LIGHT_BLOCK);
-            let precision = if is_light && *link != Link::Count { Precision::Single } else { Precision::Double };
-            sums.add(&columns, &rows.derivatives_in(block, &columns, sums.at.as_slice(), Detail::All), precision);
+            let columns = sliced(columns, block.clone());
+            sums.add(&columns, &rows.derivatives_in(block, &columns, sums.at.as_slice(), Detail::All));
         }
         let extras = &sums.at.as_slice()[..sums.at.len() - columns.len() * link.predictors()];
         sums.height += link.add_tallies(tallies, extras, sums.gradient.as_mut_slice(), &mut sums.curvature);
@@ -166,7 +162,7 @@ impl Expansion {
         }
         let (columns, size) = (rows.columns(terms), terms.len());
         let with_child = Vec::from_iter(columns.iter().chain([&rows.values]).map(Cow::as_ref));
-        let products = cross_products(&with_child, &[&rows.weights], Precision::Double);
+        let products = cross_products(&with_child, &[&rows.weights]);
         let curvature = DMatrix::from_fn(size, size, |row, other| products[row * (size + 1) + other]);
         let of_child = &products[size * (size + 1)..];
         Self { at, height: of_child[size], gradient: DVector::from_column_slice(&of_child[..size]), curvature }
