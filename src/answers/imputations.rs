@@ -23,6 +23,8 @@ const MOST_CELLS_READ: f64 = 2e7;
 const CELLS_A_SECOND: f64 = 2.5e7;
 /// The most rows that multiple imputation writes, once counts are expanded.
 const MOST_ROWS_WRITTEN: f64 = 1e9;
+/// The share of its distance beyond the values seen that a drawn value keeps. In simulations it leaves pooled curves unbiased.
+const SHARE_BEYOND: f64 = 0.6;
 
 /// What [`impute`] writes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -182,12 +184,13 @@ impl<'a> Writer<'a> {
     }
 
     /// A drawn value may pass those seen, as the rows with gaps may hold the extremes. Cutting it off would
-    /// steepen a curve. Leaving it would flatten one, since curves stay level out there, so it goes halfway.
+    /// steepen a curve. Leaving it would flatten one, since curves stay level out there, so it goes part of the way.
     fn drawn_number(&self, node: usize, value: f64) -> Fill {
         let bounds = self.donors.iter().find(|own| own.node == node).map(|own| own.bounds);
         match self.schema.numeric(node).zip(bounds).filter(|_| self.variables[node].kind == VariableKind::Measurement) {
             Some((numeric, [least, most])) => {
-                Fill::Number(numeric.recorded(value.midpoint(numeric.recorded_in_range(value))).max(least).min(most))
+                let inside = numeric.recorded_in_range(value);
+                Fill::Number(numeric.recorded(inside + SHARE_BEYOND * (value - inside)).max(least).min(most))
             }
             _ => self.number(node, value),
         }
