@@ -75,8 +75,9 @@ impl<'a> Fitter<'a> {
             let family = fitter.registry.number(*child, parents.clone());
             fitter.remember(*child, family);
         }
-        // The hints were scored by whoever found them.
-        fitter.registry.work /= 50.0;
+        // The hints were scored by whoever found them, so only one in fifty counts.
+        let scored = fitter.registry.len();
+        fitter.registry.work *= (scored / 50) as f64 / scored.max(1) as f64;
         fitter
     }
 
