@@ -121,7 +121,11 @@ def threads(bench: Bench) -> str:
         ("Sampling", "andes", partial(bench.learn, andes)),
         ("Sampling", "alarm, the default score", partial(bench.learn, alarm, *AUTO)),
         ("Prediction", "a million rows of alarm", partial(predict, bench.sample("alarm", 1_000_000))),
-        ("Prediction", "20,000 rows, 20% missing", partial(predict, bench.blanked(bench.sample("alarm", 20_000), 0.2))),
+        (
+            "Prediction",
+            "200,000 rows, 20% missing",
+            partial(predict, bench.blanked(bench.sample("alarm", 200_000), 0.2)),
+        ),
     ]
     rows = []
     for job, case, run in jobs:
