@@ -50,18 +50,23 @@ impl<'a> FormScorer<'a> {
         let Forms { design, limits, .. } = &*self.forms;
         let (fit, size) = (self.forms.shared_fit(self.tables.likelihood, child, parents), limits.size(child, parents));
         let own = fit.log_evidence();
-        let mut by_regression =
-            Vec::from_iter(gains.iter().map(|gain| if gain.is_finite() { fit.log_regression } else { *gain }));
-        design.estimate_gains(child, parents, &fit.regressions, &mut by_regression);
+        // A root with two states is a table alone, but its neighbours are estimated from a regression all the same.
+        let of_root = (parents.is_empty() && !size.has_regression() && size.could_regress())
+            .then(|| design.fit((child, parents), None, |_| None, f64::NEG_INFINITY));
+        let (regressions, start) =
+            of_root.as_ref().map_or((&fit.regressions, fit.log_regression), |fits| (fits, own - LN_2));
+        let mut by_regression = Vec::from_iter(gains.iter().map(|gain| if gain.is_finite() { start } else { *gain }));
+        design.estimate_gains(child, parents, regressions, &mut by_regression);
+        let log_table = if of_root.is_some() { start } else { fit.log_table };
         let by_table = (fit.log_table > own - HOPELESS_TABLE && self.tables.structure.allows(child, parents))
             .then(|| self.tables.neighbourhood(child, parents));
         for (node, gain) in gains.iter_mut().enumerate().filter(|(_, gain)| gain.is_finite()) {
             let next =
                 if parents.contains(node) { limits.size(child, &parents.toggled(node)) } else { size.with(node) };
-            let table = by_table.as_ref().filter(|_| next.has_table()).map(|near| fit.log_table + near.gains[node]);
+            let table = by_table.as_ref().filter(|_| next.has_table()).map(|near| log_table + near.gains[node]);
             *gain += match table {
                 // With no regression to start from, there is no estimate of one.
-                _ if fit.regressions.is_empty() && (table.is_none() || next.has_regression()) => {
+                _ if regressions.is_empty() && (table.is_none() || next.has_regression()) => {
                     let next = parents.toggled(node);
                     self.log_weight(child, &next) - self.structure.log_weight(child, &next)
                 }

@@ -13,7 +13,7 @@ use crate::data::{Cases, Dataset, Rows, Variable};
 use crate::error::Result;
 use crate::graph::{Family, NodeSet};
 use crate::math::{Random, log_sum_exp, mix, normalise_logs, stream};
-use crate::spec::{Form, FormLimits, MOST_NUMBERED_CELLS, Score, Specification};
+use crate::spec::{Form, FormLimits, MOST_NUMBERED_CELLS, Score, Specification, StructurePrior};
 
 /// The most forms that a run keeps of a regression. With gaps it keeps one for each completion.
 const MOST_FORMS: usize = 4;
@@ -160,12 +160,13 @@ impl FamilyFit {
 
 impl Schema {
     /// The encodings of a table's variables, if its families may be regressions.
-    pub fn of(data: &Dataset, score: Score, exposure: Option<usize>) -> Option<Arc<Self>> {
+    pub fn of(data: &Dataset, score: Score, structure: &StructurePrior) -> Option<Arc<Self>> {
         let encodings = score
             .has_regressions()
             .then(|| Encoding::all(&data.variables, &data.cases(), data.collection.unit, score == Score::Bge))?;
         let mut schema = Self::new(&data.variables, &encodings);
-        schema.exposure = exposure;
+        schema.exposure = structure.effect.as_ref().map(|effect| effect.exposure);
+        schema.responses = structure.responses.clone();
         Some(schema.into())
     }
 }
@@ -207,16 +208,23 @@ impl Forms {
         let has_regression =
             likelihood.prior.form(child) == Form::Default && self.limits.has_regression(child, parents);
         let has_table = self.limits.has_table(child, parents) || (!has_regression && !self.limits.is_whole(child));
-        let members = || parents.iter().chain([child]);
-        let cells: f64 = members().map(|node| self.rows.arities[node] as f64).product();
-        let is_counted =
-            has_table || (cells <= MOST_NUMBERED_CELLS && members().all(|node| !self.limits.is_whole(node)));
-        let counts = is_counted.then(|| Counts::of(&self.rows, child, parents));
+        let count_if_discrete = |parents: &NodeSet| {
+            let members = || parents.iter().chain([child]);
+            let cells: f64 = members().map(|node| self.rows.arities[node] as f64).product();
+            (cells <= MOST_NUMBERED_CELLS && members().all(|node| !self.limits.is_whole(node)))
+                .then(|| Counts::of(&self.rows, child, parents))
+        };
+        let counts = if has_table { Some(Counts::of(&self.rows, child, parents)) } else { count_if_discrete(parents) };
         let log_table = counts.as_ref().filter(|_| has_table).map(|counts| likelihood.of(child, parents, counts));
         let regressions = match &self.bge {
             _ if !has_regression => Vec::new(),
             Some(bge) => vec![bge.fit(&self.design.schema, child, parents)],
-            None => self.design.fit(child, parents, counts.as_ref(), log_table.unwrap_or(f64::NEG_INFINITY)),
+            None => self.design.fit(
+                (child, parents),
+                counts.as_ref(),
+                count_if_discrete,
+                log_table.unwrap_or(f64::NEG_INFINITY),
+            ),
         };
         FamilyFit::new(counts.zip(log_table), regressions)
     }

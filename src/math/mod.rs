@@ -19,7 +19,7 @@ pub(crate) use rising::{Rising, log_rising, trigamma};
 pub(crate) use tally::tally;
 pub(crate) use vector::{
     add_scaled, combination, elementwise, inner_product, inner_products, normal_below, normal_quantile, sum,
-    vector_exp, vector_ln,
+    sum_of_logs, take_logs, vector_exp,
 };
 pub(crate) use wide::Wide;
 

@@ -40,7 +40,7 @@ pub(crate) fn vector_exp(x: f64) -> f64 {
 
 /// ln x to 1e-13, for a positive normal x.
 #[inline(always)]
-pub(crate) fn vector_ln(x: f64) -> f64 {
+fn vector_ln(x: f64) -> f64 {
     let exponent = (x * SQRT_2).to_bits() >> 52;
     let mantissa = x * f64::from_bits((2046 - exponent) << 52);
     let ratio = (mantissa - 1.0) / (mantissa + 1.0);
@@ -124,6 +124,41 @@ pub(crate) fn sum(column: &[f64]) -> f64 {
     total(sums) + rest.iter().sum::<f64>()
 }
 
+#[multiversion(targets = "simd")]
+pub(crate) fn take_logs(values: &mut [f64]) {
+    for value in values {
+        *value = vector_ln(*value);
+    }
+}
+
+/// The weighted sum of the logs of positive normal numbers. A run of them that weigh the same needs only one logarithm.
+#[multiversion(targets = "simd")]
+pub(crate) fn sum_of_logs(mut factors: Vec<f64>, weights: &[f64]) -> f64 {
+    const RUN: usize = 512;
+    const FRACTION: u64 = (1 << 52) - 1;
+    let mut found = 0.0;
+    for (factors, weights) in factors.chunks_mut(RUN).zip(weights.chunks(RUN)) {
+        let mut differences = 0;
+        for weight in weights {
+            differences |= weight.to_bits() ^ weights[0].to_bits();
+        }
+        let even = if differences == 0 { factors.len() / LANES * LANES } else { 0 };
+        let (mut mantissas, mut exponents) = ([1.0; LANES], [0; LANES]);
+        for own in factors[..even].as_chunks::<LANES>().0 {
+            for lane in 0..LANES {
+                mantissas[lane] *= f64::from_bits(own[lane].to_bits() & FRACTION | 1f64.to_bits());
+                exponents[lane] += own[lane].to_bits() >> 52;
+            }
+        }
+        let (mantissas, exponents) = std::hint::black_box((mantissas, exponents));
+        let twos = exponents.iter().sum::<u64>() as f64 - 1023.0 * even as f64;
+        take_logs(&mut factors[even..]);
+        found += weights[0] * (vector_ln(mantissas.iter().product()) + twos * LN_2)
+            + inner_product(&factors[even..], &weights[even..]);
+    }
+    found
+}
+
 /// The sum of the `columns`, each times its factor.
 #[multiversion(targets = "simd")]
 pub(crate) fn combination(columns: &[&[f64]], factors: &[f64], rows: usize) -> Vec<f64> {
@@ -180,6 +215,10 @@ mod tests {
         for x in (-6990..6990).map(|step| f64::from(step) / 10.01) {
             assert!((vector_exp(x) / x.exp() - 1.0).abs() < 2e-13 && (vector_ln(x.exp()) - x).abs() < 2e-13, "{x}");
         }
+        let factors = Vec::from_iter((0..1501).map(|row| (600.0 * f64::from(row).sin()).exp()));
+        let weights = Vec::from_iter((0..1501).map(|row| if row == 700 { 0.0 } else { 1.5 }));
+        let wanted = dot(&Vec::from_iter(factors.iter().map(|factor| factor.ln())), &weights);
+        assert!((sum_of_logs(factors, &weights) - wanted).abs() < 1e-8);
         let columns = Vec::from_iter((1..7).map(|step| Vec::from_iter((0..37).map(|row| f64::from(row * step).sin()))));
         let found = inner_products(&columns[0], &Vec::from_iter(columns.iter().map(Vec::as_slice)));
         assert!(columns.iter().zip(found).all(|(column, found)| (dot(&columns[0], column) - found).abs() < 1e-12));

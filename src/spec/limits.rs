@@ -99,8 +99,13 @@ impl FamilySize<'_> {
     /// With two states and no parents there is nothing that a regression could add to the table.
     #[inline]
     pub fn has_regression(self) -> bool {
-        let Traits { states, is_whole, predictors: Some(predictors), .. } = *self.child else { return false };
+        (self.child.is_whole || self.child.states > 2 || self.parents > 0) && self.could_regress()
+    }
+
+    #[inline]
+    pub fn could_regress(self) -> bool {
+        let Some(predictors) = self.child.predictors else { return false };
         let most = if predictors == 1 { MOST_COEFFICIENTS } else { MOST_MULTINOMIAL_COEFFICIENTS };
-        (is_whole || states > 2 || self.parents > 0) && self.terms.is_some_and(|terms| terms * predictors <= most)
+        self.terms.is_some_and(|terms| terms * predictors <= most)
     }
 }

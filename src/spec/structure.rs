@@ -67,6 +67,8 @@ pub(crate) struct StructurePrior {
     /// `None` if every family is a table.
     pub forms: Option<FormLimits>,
     pub effect: Option<ResolvedEffect>,
+    /// The variables that the user has placed downstream of others: in a later tier, as an outcome, or by a required arc.
+    pub responses: NodeSet,
     /// Each set of variables that was set together in some rows.
     pub targets: Vec<NodeSet>,
 }
@@ -111,9 +113,12 @@ impl StructurePrior {
                 }
             }
         }
+        let mut responses = NodeSet::from_iter((0..nodes).filter(|&node| !required[node].is_empty()));
+        responses = responses.union(&effect.iter().map(|effect| effect.exposure).collect());
         for text in &knowledge.tiers {
             let rule = format!("{} '{text}'", Setting("tiers"));
             let placed = tiers(text, variables).map_err(|error| error.about("tiers"))?;
+            placed.iter().filter(|&&(_, tier)| tier > 0).for_each(|&(node, _)| responses.insert(node));
             for &(early, tier) in &placed {
                 placed.iter().filter(|late| late.1 > tier).try_for_each(|late| forbid(late.0, early, &rule))?;
             }
@@ -136,6 +141,7 @@ impl StructurePrior {
             let rule = format!("{} '{text}'", Setting("outcome"));
             for outcome in listed(text, variables).map_err(|error| error.about("outcome"))? {
                 (0..nodes).try_for_each(|child| forbid(outcome, child, &rule))?;
+                responses.insert(outcome);
             }
         }
         let mut log_odds = vec![Vec::new(); nodes];
@@ -175,6 +181,7 @@ impl StructurePrior {
             most_cells,
             forms: None,
             effect,
+            responses,
             targets: Vec::new(),
         })
     }

@@ -82,7 +82,7 @@ impl Design {
                     }));
                 }
             }
-            RegressionFit { terms: anchor.terms.clone(), forms: fitted }
+            RegressionFit { terms: anchor.terms.clone(), forms: fitted, foothold: None }
         };
         anchors.iter().enumerate().map(refit).collect()
     }

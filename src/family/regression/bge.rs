@@ -4,7 +4,6 @@
 
 use std::f64::consts::PI;
 
-use multiversion::multiversion;
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 use rayon::prelude::*;
 use statrs::function::gamma::ln_gamma;
@@ -15,7 +14,7 @@ use super::form_fit::FormFit;
 use super::laplace::{Gaussian, Noise};
 use super::terms::{Link, Schema, Shrinkage, Terms};
 use crate::graph::NodeSet;
-use crate::math::{add_scaled, cholesky, elementwise, inverse_factor, log_product, vector_ln, whitened};
+use crate::math::{add_scaled, cholesky, elementwise, inverse_factor, log_product, take_logs, whitened};
 
 /// The diagonal of the prior's scale matrix, in the columns' own units.
 const PRIOR_SQUARES: f64 = 0.5;
@@ -43,13 +42,6 @@ struct Factored<'a> {
     /// What the parents leave of the child's entry.
     squares: f64,
     log_volume: f64,
-}
-
-#[multiversion(targets = "simd")]
-fn take_logs(values: &mut [f64]) {
-    for value in values {
-        *value = vector_ln(*value);
-    }
 }
 
 impl Bge {
@@ -162,6 +154,6 @@ impl Bge {
             };
             FormFit { form: Shrinkage { main: 1.0, extensions: Vec::new() }, log_prior: 0.0, posterior }
         });
-        RegressionFit { terms: Terms::new(schema, Link::Normal, parents), forms: Vec::from_iter(fit) }
+        RegressionFit { terms: Terms::new(schema, Link::Normal, parents), forms: Vec::from_iter(fit), foothold: None }
     }
 }

@@ -1,37 +1,20 @@
 //! The variational bound of Jaakkola and Jordan (2000) for logistic regression, which is section 4.6 of Madigan and
 //! Ridgeway (2002). Each row's log likelihood is bounded below by a quadratic that touches it at ±ξ.
 
-use std::borrow::Cow;
-
 use nalgebra::DVector;
 
-use super::derivatives::{Derivatives, Detail};
+use super::derivatives::Derivatives;
 use super::laplace::Expansion;
 use super::observations::{Observations, sliced};
 use super::terms::Term;
 use crate::math::{add_scaled, combination, dot, elementwise, logistic};
 
 /// The curvature of that quadratic.
-fn bound_curvature(touch: f64) -> f64 {
+pub(super) fn bound_curvature(touch: f64) -> f64 {
     if touch.abs() < 1e-4 { 0.25 } else { (touch / 2.0).tanh() / (2.0 * touch) }
 }
 
-/// The maximum of the bound that touches at the intercept, which is finite even if the rows are separated. It falls
-/// short by about the share of the variance that it explains (Haggstrom 1983), so the step is stretched by that.
-pub(super) fn variational_start(
-    rows: &Observations,
-    columns: &[Cow<[f64]>],
-    at: DVector<f64>,
-    precisions: &[f64],
-) -> DVector<f64> {
-    let (mut found, curvature) = (rows.derivatives(columns, at.as_slice(), Detail::All), bound_curvature(at[0]));
-    found.curvatures[0] = rows.weights.iter().map(|weight| weight * curvature).collect();
-    let Some(fit) = Expansion::new(columns, at.clone(), &found).solve(precisions) else { return at };
-    let explained = fit.distance / rows.design.squares[0];
-    &at + (fit.mean - &at) / (1.0 - explained).max(0.4)
-}
-
-/// The best such lower bound on the log evidence, by EM from the posterior `mean`.
+/// The best lower bound on the log evidence, by EM from the posterior `mean`.
 pub(super) fn variational_bound(rows: &Observations, terms: &[Term], mean: &DVector<f64>, precisions: &[f64]) -> f64 {
     let (columns, values, weights) = (rows.columns(terms), &*rows.values, &*rows.weights);
     let predictor =

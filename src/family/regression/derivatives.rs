@@ -2,8 +2,6 @@
 
 use nalgebra::DMatrix;
 
-use crate::math::{vector_exp, vector_ln};
-
 /// A child's values in some rows.
 #[derive(Clone, Copy)]
 pub(super) struct Response<'a> {
@@ -42,13 +40,6 @@ pub(super) struct Derivatives {
 /// The place of entry (row, column) of a lower triangle.
 pub(super) fn triangle(row: usize, column: usize) -> usize {
     row * (row + 1) / 2 + column
-}
-
-/// A logit's probability, and its log.
-#[inline(always)]
-pub(super) fn probability(logit: f64) -> (f64, f64) {
-    let total = 1.0 + vector_exp(-logit);
-    (1.0 / total, (logit + 700.0).min(0.0) - vector_ln(total))
 }
 
 #[inline(always)]

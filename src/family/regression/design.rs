@@ -5,11 +5,13 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::encoding::Numeric;
+use super::foothold::Foothold;
 use super::scale::Distribution;
 use super::terms::{Link, Schema};
 use crate::data::Cases;
 use crate::error::Result;
 use crate::family::memo::Memo;
+use crate::graph::Family;
 use crate::math::{elementwise, inner_product, inner_products};
 
 /// The most numbers in the expanded table.
@@ -26,7 +28,7 @@ pub(super) struct Part {
     /// For a measurement: the log Jacobian of its scale, and the variance of its rounding on that scale.
     pub log_jacobian: f64,
     pub rounding: f64,
-    /// What a row is worth. A discrete child that is nearly always in one state tells less.
+    /// What a row is worth to the prior on scales. A discrete child that is nearly always in one state tells less.
     pub worth: f64,
 }
 
@@ -45,6 +47,7 @@ pub(crate) struct Design {
     pub(in crate::family) draft: Option<Arc<Self>>,
     /// `None` if the rows may change.
     gram: Option<Memo<usize, Arc<[f64]>>>,
+    pub(super) footholds: Memo<Family, Option<Arc<Foothold>>>,
 }
 
 impl Part {
@@ -68,8 +71,16 @@ impl Part {
     fn new(link: Link, schema: &Schema, cases: &Cases, weights: &[f64], child: usize) -> Self {
         let (column, encoding) = (&cases.columns[child], &schema.encodings[child]);
         let (offsets, tallies, log_jacobian, rounding) = Default::default();
-        let mut part =
-            Self { link, values: column.clone(), weights: None, offsets, tallies, log_jacobian, rounding, worth: 1.0 };
+        let mut part = Self {
+            link,
+            values: column.clone(),
+            weights: None,
+            offsets,
+            tallies,
+            log_jacobian,
+            rounding,
+            worth: 1.0 / schema.strictness(child),
+        };
         let spike = schema.numeric(child).and_then(|numeric| numeric.spike);
         let is_off_spike = || column.iter().map(|&value| f64::from(Some(value) != spike));
         match (link, schema.numeric(child)) {
@@ -91,7 +102,7 @@ impl Part {
         }
         part.tallies = Distribution::new(part.values.iter().copied().zip(weights.iter().copied())).rows().collect();
         let total: f64 = weights.iter().sum();
-        part.worth = (2.0 - 2.0 * part.tallies.iter().map(|(_, weight)| (weight / total).powi(2)).sum::<f64>())
+        part.worth *= (2.0 - 2.0 * part.tallies.iter().map(|(_, weight)| (weight / total).powi(2)).sum::<f64>())
             .max(1.0 / total)
             .min(1.0);
         part
@@ -125,7 +136,8 @@ impl Design {
             (0..schema.variables.len()).into_par_iter().map(parts).collect(),
             Some(Memo::new(400, 8 * schema.width())),
         );
-        Ok(Self { schema, rows, unit, weights, columns, squares, parts, draft: None, gram })
+        let footholds = Memo::sized(100, |own: &Option<Arc<Foothold>>| own.as_deref().map_or(0, Foothold::bytes));
+        Ok(Self { schema, rows, unit, weights, columns, squares, parts, draft: None, gram, footholds })
     }
 
     /// Lets its rows be changed.
@@ -178,6 +190,11 @@ impl Design {
             }
         }
         self.weights[row] = new;
+    }
+
+    /// A feature's variance, times the rows that a child's column is worth.
+    pub(super) fn information(&self, part: &Part, feature: usize) -> f64 {
+        part.worth * self.squares[feature]
     }
 
     /// The inner product of every feature with a column.

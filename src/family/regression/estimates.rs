@@ -15,7 +15,11 @@ use crate::math::{
 };
 
 /// For each predictor: the log likelihood's slope by every feature of the table, and a row's mean curvature.
-fn slopes_and_curvatures(rows: &Observations, terms: &[Term], parameters: &[f64]) -> (Vec<Vec<f64>>, Vec<f64>) {
+pub(super) fn slopes_and_curvatures(
+    rows: &Observations,
+    terms: &[Term],
+    parameters: &[f64],
+) -> (Vec<Vec<f64>>, Vec<f64>) {
     let design = rows.design;
     if let Some(own) = rows.own_feature().filter(|_| terms.iter().all(|term| term[1] == 0)) {
         let mut slopes = design.gram(own).to_vec();
@@ -33,10 +37,11 @@ fn slopes_and_curvatures(rows: &Observations, terms: &[Term], parameters: &[f64]
 }
 
 impl RegressionFit {
-    /// Adds its estimates to `gains`, where those are finite. `rows` must be the table's own.
-    pub(super) fn add_gains(&self, rows: &Observations, parents: &NodeSet, gains: &mut [f64]) {
+    /// Adds its estimates to `gains`, where those are finite. It is the fit of this `part` of the child.
+    fn add_gains(&self, design: &Design, (child, parents): (usize, &NodeSet), part: usize, gains: &mut [f64]) {
         let Some(best) = self.best() else { return };
-        let (design, terms) = (rows.design, self.terms.of(&best.form));
+        let terms = self.terms.of(&best.form);
+        let information = |feature: usize| design.information(&design.parts[child][part], feature);
         let (schema, total, dispersion) = (&design.schema, design.squares[0], best.dispersion());
         // For a measurement, Wald and score statistics are functions of the likelihood ratio, which is undone here.
         let freedom = best.posterior.noise.map(|noise| noise.shape);
@@ -60,7 +65,14 @@ impl RegressionFit {
             gains[parent] -= freedom.map_or(loss, |shape| shape * (loss / shape).ln_1p()) + 0.5 * log_volume;
         }
         // Every row is taken to have the mean curvature, so that the table's Gram matrix says what is new in a feature.
-        let (slopes, curvatures) = slopes_and_curvatures(rows, &terms, best.posterior.mean.as_slice());
+        let mean = best.posterior.mean.as_slice();
+        let nearby = self
+            .foothold
+            .as_ref()
+            .filter(|_| best.form.extensions.is_empty())
+            .and_then(|foothold| foothold.extrapolated(design, &terms, mean));
+        let (slopes, curvatures) =
+            nearby.unwrap_or_else(|| slopes_and_curvatures(&design.observations(child, part), &terms, mean));
         let held = Vec::from_iter(parents.iter().flat_map(|parent| schema.mains(parent)));
         let gram = Vec::from_iter(held.iter().map(|&feature| design.gram(feature)));
         let ridge = |row: usize, other: usize| {
@@ -88,17 +100,14 @@ impl RegressionFit {
         for (node, gain) in gains.iter_mut().enumerate().filter(is_new) {
             let (mains, link) = (schema.mains(node), self.terms.link);
             *gain += if held.is_empty() {
-                let scales = link
-                    .main_scales()
-                    .iter()
-                    .zip(link.log_shares(mains.clone().map(|feature| rows.information(feature))));
+                let scales = link.main_scales().iter().zip(link.log_shares(mains.clone().map(information)));
                 log_sum_exp(
                     Vec::from_iter(scales.map(|(&scale, share)| share + gain_of(mains.clone(), scale))).into_iter(),
                 )
             } else {
                 // The prior of a small scale falls with each slope that it leaves undetectable.
                 let faint = mains.clone().map(|feature| {
-                    (rows.information(feature) * best.form.main.powi(2) / LEAST_INFORMATION).clamp(1e-6, 1.0)
+                    (information(feature) * best.form.main.powi(2) / LEAST_INFORMATION).clamp(1e-6, 1.0)
                 });
                 gain_of(mains, best.form.main) + if best.form.main < 3.0 { 0.5 * log_product(faint) } else { 0.0 }
             };
@@ -110,15 +119,25 @@ impl RegressionFit {
 }
 
 impl Design {
-    /// Fits each part of a family. With the `counts` of a discrete family, it is fitted on their cells.
-    pub fn fit(&self, child: usize, parents: &NodeSet, counts: Option<&Counts>, log_table: f64) -> Vec<RegressionFit> {
-        let rows = |part: usize| self.rows_of((child, parents), part, counts);
-        (0..self.parts[child].len()).map(|part| RegressionFit::new(&rows(part), parents, log_table)).collect()
+    /// Fits each part of a family. With the `counts` of a discrete family, it is fitted on their cells, and `count`
+    /// gives those of its subsets.
+    pub fn fit(
+        &self,
+        family @ (child, parents): (usize, &NodeSet),
+        counts: Option<&Counts>,
+        count: impl Fn(&NodeSet) -> Option<Counts>,
+        log_table: f64,
+    ) -> Vec<RegressionFit> {
+        let fit = |part: usize| {
+            let foothold = self.foothold(family, part, &count);
+            RegressionFit::new(&self.rows_of(family, part, counts), parents, foothold, log_table)
+        };
+        (0..self.parts[child].len()).map(fit).collect()
     }
 
     /// Adds to each finite entry of `gains` an estimate of the gain in log evidence from toggling that parent.
     pub fn estimate_gains(&self, child: usize, parents: &NodeSet, fits: &[RegressionFit], gains: &mut [f64]) {
-        fits.iter().enumerate().for_each(|(part, fit)| fit.add_gains(&self.observations(child, part), parents, gains));
+        fits.iter().enumerate().for_each(|(part, fit)| fit.add_gains(self, (child, parents), part, gains));
     }
 
     /// The variational bound on the log evidence, if the regression is logistic.

@@ -1,9 +1,10 @@
 //! Fits the forms of one regression, and averages their evidence.
 
-use nalgebra::DVector;
+use std::sync::Arc;
 
-use super::bound::{variational_bound, variational_start};
+use super::bound::variational_bound;
 use super::extensions::{Extensions, NOTABLE, Selection};
+use super::foothold::{Foothold, first_expansion};
 use super::form_fit::FormFit;
 use super::laplace::{Expansion, Gaussian};
 use super::observations::Observations;
@@ -16,8 +17,6 @@ use crate::math::{argmax, log_sum_exp, normalise_logs, running_sums};
 const TOLERANCE: f64 = 0.03;
 /// Over so short a step the likelihood is a quadratic, so a long table's fit may stop a standard deviation away.
 const SHORT_STRIDE: f64 = 0.01;
-/// The squared distance for a fit to a sample of the rows, which only starts another.
-const ROUGH_TOLERANCE: f64 = 10.0;
 /// A scale with a smaller prior is not fitted.
 const LEAST_LOG_PRIOR: f64 = -9.0;
 /// Only the scales within this many nats of the best are tried with extensions.
@@ -26,42 +25,41 @@ const NEGLIGIBLE: f64 = 6.0;
 const DECISIVE: f64 = 12.0;
 const MOST_ROUNDS: usize = 3;
 
+/// A scale of the main effects, and the log prior of a form that has it.
+type Scaled = (f64, f64);
+
 /// The forms of one part of a family that are not negligible.
 pub(crate) struct RegressionFit {
     pub(super) terms: Terms,
     pub(super) forms: Vec<FormFit>,
-}
-
-/// Where Newton's method begins on the main effects.
-fn first_expansion(rows: &Observations, terms: &[Term], precisions: &[f64]) -> Expansion {
-    let link = rows.part.link;
-    if link == Link::Normal {
-        return Expansion::of_measurement(rows, terms);
-    }
-    let columns = rows.columns(terms);
-    let of_draft = rows.draft().and_then(|draft| {
-        first_expansion(&draft, terms, precisions)
-            .climb(&draft, &draft.columns(terms), precisions, |own| own.distance < ROUGH_TOLERANCE)
-    });
-    let null = || DVector::from_vec(link.start(&rows.part.tallies)).resize_vertically(precisions.len(), 0.0);
-    let start = match of_draft {
-        Some(fit) => fit.mean,
-        None if link == Link::Logistic && terms.len() > 1 => variational_start(rows, &columns, null(), precisions),
-        None => null(),
-    };
-    Expansion::at(rows, &columns, start)
+    /// Where it began, if not from nothing.
+    pub(super) foothold: Option<Arc<Foothold>>,
 }
 
 impl RegressionFit {
     /// `log_rival` is the evidence of the family's table, if it has one. Far behind that, fits are rough.
-    pub(super) fn new(rows: &Observations, parents: &NodeSet, log_rival: f64) -> Self {
-        let (link, schema) = (rows.part.link, &rows.design.schema);
-        let (mut fit, mut extensions) = (
-            Self { terms: Terms::new(schema, link, parents), forms: Vec::new() },
-            Extensions::new(schema, link, parents),
-        );
-        let (slopes, of_none) = (fit.terms.slopes(), extensions.log_prior_of_none());
-        let shares = || link.log_shares(slopes.iter().map(|term| rows.information(term[0] as usize)));
+    pub(super) fn new(rows: &Observations, parents: &NodeSet, foothold: Option<Arc<Foothold>>, log_rival: f64) -> Self {
+        let mut extensions = Extensions::new(&rows.design.schema, rows.part.link, parents);
+        let mut fit = Self::of_mains((rows, log_rival), parents, foothold, extensions.log_prior_of_none());
+        for round in 1..=MOST_ROUNDS {
+            if extensions.is_empty() || !fit.extend((rows, log_rival), &mut extensions, round < MOST_ROUNDS) {
+                break;
+            }
+        }
+        fit
+    }
+
+    /// The forms that have main effects alone, which together have this `log_prior`.
+    pub(super) fn of_mains(
+        (rows, log_rival): (&Observations, f64),
+        parents: &NodeSet,
+        foothold: Option<Arc<Foothold>>,
+        log_prior: f64,
+    ) -> Self {
+        let link = rows.part.link;
+        let mut fit = Self { terms: Terms::new(&rows.design.schema, link, parents), forms: Vec::new(), foothold };
+        let (slopes, foothold) = (fit.terms.slopes(), fit.foothold.as_deref());
+        let shares = || link.log_shares(slopes.iter().map(|term| rows.design.information(rows.part, term[0] as usize)));
         // With no slopes, one scale is as good as another.
         let mut scales = match slopes {
             [] => vec![(1.0, 0.0)],
@@ -69,19 +67,12 @@ impl RegressionFit {
                 link.main_scales().iter().copied().zip(shares()).filter(|&(_, share)| share > LEAST_LOG_PRIOR).collect()
             }
         };
-        scales.iter_mut().for_each(|(_, share)| *share += of_none);
-        let widest = Shrinkage { main: scales[scales.len() - 1].0, extensions: Vec::new() };
-        fit.add_forms(
-            (rows, log_rival),
-            &[],
-            &scales,
-            first_expansion(rows, &fit.terms.mains, &fit.terms.precisions(&widest)),
-        );
-        for round in 1..=MOST_ROUNDS {
-            if extensions.is_empty() || !fit.extend((rows, log_rival), &mut extensions, round < MOST_ROUNDS) {
-                break;
-            }
-        }
+        scales.iter_mut().for_each(|(_, share)| *share += log_prior);
+        let first =
+            scales.partition_point(|&(scale, _)| scale < foothold.map_or(1.0, Foothold::scale)).min(scales.len() - 1);
+        let precisions = fit.terms.precisions(&Shrinkage { main: scales[first].0, extensions: Vec::new() });
+        let expansion = first_expansion(rows, &fit.terms.mains, foothold, &precisions);
+        fit.add_forms((rows, log_rival), &[], scales.split_at(first), expansion);
         fit
     }
 
@@ -102,8 +93,9 @@ impl RegressionFit {
         let is_near = |own: &&FormFit| {
             own.form.extensions == terms && own.log_weight() > base.log_weight() - NEGLIGIBLE - most.min(NEGLIGIBLE)
         };
-        let mut scales =
-            Vec::from_iter(self.forms.iter().rev().filter(is_near).map(|own| (own.form.main, own.log_prior)));
+        let mut scales = Vec::from_iter(self.forms.iter().filter(is_near).map(|own| (own.form.main, own.log_prior)));
+        scales.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+        let first = scales.partition_point(|&(scale, _)| scale < base.form.main);
         for (step, gain) in steps.into_iter().zip(gains) {
             terms.extend(step.terms);
             parameters.extend(step.parameters);
@@ -111,7 +103,7 @@ impl RegressionFit {
             if gain >= most - if goes_on { 0.0 } else { NOTABLE }
                 && let Some(expansion) = &expansion
             {
-                self.add_forms((rows, log_rival), &terms, &scales, expansion.restricted(&parameters));
+                self.add_forms((rows, log_rival), &terms, scales.split_at(first), expansion.restricted(&parameters));
             }
         }
         let taken = self.best().filter(|best| goes_on && best.posterior.mean.len() > known);
@@ -120,17 +112,18 @@ impl RegressionFit {
         goes_on
     }
 
-    /// Adds the form with these `extensions` for each (scale, log prior), in increasing order of scale.
+    /// Adds the form with these `extensions` for each scale, in increasing order of scale. The
+    /// `expansion` is for the first of the `wider`, and fits go outwards from there.
     fn add_forms(
         &mut self,
         (rows, log_rival): (&Observations, f64),
         extensions: &[Term],
-        scales: &[(f64, f64)],
+        (narrower, wider): (&[Scaled], &[Scaled]),
         mut expansion: Expansion,
     ) {
         let is_normal = self.terms.link == Link::Normal;
         let columns = if is_normal { Vec::new() } else { rows.columns(&[&self.terms.mains, extensions].concat()) };
-        for &(main, log_prior) in scales.iter().rev() {
+        let mut add = |expansion: &mut Expansion, &(main, log_prior): &Scaled| {
             let form = Shrinkage { main, extensions: extensions.to_vec() };
             let (precisions, best) =
                 (self.terms.precisions(&form), self.best().map_or(f64::NEG_INFINITY, FormFit::log_weight));
@@ -148,7 +141,12 @@ impl RegressionFit {
                 expansion.climb(rows, &columns, &precisions, is_done)
             };
             self.forms.extend(posterior.map(|posterior| FormFit { form, log_prior, posterior }));
-        }
+        };
+        let Some((first, wider)) = wider.split_first() else { return };
+        add(&mut expansion, first);
+        let mut copy = expansion.clone();
+        wider.iter().for_each(|scale| add(&mut copy, scale));
+        narrower.iter().rev().for_each(|scale| add(&mut expansion, scale));
     }
 
     pub fn link(&self) -> Link {

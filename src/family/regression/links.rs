@@ -5,29 +5,34 @@ use nalgebra::DMatrix;
 use statrs::function::factorial::ln_factorial;
 use statrs::function::gamma::digamma;
 
-use super::derivatives::{Derivatives, Detail, Response, probability, zeros};
+use super::derivatives::{Derivatives, Detail, Response, zeros};
 use super::encoding::contrast;
 use super::multinomial::multinomial_logit;
 use super::ordered::{even_steps, ordered_logit, threshold_steps};
 use super::terms::Link;
-use crate::math::{combination, elementwise, inner_product, log_rising, running_sums, sum, trigamma};
+use crate::math::{
+    add_scaled, combination, elementwise, inner_product, log_rising, running_sums, sum, sum_of_logs, take_logs,
+    trigamma, vector_exp,
+};
 
 /// The log of a count's gamma shape when its dispersion parameter is 0.
 const USUAL_LOG_SHAPE: f64 = 1.5;
+/// Gamma functions are carried from one count to the next by their recurrences, if it is no further than this.
+const MOST_RECURRENCES: f64 = 30.0;
 
 #[multiversion(targets = "simd")]
 fn binary(values: &[f64], weights: &[f64], logits: Vec<f64>) -> Derivatives {
-    let (rows, mut logs) = (weights.len(), logits);
-    let [mut residuals, mut curvatures] = zeros(rows);
-    let rows = logs.iter_mut().zip(values.iter().zip(weights)).zip(residuals.iter_mut().zip(&mut curvatures));
+    let (mut totals, [mut residuals, mut curvatures]) = (logits, zeros(weights.len()));
+    let rows = totals.iter_mut().zip(values.iter().zip(weights)).zip(residuals.iter_mut().zip(&mut curvatures));
     for ((logit, (value, weight)), (residual, curvature)) in rows {
         let sign = 2.0 * value - 1.0;
-        let (fit, log) = probability(sign * *logit);
+        let total = 1.0 + vector_exp(-sign * *logit);
+        let fit = 1.0 / total;
         let miss = weight * (1.0 - fit);
-        (*logit, *residual, *curvature) = (log, sign * miss, fit * miss);
+        (*logit, *residual, *curvature) = (total, sign * miss, fit * miss);
     }
     Derivatives {
-        log_likelihood: inner_product(&logs, weights),
+        log_likelihood: -sum_of_logs(totals, weights),
         residuals: vec![residuals],
         curvatures: vec![curvatures],
         ..Derivatives::default()
@@ -41,27 +46,54 @@ pub(super) fn gamma_shape(extra: f64) -> f64 {
 /// With q = shape / (shape + mean), a count y has probability ∝ (1 − q)^y q^shape.
 #[multiversion(targets = "simd")]
 fn negative_binomial(response: Response, predictor: Vec<f64>, extra: f64) -> Derivatives {
-    let (Response { values, weights, offsets, .. }, shape, mut heights) = (response, gamma_shape(extra), predictor);
+    let (Response { values, weights, offsets, .. }, shape, mut log_odds) = (response, gamma_shape(extra), predictor);
     let (log_shape, [mut logs, mut rests, mut residuals, mut curvatures]) = (shape.ln(), zeros(weights.len()));
-    let inputs = heights.iter_mut().zip(offsets).zip(values.iter().zip(weights));
+    let inputs = log_odds.iter_mut().zip(offsets).zip(values.iter().zip(weights));
     let outputs = logs.iter_mut().zip(&mut rests).zip(residuals.iter_mut().zip(&mut curvatures));
-    for (((eta, offset), (count, weight)), ((log, rest), (residual, curvature))) in inputs.zip(outputs) {
-        let odds = log_shape - (*eta + offset).min(200.0);
-        let (share, log_share) = probability(odds);
-        (*eta, *log, *rest) = (count * (log_share - odds), shape * log_share, share - 1.0);
+    for (((eta, offset), (count, weight)), ((total, rest), (residual, curvature))) in inputs.zip(outputs) {
+        *eta = (*eta + offset).min(200.0) - log_shape;
+        *total = 1.0 + vector_exp(*eta);
+        let share = 1.0 / *total;
+        *rest = share - 1.0;
         (*residual, *curvature) = (weight * (count * share + shape * *rest), -weight * (count + shape) * share * *rest);
     }
-
-    let (shared, mixed) = (inner_product(&logs, weights), elementwise(&residuals, &rests));
+    take_logs(&mut logs);
+    add_scaled(&mut log_odds, -1.0, &logs);
+    let (shared, mixed) = (-shape * inner_product(&logs, weights), elementwise(&residuals, &rests));
     let bend = shared - shape * inner_product(&rests, weights) + sum(&mixed);
     Derivatives {
-        log_likelihood: shared + inner_product(&heights, weights),
+        log_likelihood: shared + inner_product(&log_odds, &elementwise(values, weights)),
         extra_gradient: vec![shared - sum(&residuals)],
         extra_curvature: DMatrix::from_element(1, 1, -bend),
         residuals: vec![residuals],
         curvatures: vec![curvatures],
         mixed: vec![mixed],
     }
+}
+
+/// Over the counts y, in increasing order: the sum of ln Γ(shape + y) − ln Γ(shape) − ln y!, and its first two derivatives.
+fn rising_sums(shape: f64, tallies: &[(f64, f64)]) -> [f64; 3] {
+    let (mut sums, mut own, mut reached) = ([0.0; 3], [0.0; 3], 0.0);
+    for &(count, weight) in tallies {
+        if count - reached <= MOST_RECURRENCES {
+            let mut product = 1.0;
+            for below in (reached as u64..count as u64).map(|below| below as f64) {
+                let inverse = 1.0 / (shape + below);
+                (product, own[1], own[2]) =
+                    (product * inverse * (below + 1.0), own[1] + inverse, own[2] - inverse * inverse);
+            }
+            own[0] -= f64::ln(product);
+        } else {
+            own = [
+                log_rising(shape, count) - ln_factorial(count as u64),
+                digamma(shape + count) - digamma(shape),
+                trigamma(shape + count) - trigamma(shape),
+            ];
+        }
+        sums.iter_mut().zip(own).for_each(|(sum, own)| *sum += weight * own);
+        reached = count;
+    }
+    sums
 }
 
 impl Link {
@@ -99,8 +131,6 @@ impl Link {
         gradient: &mut [f64],
         curvature: &mut DMatrix<f64>,
     ) -> f64 {
-        let total =
-            |term: &dyn Fn(f64) -> f64| tallies.iter().map(|&(value, weight)| weight * term(value)).sum::<f64>();
         match self {
             Self::Ordered(_) => {
                 let (steps, mut height) = (threshold_steps(extras), 0.0);
@@ -119,12 +149,10 @@ impl Link {
             }
             Self::Count => {
                 let shape = gamma_shape(extras[0]);
-                let (first, second) = (digamma(shape), trigamma(shape));
-                let slope = shape * total(&|count| digamma(shape + count) - first);
-                let bend = slope + shape * shape * total(&|count| trigamma(shape + count) - second);
-                gradient[0] += slope;
-                curvature[(0, 0)] = (curvature[(0, 0)] - bend).max(0.0);
-                total(&|count| log_rising(shape, count) - ln_factorial(count as u64))
+                let [height, first, second] = rising_sums(shape, tallies);
+                gradient[0] += shape * first;
+                curvature[(0, 0)] = (curvature[(0, 0)] - shape * (first + shape * second)).max(0.0);
+                height
             }
             _ => 0.0,
         }

@@ -12,6 +12,7 @@ mod encoding;
 mod estimates;
 mod extensions;
 mod fit;
+mod foothold;
 mod form_fit;
 mod laplace;
 mod links;

@@ -4,7 +4,7 @@ use multiversion::multiversion;
 
 use super::derivatives::{Derivatives, Detail, zeros};
 use super::encoding::contrast;
-use crate::math::{elementwise, inner_product, vector_exp, vector_ln};
+use crate::math::{elementwise, inner_product, sum_of_logs, vector_exp};
 
 /// How far a predictor moves a state's logit. Two states then differ as those of a logistic regression do.
 pub(super) fn loading(state: usize, predictor: usize) -> f64 {
@@ -22,9 +22,9 @@ pub(super) fn row_loadings(values: &[f64], weights: &[f64], predictor: usize) ->
     loadings
 }
 
-/// Each state's probability in each row, and the log of each row's normalising sum.
+/// Each state's probability in each row, and the weighted sum of the logs of the rows' normalising constants.
 #[multiversion(targets = "simd")]
-fn softmax(predictors: &[Vec<f64>]) -> (Vec<Vec<f64>>, Vec<f64>) {
+fn softmax(predictors: &[Vec<f64>], weights: &[f64]) -> (Vec<Vec<f64>>, f64) {
     let rows = predictors[0].len();
     let (mut shares, mut largest) = (vec![vec![0.0; rows]; predictors.len() + 1], vec![f64::MIN; rows]);
     // The first state's logit, as it is built up, is also what the later predictors give each other state.
@@ -45,15 +45,15 @@ fn softmax(predictors: &[Vec<f64>]) -> (Vec<Vec<f64>>, Vec<f64>) {
             *total += *logit;
         }
     }
-    for (largest, total) in largest.iter_mut().zip(&mut totals) {
-        (*largest, *total) = (*largest + vector_ln(*total), 1.0 / *total);
+    for total in &mut totals {
+        *total = 1.0 / *total;
     }
     for own in &mut shares {
         for (share, inverse) in own.iter_mut().zip(&totals) {
             *share *= inverse;
         }
     }
-    (shares, largest)
+    (shares, inner_product(&largest, weights) - sum_of_logs(totals, weights))
 }
 
 /// A Helmert contrast is constant wherever an earlier one is not 0, so their covariance follows from their means.
@@ -64,9 +64,9 @@ pub(super) fn multinomial_logit(
     predictors: &[Vec<f64>],
     detail: Detail,
 ) -> Derivatives {
-    let (rows, (mut means, logs)) = (weights.len(), softmax(predictors));
+    let (rows, (mut means, log_total)) = (weights.len(), softmax(predictors, weights));
     let (mut below, mut found) =
-        (means.remove(0), Derivatives { log_likelihood: -inner_product(&logs, weights), ..Derivatives::default() });
+        (means.remove(0), Derivatives { log_likelihood: -log_total, ..Derivatives::default() });
     for (own, (predictor, loadings)) in predictors.iter().zip(loadings).enumerate() {
         let ((fall, rise), [mut curvatures, mut excesses]) = ((loading(0, own), loading(own + 1, own)), zeros(rows));
         let inputs = means[own].iter_mut().zip(&mut below).zip(weights);

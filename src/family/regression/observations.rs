@@ -10,7 +10,6 @@ use super::design::{Design, Part, features_of};
 use super::earlier::Earlier;
 use super::multinomial::{loading, row_loadings};
 use super::terms::{Link, Term};
-use crate::data::arities;
 use crate::family::table::{Counts, Occupied};
 use crate::graph::NodeSet;
 use crate::math::{combination, elementwise};
@@ -62,9 +61,12 @@ impl Design {
         let part = &self.parts[child][0];
         let states = if let Link::Multinomial(states) = part.link { states } else { 1 };
         let groups = Some(Vec::from_iter(counts.by_row(states))).filter(|groups| 2 * groups.len() < self.rows)?;
-        let firsts = Counts { cells: groups.iter().map(|cells| cells[0]).collect() };
-        let firsts = firsts.as_rows(&arities(&self.schema.variables), parents.iter().chain([child]));
-        let values = |node: usize| firsts.columns[node].iter().map(|&state| f64::from(state));
+        let arity = |node: usize| self.schema.variables[node].states.len() as u64;
+        let values = |node: usize| {
+            let later = parents.iter().filter(|&other| other > node).chain([child]).filter(|_| node != child);
+            let (stride, arity) = (later.map(arity).product::<u64>(), arity(node));
+            groups.iter().map(move |cells| (cells[0].number / stride % arity) as f64)
+        };
         let features = parents
             .iter()
             .flat_map(|parent| self.schema.features(parent).zip(features_of(&self.schema, parent, values(parent))));
@@ -99,11 +101,6 @@ impl<'a> Observations<'a> {
             draft
                 .observations(self.child, draft.parts[self.child].iter().position(|part| part.link == self.part.link)?),
         )
-    }
-
-    /// A feature's variance, times the rows that the child's column is worth.
-    pub fn information(&self, feature: usize) -> f64 {
-        self.part.worth * self.design.squares[feature]
     }
 
     pub fn column(&self, term: Term) -> Cow<'_, [f64]> {

@@ -4,7 +4,7 @@ use multiversion::multiversion;
 use nalgebra::DMatrix;
 
 use super::derivatives::{Derivatives, Detail, Response, zeros};
-use crate::math::{inner_product, running_sums, sum, vector_exp, vector_ln};
+use crate::math::{inner_product, running_sums, sum, sum_of_logs, vector_exp};
 
 /// The first threshold and the gaps to the others, where all states are equally likely.
 pub(super) fn even_steps(cuts: usize) -> impl Iterator<Item = f64> {
@@ -37,29 +37,34 @@ fn sides(values: &[f64], weights: &[f64], predictor: Vec<f64>, thresholds: &[f64
     };
     let factors =
         Vec::from_iter((0..=thresholds.len()).map(|state| [odds(state, -1.0), odds(state.wrapping_sub(1), 1.0)]));
-    let ([mut pushes, mut bends, mut residuals, mut curvatures], mut logs) = (zeros(weights.len()), predictor);
+    let ([mut pushes, mut bends, mut residuals, mut curvatures], mut totals) = (zeros(weights.len()), predictor);
     for ((up, down), &state) in pushes.iter_mut().zip(&mut residuals).zip(values) {
         [*up, *down] = factors[state as u16 as usize];
     }
+    for (eta, growth) in totals.iter_mut().zip(&mut bends) {
+        *eta = eta.clamp(-150.0, 150.0);
+        *growth = vector_exp(*eta);
+    }
+    let log_growth = inner_product(&totals, weights);
     let outputs = pushes.iter_mut().zip(&mut bends).zip(residuals.iter_mut().zip(&mut curvatures));
-    for ((eta, weight), ((push, bend), (residual, curvature))) in logs.iter_mut().zip(weights).zip(outputs) {
-        let growth = vector_exp(eta.clamp(-150.0, 150.0));
-        let (above, below) = (1.0 + *push * growth, 1.0 + *residual / growth);
+    for ((total, weight), ((push, bend), (residual, curvature))) in totals.iter_mut().zip(weights).zip(outputs) {
+        let (growth, above, below) = (*bend, 1.0 + *push * *bend, *bend + *residual);
         let both = 1.0 / (above * below);
-        let (under, over) = (below * both, above * both);
+        let (under, over) = (below * both, growth * above * both);
         let (up, down) = (weight * (1.0 - under), weight * (1.0 - over));
-        (*eta, *push, *bend) = (-vector_ln(above * below), up, under * up);
+        (*total, *push, *bend) = (above * below, up, under * up);
         (*residual, *curvature) = (down - up, under * up + over * down);
     }
-    Sides { log_likelihood: inner_product(&logs, weights), upper: [pushes, bends], both: [residuals, curvatures] }
+    let log_likelihood = log_growth - sum_of_logs(totals, weights);
+    Sides { log_likelihood, upper: [pushes, bends], both: [residuals, curvatures] }
 }
 
-/// In each row, `at` if its state is the one below the `cut` and `beyond` if it is higher, each times its factor.
+/// In each row, `at` if its state is the one below the `cut` and `beyond` if it is higher, times a factor.
 #[multiversion(targets = "simd")]
-fn by_side(values: &[f64], cut: f64, at: &[f64], beyond: &[f64], factors: [f64; 2]) -> Vec<f64> {
+fn by_side(values: &[f64], cut: f64, at: &[f64], beyond: &[f64], factor: f64) -> Vec<f64> {
     let mut chosen = vec![0.0; values.len()];
     for ((own, &state), (at, beyond)) in chosen.iter_mut().zip(values).zip(at.iter().zip(beyond)) {
-        *own = at * if state == cut { factors[0] } else { 0.0 } + beyond * if state > cut { factors[1] } else { 0.0 };
+        *own = factor * (if state == cut { *at } else { 0.0 } + if state > cut { *beyond } else { 0.0 });
     }
     chosen
 }
@@ -85,9 +90,14 @@ pub(super) fn ordered_logit(
     }
     // An extra moves its own threshold and all later ones.
     let moves = |cut: usize| if cut == 0 { 1.0 } else { steps[cut] };
-    found.mixed =
-        (0..cuts).map(|cut| by_side(values, cut as f64, &bends, &found.curvatures[0], [-moves(cut); 2])).collect();
-    let slope = |cut: usize| sum(&by_side(values, cut as f64, &pushes, &found.residuals[0], [moves(cut), -moves(cut)]));
+    found.mixed = (0..cuts).map(|cut| by_side(values, cut as f64, &bends, &found.curvatures[0], -moves(cut))).collect();
+    let mut by_state = vec![[0.0; 2]; cuts + 1];
+    for (&state, (push, residual)) in values.iter().zip(pushes.iter().zip(&found.residuals[0])) {
+        let own = &mut by_state[state as u16 as usize];
+        *own = [own[0] + push, own[1] + residual];
+    }
+    let slope =
+        |cut: usize| moves(cut) * (by_state[cut][0] - by_state[cut + 1..].iter().map(|own| own[1]).sum::<f64>());
     let totals = Vec::from_iter(found.mixed.iter().map(|mixed| -sum(mixed)));
     found.extra_gradient = (0..cuts).map(slope).collect();
     found.extra_curvature = DMatrix::from_fn(cuts, cuts, |a, b| moves(a.min(b)) * totals[a.max(b)]);

@@ -17,6 +17,9 @@ const NORMAL_SCALES: [f64; 6] = [0.1, 0.3, 1.0, 3.0, 10.0, 100.0];
 /// Below that its terms can hardly be told from no arcs at all, and would link independent columns.
 pub(super) const LEAST_INFORMATION: f64 = 16.0;
 const LEAST_TOTAL_INFORMATION: f64 = 150.0;
+/// Beyond this many variables, both grow by this much for each factor of e.
+const NARROW_TABLE: f64 = 16.0;
+const STRICTNESS_GROWTH: f64 = 3.0;
 /// That of a smooth term or a product, beside main effects of up to 1.
 const EXTENSION_SCALE: f64 = 0.3;
 const INTERCEPT_SCALE: f64 = 2.5;
@@ -105,6 +108,8 @@ pub(crate) struct Schema {
     by_state: Vec<Vec<f64>>,
     /// The exposure of an effect that is being estimated. Its coefficients are not shrunk with the others.
     pub exposure: Option<usize>,
+    /// The children whose weak parents matter most, since they may confound an effect.
+    pub responses: NodeSet,
 }
 
 impl Schema {
@@ -122,6 +127,7 @@ impl Schema {
             starts,
             by_state: variables.iter().zip(encodings).map(tabulate).collect(),
             exposure: None,
+            responses: NodeSet::default(),
         }
     }
 
@@ -139,6 +145,13 @@ impl Schema {
 
     pub(super) fn by_state(&self, node: usize) -> &[f64] {
         &self.by_state[node]
+    }
+
+    /// How many times more information a child's scales need. The more candidates there are, the larger an effect must
+    /// be to stand out from chance.
+    pub(super) fn strictness(&self, child: usize) -> f64 {
+        let breadth = if self.responses.contains(child) { 1.0 } else { self.variables.len() as f64 / NARROW_TABLE };
+        1.0 + STRICTNESS_GROWTH * breadth.max(1.0).ln()
     }
 
     pub fn width(&self) -> usize {

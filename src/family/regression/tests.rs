@@ -7,7 +7,6 @@ use statrs::function::gamma::ln_gamma;
 
 use super::design::Design;
 use super::encoding::Encoding;
-use super::fit::RegressionFit;
 use super::form_fit::FormFit;
 use super::laplace::Noise;
 use super::links::gamma_shape;
@@ -113,7 +112,7 @@ fn each_forms_evidence_matches_its_integral() {
         let design = design(link);
         let (rows, mut checked) = (design.observations(2, 0), 0);
         for parents in [&[0][..], &[1], &[0, 1]] {
-            let fit = RegressionFit::new(&rows, &NodeSet::unchecked(parents), f64::NEG_INFINITY);
+            let fit = design.fit((2, &NodeSet::unchecked(parents)), None, |_| None, f64::NEG_INFINITY).remove(0);
             for (form, _) in fit.forms.iter().zip(fit.shares()).filter(|&(_, share)| share > 0.05) {
                 let (found, wanted) = (form.posterior.log_evidence, integrate(&rows, &fit.terms, form));
 

@@ -194,10 +194,8 @@ fn prepare(data: &Dataset, settings: &Settings) -> Result<Prepared> {
             "a pooled prior needs a table with no missing cells or latent variables; fill the gaps with `impute`, or do not pool"
         );
     }
-    let (likelihood, schema) = (
-        Likelihood::new(spec.priors[0].clone()),
-        Schema::of(&data, settings.score, spec.structure.effect.as_ref().map(|effect| effect.exposure)),
-    );
+    let (likelihood, schema) =
+        (Likelihood::new(spec.priors[0].clone()), Schema::of(&data, settings.score, &spec.structure));
     let forms = |(schema, own): (_, &Dataset)| {
         let cases = own.cases();
         Forms::new(schema, &spec, &cases, own.rows.clone(), 1)?.with_drafts(&spec, &cases, 1).map(Arc::new)
