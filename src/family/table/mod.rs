@@ -8,6 +8,7 @@ mod parity;
 mod scorer;
 #[cfg(test)]
 mod tests;
+mod triples;
 
 pub(crate) use counts::{Counts, Occupied, cell_totals};
 pub(crate) use dirichlets::Dirichlets;

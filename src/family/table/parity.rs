@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::counts::cell_totals;
+use super::triples::tied_triples;
 use crate::data::Rows;
 use crate::graph::NodeSet;
 use crate::math::stream;
@@ -21,7 +22,7 @@ use crate::monitor::Clock;
 /// The words of rows that every set is tested on, and that a suspect is tested on.
 const QUICK_WORDS: usize = 4;
 const MOST_WORDS: usize = 64;
-/// A more lopsided variable lets the others show without it, so that greedy search needs no help.
+/// In an exact parity, a more lopsided variable lets the others show without it, so that greedy search needs no help.
 const MOST_IMBALANCE: f64 = 0.6;
 /// Likewise for a pair with more correlation than this.
 const MOST_PAIR_CORRELATION: f64 = 0.25;
@@ -240,12 +241,17 @@ pub(super) fn parities(table: &Rows, sizes: RangeInclusive<usize>, work: f64, cl
     let mut chosen = table.spread(64 * MOST_WORDS);
     chosen.shuffle(&mut stream(0, "parity", 0));
     let sample = Rows { weights: vec![1; chosen.len()], ..table.select(&chosen) };
-    let bits = (0..table.arities.len()).map(|node| bit(&sample, node));
-    let bits: Vec<Bit> = bits.filter(|bit| bit.mean.abs() <= MOST_IMBALANCE).collect();
+    let mut bits = Vec::from_iter((0..table.arities.len()).map(|node| bit(&sample, node)));
+    let mut triples = Vec::new();
+    if sizes.contains(&3) && (bits.len() as f64).powi(3) / 6.0 <= work {
+        let words = Vec::from_iter(bits.iter().map(|bit| bit.words.as_slice()));
+        triples = strongest(tied_triples(&words, sample.len(), MOST_FOR_A_NODE, clock));
+    }
+    bits.retain(|bit| bit.mean.abs() <= MOST_IMBALANCE);
     let possible = sizes.take_while(|&size| size <= bits.len());
     let designs: Vec<_> = possible.map_while(|size| Some((size, design(bits.len(), size, work)?))).collect();
     if designs.is_empty() {
-        return Vec::new();
+        return triples.into_iter().map(|find| find.1).collect();
     }
     let screen = Screen::new(bits, sample.len());
     let mut finds = Vec::new();
@@ -254,5 +260,7 @@ pub(super) fn parities(table: &Rows, sizes: RangeInclusive<usize>, work: f64, cl
         let round = |round: usize| if clock.expired() { Vec::new() } else { screen.round(&halves, length, round) };
         finds.par_extend((0..rounds).into_par_iter().flat_map_iter(round));
     }
-    strongest(finds).into_iter().map(|find| find.1).collect()
+    let finds = strongest(finds);
+    triples.retain(|(_, set)| finds.iter().all(|(_, known)| known != set));
+    finds.into_iter().chain(triples).map(|find| find.1).collect()
 }

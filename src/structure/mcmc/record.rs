@@ -11,6 +11,9 @@ use crate::missing::Statistics;
 /// When there are this many batches, neighbours merge and later batches are twice as long.
 pub(super) const MOST_BATCHES: usize = 48;
 
+/// With no change in the chains, the later half alone would have 1.3 times the usual error.
+const OUTGROWN: f64 = 0.6;
+
 /// The share of a batch that a chain spent with each arc, by (parent, child).
 pub(super) type ArcMeans = FxHashMap<(u16, u16), f64>;
 
@@ -90,6 +93,14 @@ impl Batches {
     /// Discards half of the run, so that a mode found late can take its true share.
     pub fn lengthen_warm_up(&mut self) {
         self.per_warm_up = 2;
+    }
+
+    /// Does so if the earlier half is what keeps the `arcs`' errors high, as when a mode has since been found.
+    pub fn outgrow_start(&mut self, arcs: &[ArcEstimate], least: f64) {
+        let usual = std::mem::replace(&mut self.per_warm_up, 2);
+        if largest_error(&self.estimates(least)) > OUTGROWN * largest_error(arcs) {
+            self.per_warm_up = usual;
+        }
     }
 
     pub fn of_chain(&self, chain: usize, arcs: &[ArcEstimate]) -> Vec<f32> {

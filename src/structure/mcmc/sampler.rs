@@ -194,7 +194,8 @@ pub(crate) fn run_chains<'a>(
         if !must_stop && sampler.sweeps() < least_sweeps(options.patience) && !is_full {
             continue;
         }
-        let arcs = sampler.batches.estimates(options.tolerance.min(0.01) / 4.0);
+        let least = options.tolerance.min(0.01) / 4.0;
+        let arcs = sampler.batches.estimates(least);
         let diagnosis = sampler.diagnosis(&arcs, options.patience);
         let progress = (options.tolerance / diagnosis.error).powi(2).min(0.99).max(spent);
         clock.monitor.progress("Sampling", if options.spend_all { 0.0 } else { progress });
@@ -208,6 +209,8 @@ pub(crate) fn run_chains<'a>(
             return Ok(sampler.finish(starts, diagnosis, options));
         } else if is_full {
             sampler.lengthen()?;
+        } else if sampler.scorer.structure().forms.is_some() && diagnosis.is_long_enough {
+            sampler.batches.outgrow_start(&arcs, least);
         }
         // A chain that has found something new may not leave it until that is listed.
         if is_full || diagnosis.error > SURPRISE * last_error.max(options.tolerance) {
