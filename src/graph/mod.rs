@@ -14,7 +14,7 @@ pub(crate) use separation::is_submodel;
 use crate::error::Result;
 
 /// A sorted set of variables, which needs no allocation while it is small.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct NodeSet(smallvec::SmallVec<[u16; 8]>);
 
 impl NodeSet {
@@ -80,13 +80,21 @@ impl NodeSet {
 
     #[inline]
     pub fn toggled(&self, node: usize) -> Self {
-        let mut set = Self(smallvec::SmallVec::from_slice(&self.0));
+        let mut set = self.clone();
         set.toggle(node);
         set
     }
 
     pub fn union(&self, other: &Self) -> Self {
         self.iter().chain(other.iter()).collect()
+    }
+}
+
+/// A derived one would push the nodes one by one.
+impl Clone for NodeSet {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(smallvec::SmallVec::from_slice(&self.0))
     }
 }
 

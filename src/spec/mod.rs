@@ -23,4 +23,4 @@ pub(crate) use settings::check_window;
 pub use settings::{Candidate, ClassRange, Method, PopulationPrior, Settings};
 pub(crate) use specification::{Listed, Specification};
 pub use structure::{CellLimit, GraphPrior};
-pub(crate) use structure::{MOST_NUMBERED_CELLS, StructurePrior};
+pub(crate) use structure::{MOST_NUMBERED_CELLS, NARROW_TABLE, StructurePrior};

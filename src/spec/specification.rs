@@ -1,7 +1,7 @@
 //! Settings resolved against a table's variables. No text is read after this.
 
 use super::knowledge::{Knowledge, graph_with};
-use super::parameters::{ParameterPrior, TablePrior};
+use super::parameters::{ParameterPrior, Score, TablePrior};
 use super::settings::{Candidate, ClassRange, Settings};
 use super::structure::{CellLimit, GraphPrior, StructurePrior};
 use crate::data::{Collection, Variable, display_order, find_variable};
@@ -47,8 +47,9 @@ impl Specification {
     /// With [`Settings::classes`], the last of the `variables` must be the latent class.
     pub fn new(variables: &[Variable], rows: u64, collection: &Collection, settings: &Settings) -> Result<Self> {
         settings.check()?;
+        let effective_rows = collection.effective_rows.map_or(rows, |rows| rows as u64);
         let most_cells = match settings.max_cells {
-            CellLimit::Rows => Some(collection.effective_rows.map_or(rows, |rows| rows as u64)),
+            CellLimit::Rows => Some(effective_rows),
             CellLimit::Cells(cells) => Some(cells),
             CellLimit::None => None,
         };
@@ -64,6 +65,9 @@ impl Specification {
         let flat = settings.score.has_regressions().then(flat).transpose()?;
         if flat.is_some() {
             structure.allow_regressions(variables, &priors[0]);
+        }
+        if settings.score == Score::Auto {
+            structure.discourage_crowds(effective_rows);
         }
         structure.check_size(&structure.required, variables)?;
         let mut list = |name: String, weight: f64, resolved: Result<(Vec<NodeSet>, ParameterPrior)>| {

@@ -11,6 +11,15 @@ use crate::data::{Variable, arities};
 use crate::error::{Error, Result, Setting};
 use crate::graph::{Cpdag, FamilyWeights, NodeSet, all_dags, arcs};
 
+/// With no more variables than this, chance associations are too few for the default's priors to guard against.
+pub(crate) const NARROW_TABLE: usize = 16;
+/// A family is a crowd if it has this many parents, and the log of the number of such sets is more than the rows can
+/// resolve at this many to a nat.
+const LEAST_CROWD: usize = 3;
+const ROWS_PER_NAT: f64 = 8.0;
+/// Each further parent costs this many nats over the rows, from 1 to 6.
+const CROWDING: f64 = 250.0;
+
 /// Cells are numbered with integers that a double holds exactly.
 pub(crate) const MOST_NUMBERED_CELLS: f64 = 9e15;
 
@@ -62,6 +71,9 @@ pub(crate) struct StructurePrior {
     forbidden: Vec<FixedBitSet>,
     log_odds: Vec<Vec<(usize, f64)>>,
     by_size: Vec<f64>,
+    /// Beyond this many parents, each costs `crowding` more, unless the child is one of the `responses`.
+    uncrowded: usize,
+    crowding: f64,
     pub most_parents: usize,
     most_cells: f64,
     /// `None` if every family is a table.
@@ -177,6 +189,8 @@ impl StructurePrior {
             forbidden,
             log_odds,
             by_size,
+            uncrowded: nodes,
+            crowding: 0.0,
             most_parents,
             most_cells,
             forms: None,
@@ -189,6 +203,21 @@ impl StructurePrior {
     /// Lets families be regressions, so that the limit on cells applies only to their tables.
     pub fn allow_regressions(&mut self, variables: &[Variable], prior: &ParameterPrior) {
         self.forms = Some(FormLimits::new(variables, prior, self.most_cells));
+    }
+
+    /// In a short and wide table, makes large families dearer. There are so many of them that some fit by chance.
+    pub fn discourage_crowds(&mut self, rows: u64) {
+        let is_crowd = |&size: &usize| -self.by_size[size] > rows as f64 / ROWS_PER_NAT;
+        if self.nodes() > NARROW_TABLE {
+            self.uncrowded = (LEAST_CROWD..self.nodes()).find(is_crowd).map_or(self.nodes(), |size| size - 1);
+            self.crowding = (CROWDING / rows.max(1) as f64).clamp(1.0, 6.0);
+        }
+    }
+
+    #[inline]
+    fn of_size(&self, child: usize, size: usize) -> f64 {
+        let is_crowded = size > self.uncrowded && !self.responses.contains(child);
+        self.by_size[size] - if is_crowded { self.crowding * (size - self.uncrowded) as f64 } else { 0.0 }
     }
 
     /// Whether the family is within the limits in some form.
@@ -261,7 +290,7 @@ impl StructurePrior {
     /// The log prior weight of a parent set, whether or not it is allowed.
     #[inline]
     pub fn log_weight(&self, child: usize, parents: &NodeSet) -> f64 {
-        self.by_size[parents.len()]
+        self.of_size(child, parents.len())
             + self.log_odds[child].iter().filter(|odds| parents.contains(odds.0)).map(|odds| odds.1).sum::<f64>()
     }
 
@@ -274,8 +303,13 @@ impl StructurePrior {
     pub fn toggle_gains(&self, child: usize, parents: &NodeSet) -> Vec<f64> {
         let size = parents.len();
         let cells = self.cells(parents) * self.arities[child] as f64;
-        let step =
-            |other: usize| self.by_size.get(other).map_or(f64::NEG_INFINITY, |weight| weight - self.by_size[size]);
+        let step = |other: usize| {
+            if other < self.nodes() {
+                self.of_size(child, other) - self.of_size(child, size)
+            } else {
+                f64::NEG_INFINITY
+            }
+        };
         let (own, grown) = (self.forms.as_ref().map(|forms| forms.size(child, parents)), step(size + 1));
         let addition = |node: usize| {
             let fits = || match own.map(|own| own.with(node)) {
@@ -316,7 +350,8 @@ impl FamilyWeights for StructurePrior {
         nodes.iter().all(|child| {
             let free =
                 |parent| parent == child || (self.may_link(parent, child) && !self.required[child].contains(parent));
-            self.log_odds[child].is_empty() && nodes.iter().all(free)
+            let is_exempt = self.uncrowded < self.nodes() && self.responses.contains(child);
+            self.log_odds[child].is_empty() && !is_exempt && nodes.iter().all(free)
         })
     }
 }

@@ -104,6 +104,30 @@ fn parities_are_found_in_a_table_too_wide_to_enumerate() {
     }
 }
 
+#[test]
+fn two_lopsided_parents_that_matter_only_together_are_found_in_a_wide_table() {
+    let row = |random: &mut rand::rngs::ChaCha8Rng| {
+        let mut row: Vec<bool> = (0..300).map(|_| random.random_bool(0.15)).collect();
+        let centred = |node: usize| f64::from(row[node]) - 0.15;
+        row[200] = random.random_bool(0.25 + centred(7) * centred(61));
+        row
+    };
+    let scratch = Scratch::with("t.csv", table(&numbered(300), 3000, row));
+    for score in ["bdeu", "auto"] {
+        let found = arcs(&scratch.json(&format!("learn t.csv --score {score} --tolerance 0.2")));
+        let is_inside = |arc: &str| arc.split("->").all(|end| ["x7", "x61", "x200"].contains(&end));
+        let inside: f64 = found.iter().filter(|arc| is_inside(arc.0)).map(|arc| arc.1).sum();
+        assert!((inside - 2.0).abs() < 0.2, "{score} has {inside} arcs");
+    }
+}
+
+#[test]
+fn a_short_wide_table_of_coins_gets_a_sparse_graph() {
+    let row = |random: &mut rand::rngs::ChaCha8Rng| Vec::from_iter((0..60).map(|_| random.random::<bool>()));
+    let run = Scratch::with("t.csv", table(&numbered(60), 30, row)).json("learn t.csv --tolerance 0.05");
+    assert!(run["converged"] == true && arcs(&run).values().sum::<f64>() < 60.0);
+}
+
 /// A field guide: each species allows one or two states of each trait, so most traits are functions of others.
 fn species_table(traits: usize, seed: u64) -> String {
     let mut random = random(seed);

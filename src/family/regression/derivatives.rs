@@ -18,7 +18,7 @@ pub(super) struct Response<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Detail {
     All,
-    /// Only each predictor's own. Nothing is said of the extras.
+    /// Only each predictor's own. Nothing is said of the extras or of the log likelihood.
     Diagonal,
 }
 

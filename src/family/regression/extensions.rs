@@ -14,7 +14,7 @@ use super::laplace::Expansion;
 use super::observations::Observations;
 use super::terms::{Link, Schema, Shrinkage, Term, Terms};
 use crate::graph::NodeSet;
-use crate::math::{add_scaled, argmax, cholesky, cross_products, elementwise, inner_product, sum};
+use crate::math::{add_scaled, argmax, cholesky, cross_products, inner_products, sum};
 
 /// An extension is looked at closely if a score test gives it these log odds, and this log Bayes factor. Without
 /// that, its fit would be much like the fit without it.
@@ -145,17 +145,28 @@ impl Extensions {
         let mains = Vec::from_iter(columns[terms.mains.len() - slopes.len()..][..slopes.len()].iter().map(Cow::as_ref));
         let (priors, squares) = (self.log_prior_odds(self.taken), &rows.design.squares);
         let mut odds = Vec::from_iter(self.left.iter().map(|own| priors[own.kind()]));
+        let (count, precisions, lower) =
+            (terms.link.predictors(), terms.precisions(&base.form), base.posterior.precision.l_dirty());
+        let first = precisions.len() - (slopes.len() + base.form.extensions.len()) * count;
+        let smooth = self.left.iter().filter(|own| own.kind() == 0).flat_map(Extension::terms);
+        let smooth = Vec::from_iter(smooth.map(|term| rows.feature(term[0] as usize)));
         for (predictor, residuals) in found.residuals.iter().enumerate() {
-            let weights = &found.curvatures[triangle(predictor, predictor)];
-            let total = sum(weights).max(1e-300);
+            let total = sum(&found.curvatures[triangle(predictor, predictor)]).max(1e-300);
             let products = if self.totals[1] > 0 { cross_products(&mains, &[residuals]) } else { Vec::new() };
             // Two features are taken to be independent, which leaves a product's curvature a product too.
-            let sizes = Vec::from_iter(mains.iter().map(|main| inner_product(&elementwise(main, weights), main)));
-            let place = |feature: usize| slopes.partition_point(|term| (term[0] as usize) < feature);
+            let size = |own: usize| (lower.row(own).norm_squared() - precisions[own]).max(0.0);
+            let sizes = Vec::from_iter((0..slopes.len()).map(|main| size(first + main * count + predictor)));
+            let (place, mut bends) = (
+                |feature: usize| slopes.partition_point(|term| (term[0] as usize) < feature),
+                inner_products(residuals, &smooth).into_iter(),
+            );
             for (own, odds) in self.left.iter().zip(&mut odds) {
-                let test = |term @ [a, b]: Term| match (b, place(a as usize), place(b as usize)) {
-                    (0, ..) => (inner_product(&rows.column(term), residuals), total * squares[a as usize] / squares[0]),
-                    (_, a, b) => (products[a * mains.len() + b], sizes[a] * sizes[b] / total),
+                let test = |[a, b]: Term| match b {
+                    0 => (bends.next().unwrap_or(0.0), total * squares[a as usize] / squares[0]),
+                    _ => {
+                        let [a, b] = [a, b].map(|feature| place(feature as usize));
+                        (products[a * mains.len() + b], sizes[a] * sizes[b] / total)
+                    }
                 };
                 *odds += own
                     .terms()

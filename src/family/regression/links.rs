@@ -21,7 +21,7 @@ const USUAL_LOG_SHAPE: f64 = 1.5;
 const MOST_RECURRENCES: f64 = 30.0;
 
 #[multiversion(targets = "simd")]
-fn binary(values: &[f64], weights: &[f64], logits: Vec<f64>) -> Derivatives {
+fn binary(values: &[f64], weights: &[f64], logits: Vec<f64>, detail: Detail) -> Derivatives {
     let (mut totals, [mut residuals, mut curvatures]) = (logits, zeros(weights.len()));
     let rows = totals.iter_mut().zip(values.iter().zip(weights)).zip(residuals.iter_mut().zip(&mut curvatures));
     for ((logit, (value, weight)), (residual, curvature)) in rows {
@@ -32,7 +32,7 @@ fn binary(values: &[f64], weights: &[f64], logits: Vec<f64>) -> Derivatives {
         (*logit, *residual, *curvature) = (total, sign * miss, fit * miss);
     }
     Derivatives {
-        log_likelihood: -sum_of_logs(totals, weights),
+        log_likelihood: if detail == Detail::All { -sum_of_logs(totals, weights) } else { 0.0 },
         residuals: vec![residuals],
         curvatures: vec![curvatures],
         ..Derivatives::default()
@@ -45,7 +45,7 @@ pub(super) fn gamma_shape(extra: f64) -> f64 {
 
 /// With q = shape / (shape + mean), a count y has probability ∝ (1 − q)^y q^shape.
 #[multiversion(targets = "simd")]
-fn negative_binomial(response: Response, predictor: Vec<f64>, extra: f64) -> Derivatives {
+fn negative_binomial(response: Response, predictor: Vec<f64>, extra: f64, detail: Detail) -> Derivatives {
     let (Response { values, weights, offsets, .. }, shape, mut log_odds) = (response, gamma_shape(extra), predictor);
     let (log_shape, [mut logs, mut rests, mut residuals, mut curvatures]) = (shape.ln(), zeros(weights.len()));
     let inputs = log_odds.iter_mut().zip(offsets).zip(values.iter().zip(weights));
@@ -56,6 +56,9 @@ fn negative_binomial(response: Response, predictor: Vec<f64>, extra: f64) -> Der
         let share = 1.0 / *total;
         *rest = share - 1.0;
         (*residual, *curvature) = (weight * (count * share + shape * *rest), -weight * (count + shape) * share * *rest);
+    }
+    if detail == Detail::Diagonal {
+        return Derivatives { residuals: vec![residuals], curvatures: vec![curvatures], ..Derivatives::default() };
     }
     take_logs(&mut logs);
     add_scaled(&mut log_odds, -1.0, &logs);
@@ -108,9 +111,9 @@ impl Link {
         let Response { values, weights, loadings, .. } = response;
         match self {
             Self::Multinomial(_) => multinomial_logit(weights, loadings, &predictors, detail),
-            Self::Logistic => binary(values, weights, predictors.swap_remove(0)),
+            Self::Logistic => binary(values, weights, predictors.swap_remove(0), detail),
             Self::Ordered(_) => ordered_logit(response, predictors.swap_remove(0), extras, detail),
-            Self::Count => negative_binomial(response, predictors.swap_remove(0), extras[0]),
+            Self::Count => negative_binomial(response, predictors.swap_remove(0), extras[0], detail),
             Self::Normal => {
                 let errors = combination(&[values, &predictors[0]], &[1.0, -1.0], weights.len());
                 Derivatives {

@@ -103,10 +103,12 @@ impl<'a> Observations<'a> {
         )
     }
 
-    pub fn column(&self, term: Term) -> Cow<'_, [f64]> {
-        let [a, b] = term.map(|feature| {
-            self.own_features.get(&(feature as usize)).unwrap_or(&self.design.columns[feature as usize])
-        });
+    pub fn feature(&self, feature: usize) -> &[f64] {
+        self.own_features.get(&feature).unwrap_or(&self.design.columns[feature])
+    }
+
+    fn column(&self, term: Term) -> Cow<'_, [f64]> {
+        let [a, b] = term.map(|feature| self.feature(feature as usize));
         if term[1] == 0 { a.into() } else { elementwise(a, b).into() }
     }
 

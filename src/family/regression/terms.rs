@@ -8,6 +8,7 @@ use super::encoding::{Encoding, Numeric};
 use crate::data::{Variable, VariableKind};
 use crate::graph::NodeSet;
 use crate::math::{log_sum_exp, running_sums};
+use crate::spec::NARROW_TABLE;
 
 /// The prior standard deviations of main effects. The small ones let a weak confounder in cheaply.
 const MAIN_SCALES: [f64; 4] = [0.1, 0.3, 1.0, 3.0];
@@ -17,8 +18,7 @@ const NORMAL_SCALES: [f64; 6] = [0.1, 0.3, 1.0, 3.0, 10.0, 100.0];
 /// Below that its terms can hardly be told from no arcs at all, and would link independent columns.
 pub(super) const LEAST_INFORMATION: f64 = 16.0;
 const LEAST_TOTAL_INFORMATION: f64 = 150.0;
-/// Beyond this many variables, both grow by this much for each factor of e.
-const NARROW_TABLE: f64 = 16.0;
+/// Beyond a narrow table's variables, both grow by this much for each factor of e.
 const STRICTNESS_GROWTH: f64 = 3.0;
 /// That of a smooth term or a product, beside main effects of up to 1.
 const EXTENSION_SCALE: f64 = 0.3;
@@ -150,7 +150,8 @@ impl Schema {
     /// How many times more information a child's scales need. The more candidates there are, the larger an effect must
     /// be to stand out from chance.
     pub(super) fn strictness(&self, child: usize) -> f64 {
-        let breadth = if self.responses.contains(child) { 1.0 } else { self.variables.len() as f64 / NARROW_TABLE };
+        let breadth =
+            if self.responses.contains(child) { 1.0 } else { self.variables.len() as f64 / NARROW_TABLE as f64 };
         1.0 + STRICTNESS_GROWTH * breadth.max(1.0).ln()
     }
 
