@@ -10,7 +10,7 @@ use super::forms::Forms;
 use super::memo::Memo;
 use super::regression::Link;
 use super::scorer::{Neighbourhood, RULED_OUT, Scorer, Visitor};
-use super::table::{Likelihood, TableScorer};
+use super::table::{Likelihood, TableScorer, parities};
 use crate::graph::{Family, FamilyWeights, NodeSet};
 use crate::math::log_sum_exp;
 use crate::monitor::Clock;
@@ -175,7 +175,7 @@ impl Scorer for FormScorer<'_> {
     }
 
     fn tied_sets(&self, sizes: RangeInclusive<usize>, work: f64, clock: Clock) -> Vec<NodeSet> {
-        if self.forms.bge.is_some() { Vec::new() } else { self.tables.tied_sets(sizes, work, clock) }
+        if self.forms.bge.is_some() { Vec::new() } else { parities(&self.forms.rows, sizes, work, true, clock) }
     }
 
     fn draft(&self) -> Option<Arc<dyn Scorer + '_>> {

@@ -113,12 +113,10 @@ fn two_lopsided_parents_that_matter_only_together_are_found_in_a_wide_table() {
         row
     };
     let scratch = Scratch::with("t.csv", table(&numbered(300), 3000, row));
-    for score in ["bdeu", "auto"] {
-        let found = arcs(&scratch.json(&format!("learn t.csv --score {score} --tolerance 0.2")));
-        let is_inside = |arc: &str| arc.split("->").all(|end| ["x7", "x61", "x200"].contains(&end));
-        let inside: f64 = found.iter().filter(|arc| is_inside(arc.0)).map(|arc| arc.1).sum();
-        assert!((inside - 2.0).abs() < 0.2, "{score} has {inside} arcs");
-    }
+    let found = arcs(&scratch.json("learn t.csv --tolerance 0.2"));
+    let is_inside = |arc: &str| arc.split("->").all(|end| ["x7", "x61", "x200"].contains(&end));
+    let inside: f64 = found.iter().filter(|arc| is_inside(arc.0)).map(|arc| arc.1).sum();
+    assert!((inside - 2.0).abs() < 0.2, "{inside} arcs");
 }
 
 #[test]

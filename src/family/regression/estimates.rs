@@ -6,13 +6,16 @@ use nalgebra::DMatrix;
 use super::derivatives::{Detail, triangle};
 use super::design::Design;
 use super::fit::RegressionFit;
+use super::foothold::Foothold;
 use super::observations::Observations;
 use super::terms::{LEAST_INFORMATION, Link, Term};
-use crate::family::table::Counts;
 use crate::graph::NodeSet;
 use crate::math::{
     add_scaled, cholesky, cross_products, elementwise, inverse_factor, log_product, log_sum_exp, sum, whitened,
 };
+
+/// Slopes are extrapolated over this squared distance, and one more for each coefficient.
+const NEAR: f64 = 25.0;
 
 /// For each predictor: the log likelihood's slope by every feature of the table, and a row's mean curvature.
 pub(super) fn slopes_and_curvatures(
@@ -34,6 +37,26 @@ pub(super) fn slopes_and_curvatures(
         (design.against(residuals), sum(&found.curvatures[triangle(own, own)]) / design.squares[0])
     };
     found.residuals.iter().enumerate().map(of_predictor).unzip()
+}
+
+impl Foothold {
+    /// [`slopes_and_curvatures`] with no pass over the rows, for main effects whose `parameters` are near its own.
+    fn extrapolated(&self, design: &Design, terms: &[Term], parameters: &[f64]) -> Option<(Vec<Vec<f64>>, Vec<f64>)> {
+        let (count, own) = (self.slopes.len(), self.among(terms));
+        let extras = own.len() - terms.len() * count;
+        let step = DMatrix::from_iterator(count, terms.len(), (extras..own.len()).map(|at| parameters[at] - own[at]));
+        let (falls, gram) =
+            (&self.curvature * &step, Vec::from_iter(terms.iter().map(|term| design.gram(term[0] as usize))));
+        let (mut slopes, mut distance) = (self.slopes.clone(), 0.0);
+        for (predictor, slopes) in slopes.iter_mut().enumerate() {
+            gram.iter().enumerate().for_each(|(term, sums)| add_scaled(slopes, -falls[(predictor, term)], sums));
+            for (term, &[feature, _]) in terms.iter().enumerate() {
+                distance +=
+                    step[(predictor, term)] * (self.slopes[predictor][feature as usize] - slopes[feature as usize]);
+            }
+        }
+        (distance < NEAR + step.len() as f64).then(|| (slopes, self.curvature.diagonal().as_slice().to_vec()))
+    }
 }
 
 impl RegressionFit {
@@ -119,22 +142,6 @@ impl RegressionFit {
 }
 
 impl Design {
-    /// Fits each part of a family. With the `counts` of a discrete family, it is fitted on their cells, and `count`
-    /// gives those of its subsets.
-    pub fn fit(
-        &self,
-        family @ (child, parents): (usize, &NodeSet),
-        counts: Option<&Counts>,
-        count: impl Fn(&NodeSet) -> Option<Counts>,
-        log_table: f64,
-    ) -> Vec<RegressionFit> {
-        let fit = |part: usize| {
-            let foothold = self.foothold(family, part, &count);
-            RegressionFit::new(&self.rows_of(family, part, counts), parents, foothold, log_table)
-        };
-        (0..self.parts[child].len()).map(fit).collect()
-    }
-
     /// Adds to each finite entry of `gains` an estimate of the gain in log evidence from toggling that parent.
     pub fn estimate_gains(&self, child: usize, parents: &NodeSet, fits: &[RegressionFit], gains: &mut [f64]) {
         fits.iter().enumerate().for_each(|(part, fit)| fit.add_gains(self, (child, parents), part, gains));

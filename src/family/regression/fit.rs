@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::bound::variational_bound;
 use super::extensions::{Extensions, NOTABLE, Selection};
-use super::foothold::{Foothold, first_expansion};
+use super::foothold::Foothold;
 use super::form_fit::FormFit;
 use super::laplace::{Expansion, Gaussian};
 use super::observations::Observations;
+use super::start::first_expansion;
 use super::terms::{Link, Shrinkage, Term, Terms};
 use crate::graph::NodeSet;
 use crate::math::{argmax, log_sum_exp, normalise_logs, running_sums};
@@ -69,7 +70,7 @@ impl RegressionFit {
         };
         scales.iter_mut().for_each(|(_, share)| *share += log_prior);
         let first =
-            scales.partition_point(|&(scale, _)| scale < foothold.map_or(1.0, Foothold::scale)).min(scales.len() - 1);
+            scales.partition_point(|&(scale, _)| scale < foothold.map_or(1.0, |own| own.scale)).min(scales.len() - 1);
         let precisions = fit.terms.precisions(&Shrinkage { main: scales[first].0, extensions: Vec::new() });
         let expansion = first_expansion(rows, &fit.terms.mains, foothold, &precisions);
         fit.add_forms((rows, log_rival), &[], scales.split_at(first), expansion);

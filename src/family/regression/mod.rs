@@ -20,6 +20,8 @@ mod multinomial;
 mod observations;
 mod ordered;
 mod scale;
+mod start;
+mod strong_parents;
 mod terms;
 #[cfg(test)]
 mod tests;

@@ -13,4 +13,5 @@ mod triples;
 pub(crate) use counts::{Counts, Occupied, cell_totals};
 pub(crate) use dirichlets::Dirichlets;
 pub(crate) use likelihood::Likelihood;
+pub(crate) use parity::parities;
 pub(crate) use scorer::TableScorer;

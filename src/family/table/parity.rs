@@ -234,7 +234,14 @@ fn design(bits: usize, size: usize, work: f64) -> Option<(u32, usize)> {
 }
 
 /// Parities, strongest first, among the sets of these sizes, which are from 3 to 6. Each size may take `work` tests.
-pub(super) fn parities(table: &Rows, sizes: RangeInclusive<usize>, work: f64, clock: Clock) -> Vec<NodeSet> {
+/// With `every_triple`, other ties of three follow them.
+pub(crate) fn parities(
+    table: &Rows,
+    sizes: RangeInclusive<usize>,
+    work: f64,
+    every_triple: bool,
+    clock: Clock,
+) -> Vec<NodeSet> {
     if sizes.is_empty() || table.total() < LEAST_ROWS || clock.expired() {
         return Vec::new();
     }
@@ -243,7 +250,7 @@ pub(super) fn parities(table: &Rows, sizes: RangeInclusive<usize>, work: f64, cl
     let sample = Rows { weights: vec![1; chosen.len()], ..table.select(&chosen) };
     let mut bits = Vec::from_iter((0..table.arities.len()).map(|node| bit(&sample, node)));
     let mut triples = Vec::new();
-    if sizes.contains(&3) && (bits.len() as f64).powi(3) / 6.0 <= work {
+    if every_triple && sizes.contains(&3) && (bits.len() as f64).powi(3) / 6.0 <= work {
         let words = Vec::from_iter(bits.iter().map(|bit| bit.words.as_slice()));
         triples = strongest(tied_triples(&words, sample.len(), MOST_FOR_A_NODE, clock));
     }

@@ -17,6 +17,9 @@ use crate::spec::StructurePrior;
 /// A search of a much longer table starts from the result on this many of its rows.
 const DRAFT_ROWS: usize = 16_000;
 
+/// Among up to this many variables, tables alone give the numbers that they always have, so triples are not screened.
+const MOST_UNSCREENED: usize = 800;
+
 /// c for one set, and for that set with each variable added or removed.
 struct SetSums {
     own: f64,
@@ -157,7 +160,7 @@ impl Scorer for TableScorer<'_> {
     }
 
     fn tied_sets(&self, sizes: RangeInclusive<usize>, work: f64, clock: Clock) -> Vec<NodeSet> {
-        parities(&self.rows, sizes, work, clock)
+        parities(&self.rows, sizes, work, self.nodes() > MOST_UNSCREENED, clock)
     }
 
     fn draft(&self) -> Option<Arc<dyn Scorer + '_>> {
