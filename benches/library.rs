@@ -2,7 +2,7 @@
 //!
 //! - `families TABLE K` scores every family with at most K parents, and prints their number.
 //! - `regressions TABLE K COUNTS` does so under the default score, with these columns as counts, and prints their rate.
-//! - `learn TABLE` learns with the default settings, and prints the seconds of reading and of learning.
+//! - `learn TABLE SCORE` learns with `auto` or `bdeu`, and prints the seconds of reading and of learning.
 //! - `coverage ROWS WORLDS` draws worlds from the prior, and prints how many 95% intervals hold the truth.
 
 use manydags::{CellLimit, Dataset, Network, QueryOptions, Result, Selection, Settings, Table, TableOptions, Variable};
@@ -108,10 +108,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let families: u64 = manydags::score_families(table.dataset(), &settings)?.iter().map(|node| node.0).sum();
             println!("{}", families as f64 / started.elapsed().as_secs_f64());
         }
-        ["learn", path] => {
+        ["learn", path, score] => {
             let started = std::time::Instant::now();
             let (table, reading) = (Table::read(&[path], &TableOptions::default())?, started.elapsed());
-            manydags::learn(table.dataset(), &tables())?;
+            manydags::learn(table.dataset(), &if score == "bdeu" { tables() } else { Settings::default() })?;
             println!("[{}, {}]", reading.as_secs_f64(), (started.elapsed() - reading).as_secs_f64());
         }
         ["coverage", rows, worlds] => {
@@ -122,7 +122,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 println!("{query}\t{}\t{}", results.iter().filter(|result| result[index]).count(), results.len());
             }
         }
-        _ => println!("usage: families TABLE K | regressions TABLE K COUNTS | learn TABLE | coverage ROWS WORLDS"),
+        _ => println!("usage: families TABLE K | regressions TABLE K COUNTS | learn TABLE SCORE | coverage ROWS WORLDS"),
     }
     Ok(())
 }

@@ -49,7 +49,7 @@ def growth_with_rows(bench: Bench) -> str:
     for size in [100, 1000, 10_000, 100_000, 1_000_000, 10_000_000]:
         table = bench.sample("alarm", size)
         full, best = middle(partial(bench.learn, table), 3 if size == 1_000_000 else 1), bench.learn(table, *BEST)
-        reading, learning = bench.library("learn", table).json()
+        reading, learning = bench.library("learn", table, "bdeu").json()
         rows.append(
             [
                 f"{size:,}",

@@ -4,7 +4,7 @@ import math
 
 from networks import simulated
 from page import judged, markdown, posterior_cell, ratio
-from tools import AUTO, Bench, arc_probabilities, gaps, pairs
+from tools import AUTO, Bench, arc_probabilities, gaps, pairs, read_rows, write_rows
 
 
 def regression_families(bench: Bench) -> str:
@@ -42,6 +42,24 @@ def the_default_on_categories(bench: Bench) -> str:
         ["Table", "Rows", "Seconds", "`bdeu`'s seconds", "SHD", "`bdeu`'s SHD", "Brier score", "`bdeu`'s Brier score"],
         lines,
     )
+
+
+def command_library_and_python(bench: Bench) -> str:
+    """Seconds for the default on eight normal, binary and Poisson columns, on two cores. The command and the library read
+    a CSV file, and the command saves its run; Python is given a pandas frame. Prediction is of a binary column, for
+    the first 100,000 rows at most."""
+    lines = []
+    for rows in [100, 10_000, 1_000_000]:
+        table, _ = simulated(bench, "mixed", 8, 3, rows)
+        new = write_rows(bench.folder / "new.csv", read_rows(table)[:100_001])
+        learned = bench.learn(table, *AUTO, "-o", "mixed.run", cores=2).seconds
+        predicted = bench.ours("predict", "mixed.run", new, "--target", "v1", "-o", "out.csv", cores=2).seconds
+        library, python = (
+            bench.library("learn", table, "auto", cores=2).json(),
+            bench.python(table, "v1", cores=2).json(),
+        )
+        lines.append([f"{rows:,}", *(f"{own:.2f}" for own in [learned, sum(library), python[0], predicted, python[1]])])
+    return markdown(["Rows", "`learn`", "In the library", "In Python", "`predict`", "In Python"], lines)
 
 
 def growth_of_mixed_tables(bench: Bench) -> str:

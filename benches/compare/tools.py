@@ -111,6 +111,9 @@ class Bench:
     def pyagrum(self, job: str, *arguments: Any, limit: float | None = None) -> Timed:
         return timed([sys.executable, Path(__file__).with_name("peer.py"), job, *arguments], self.folder, limit=limit)
 
+    def python(self, *arguments: Any, cores: int = 1) -> Timed:
+        return timed([sys.executable, Path(__file__).with_name("in_python.py"), *arguments], self.folder, cores)
+
     def network(self, name: str) -> Path:
         path = self.folder / f"{name}.bif"
         path.write_bytes(gzip.decompress((self.data / f"networks/{name}.bif.gz").read_bytes()))

@@ -4,8 +4,9 @@ import random
 from pathlib import Path
 from typing import Any
 
+from growth import random_table
 from page import judged, markdown
-from tools import Bench, arc_probabilities, largest_gap, read_rows, write_rows
+from tools import AUTO, Bench, arc_probabilities, largest_gap, read_rows, write_rows
 
 
 def coins(variables: int, rows: int, parities: list[int]) -> list[list[Any]]:
@@ -25,11 +26,13 @@ def with_twins(table: Path, twins: list[str]) -> list[list[str]]:
 
 
 def hard_tables(bench: Bench) -> str:
-    """Two seeds of `--method mcmc` on two cores, with its default stopping rule but cut short after 30 s. The gap is the
+    """Two seeds of `--method mcmc` on two cores, with its default stopping rule but cut short after 30 s, or 300 s for `bdeu` on 1,000
+    sparse variables, which are those of [Growth with variables](#growth-with-variables). The gap is the
     largest on any arc, between the seeds and, where it is in reach, the exact answer. Mushroom is the UCI table, whose
     columns are nearly all functions of others. A run that claims convergence should have a gap under 0.05."""
     mushroom = read_rows(bench.data / "real/agaricus-lepiota.data")
     mushroom.insert(0, [f"V{column + 1}" for column in range(len(mushroom[0]))])
+    sparse = read_rows(random_table(bench, 1000, 2, 2000))
     cases: list[tuple[str, list[list[Any]], list[Any], bool]] = [
         ("Parities of 2, 3 and 4 among 18 coins", coins(18, 2000, [2, 3, 4]), [], True),
         ("Parities of 2, 3, 4 and 5 among 200 coins", coins(200, 2000, [2, 3, 4, 5]), [], False),
@@ -41,12 +44,17 @@ def hard_tables(bench: Bench) -> str:
         ),
         ("Mushroom, without the column that has gaps", mushroom, ["--drop", "V12"], True),
         ("Mushroom", mushroom, [], False),
+        ("Mushroom, the default score", mushroom, [*AUTO], False),
+        ("50 rows of 200 coins, the default score", coins(200, 50, []), [*AUTO], False),
         ("50 rows of 200 coins", coins(200, 50, []), [], False),
         ("50 rows of 200 coins, at most 2 parents", coins(200, 50, []), ["--max-parents", 2], False),
+        ("1,000 sparse variables", sparse, [], False),
+        ("1,000 sparse variables, the default score", sparse, [*AUTO], False),
     ]
     rows = []
     for name, cells, flags, has_exact in cases:
-        table, patience = write_rows(bench.folder / "trap.csv", cells), ["--seconds", 30, "--tolerance", 0.01]
+        table = write_rows(bench.folder / "trap.csv", cells)
+        patience = ["--seconds", 300 if cells is sparse and not flags else 30, "--tolerance", 0.01]
         runs = [bench.learn(table, *flags, "--method", "mcmc", *patience, "--seed", seed, cores=2) for seed in [1, 2]]
         exact = [bench.learn(table, *flags, "--method", "exact", cores=2)] if has_exact else []
         gap, converged = (

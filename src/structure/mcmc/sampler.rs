@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::adapt::Adaptation;
 use super::chain::Chain;
 use super::class_errors::use_class_errors;
@@ -172,7 +174,7 @@ impl<'a> Sampler<'a> {
         let (count, warm_up) =
             (kept.iter().map(|kept| kept.len()).min().unwrap_or(0), self.batches.warm_up() as u64 * self.length);
         let fillings = self.fillings.drain(..).rev().take(self.runners.len()).collect();
-        let chains = self.runners.into_iter().map(|runner| runner.into_samples(warm_up, count)).collect();
+        let chains = self.runners.into_par_iter().map(|runner| runner.into_samples(warm_up, count)).collect();
         let diagnosis = Diagnosis { error: largest_error(&arcs), ..diagnosis };
         Sampled { scorer: self.scorer, fillings, starts, arcs, chains, records, sweeps, diagnosis }
     }
