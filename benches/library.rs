@@ -122,7 +122,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 println!("{query}\t{}\t{}", results.iter().filter(|result| result[index]).count(), results.len());
             }
         }
-        _ => println!("usage: families TABLE K | regressions TABLE K COUNTS | learn TABLE SCORE | coverage ROWS WORLDS"),
+        _ => {
+            println!("usage: families TABLE K | regressions TABLE K COUNTS | learn TABLE SCORE | coverage ROWS WORLDS")
+        }
     }
     Ok(())
 }
