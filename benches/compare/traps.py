@@ -4,7 +4,7 @@ import random
 from pathlib import Path
 from typing import Any
 
-from growth import random_table
+from growth import PATIENCE, random_table
 from page import judged, markdown
 from tools import AUTO, Bench, arc_probabilities, largest_gap, read_rows, write_rows
 
@@ -26,8 +26,8 @@ def with_twins(table: Path, twins: list[str]) -> list[list[str]]:
 
 
 def hard_tables(bench: Bench) -> str:
-    """Two seeds of `--method mcmc` on two cores, with its default stopping rule but cut short after 30 s, or 300 s for `bdeu` on 1,000
-    sparse variables, which are those of [Growth with variables](#growth-with-variables). The gap is the
+    """Two seeds of `--method mcmc` on two cores, with its default stopping rule but cut short after 30 s. `bdeu` has its
+    whole default budget on the 1,000 sparse variables of [Growth with variables](#growth-with-variables). The gap is the
     largest on any arc, between the seeds and, where it is in reach, the exact answer. Mushroom is the UCI table, whose
     columns are nearly all functions of others. A run that claims convergence should have a gap under 0.05."""
     mushroom = read_rows(bench.data / "real/agaricus-lepiota.data")
@@ -54,7 +54,7 @@ def hard_tables(bench: Bench) -> str:
     rows = []
     for name, cells, flags, has_exact in cases:
         table = write_rows(bench.folder / "trap.csv", cells)
-        patience = ["--seconds", 300 if cells is sparse and not flags else 30, "--tolerance", 0.01]
+        patience = [] if cells is sparse and not flags else PATIENCE
         runs = [bench.learn(table, *flags, "--method", "mcmc", *patience, "--seed", seed, cores=2) for seed in [1, 2]]
         exact = [bench.learn(table, *flags, "--method", "exact", cores=2)] if has_exact else []
         gap, converged = (
