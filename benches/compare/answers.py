@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from itertools import product
 from pathlib import Path
 
 from page import judged, markdown, ratio
@@ -82,9 +83,9 @@ def share_right(whole: Path, table: Path, filled: list[list[str]]) -> float:
 
 def missing_cells(bench: Bench) -> str:
     """Alarm with 10% of the cells blank. `impute` learns and fills. With `--method best` it does the same job as
-    bnlearn's `structural.em`, from one network. Otherwise it averages over the posterior: for a second, or by default
-    until the arcs converge. SHD is between equivalence classes, for the top model of `learn` with the same flags. The
-    goal is a ratio of 20."""
+    bnlearn's `structural.em`, from one network. Otherwise it averages over the posterior: for a second, or until its own
+    stopping rule is met. Each is run with `bdeu`, which is the peer's model, and with the default score, `auto`. SHD is between
+    equivalence classes, for the top model of `learn` with the same flags. The goal is a ratio of 20."""
     network, rows = bench.network("alarm"), []
     for size in [1000, 10_000]:
         whole = bench.sample("alarm", size)
@@ -92,12 +93,13 @@ def missing_cells(bench: Bench) -> str:
         peer = bench.bnlearn("em", table, filled)
         mark, distance = share_right(whole, table, read_rows(filled)), bench.distance(network, pairs(peer))
         rows.append([f"{size:,}", "structural.em", f"{peer.seconds:.1f}", f"{mark:.2%}", distance, ""])
-        for flags in ["--method best", "--seconds 1", ""]:
+        for score, method in product(["bdeu", "auto"], [" --method best", " --seconds 1", ""]):
+            flags = f"--score {score}{method}"
             ours = bench.ours("impute", table, *flags.split(), "-o", filled)
             right = share_right(whole, table, read_rows(filled))
             distance = bench.distance(network, best_dag(bench.learn(table, *flags.split())))
             times = ratio(peer.seconds / ours.seconds, 20)
-            tool, shown = f"`manydags {flags}`" if flags else "manydags", judged(f"{right:.2%}", right >= mark)
+            tool, shown = f"`manydags {flags}`", judged(f"{right:.2%}", right >= mark)
             rows.append([f"{size:,}", tool, f"{ours.seconds:.2f}", shown, distance, times])
         right = share_right(whole, table, bench.pyagrum("impute", network, table).json())
         rows.append([f"{size:,}", "The true network", "", f"{right:.2%}", 0, ""])

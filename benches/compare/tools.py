@@ -95,7 +95,7 @@ class Bench:
 
     def ours(self, *arguments: Any, cores: int = 1) -> Timed:
         """Runs the command. The peers have tables alone, so it uses BDeu unless a score is named."""
-        has_score = arguments[0] in ("learn", "score") and "--score" not in arguments
+        has_score = arguments[0] in ("learn", "score", "impute") and "--score" not in arguments
         return timed([self.programs["manydags"], *arguments, *["--score", "bdeu"] * has_score], self.folder, cores)
 
     def learn(self, *arguments: Any, cores: int = 1) -> Timed:
