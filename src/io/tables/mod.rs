@@ -1,6 +1,8 @@
 //! Reads tables as people have them. One reader serves every command.
 
 mod arff;
+// Stata is the one format that needs all of it.
+#[cfg_attr(not(feature = "stata"), allow(dead_code))]
 mod batches;
 #[cfg(feature = "parquet")]
 mod columnar;
