@@ -64,10 +64,7 @@ pub(crate) fn starts<'a>(
             let (_, mut random) = job(count);
             let (graph, scorer) = pilot(gaps, given.first().map(Vec::as_slice), effort, &mut random, clock.share(0.5))?;
             let complete = |(index, Start { found, .. }): (usize, Start)| {
-                let mut random = stream(seed, "first values", index as u64);
-                let mut values = gaps.augment(&found.graph, &mut random)?;
-                values.redraw(&found.graph, &mut random)?;
-                Ok(Start { found, completion: Some(Imputed { gaps, values }) })
+                Ok(Start { completion: Some(first_values(gaps, &found.graph, seed, index)?), found })
             };
             let starts =
                 search_all(&*scorer, Some(&graph)).into_par_iter().enumerate().map(complete).collect::<Result<_>>()?;
@@ -79,10 +76,29 @@ pub(crate) fn starts<'a>(
                 Ok(Start { found, completion: Some(Imputed { gaps, values }) })
             };
             let mut starts: Vec<Start> = jobs.clone().map(start).collect::<Result<_>>()?;
+            for (index, graph) in stand_ins(starts.iter().map(|start| &start.found)) {
+                starts[index].completion = Some(first_values(gaps, &graph, seed, index)?);
+                starts[index].found.graph = graph;
+            }
             let filling = |start: &mut Start| Some(start.completion.as_mut()?.values.filling(&start.found.graph));
             Ok((gaps.surrogate(&Vec::from_iter(starts.iter_mut().filter_map(filling)))?, starts))
         }
     }
+}
+
+fn first_values<'a>(gaps: &'a dyn MissingData, graph: &[NodeSet], seed: u64, chain: usize) -> Result<Imputed<'a>> {
+    let mut random = stream(seed, "first values", chain as u64);
+    let mut values = gaps.augment(graph, &mut random)?;
+    values.redraw(graph, &mut random)?;
+    Ok(Imputed { gaps, values })
+}
+
+/// Better graphs for the searches that time cut short, by their places. On few cores the later ones may not even have
+/// begun, and their chains would have no time to catch up.
+fn stand_ins<'f>(found: impl Iterator<Item = &'f Found> + Clone) -> Vec<(usize, Vec<NodeSet>)> {
+    let Some(furthest) = found.clone().min_by_key(|own| !own.is_local_optimum) else { return Vec::new() };
+    let behind = found.enumerate().filter(|(_, own)| !own.is_local_optimum && own.graph != furthest.graph);
+    behind.map(|(index, _)| (index, furthest.graph.clone())).collect()
 }
 
 /// A search from each graph that is given, and otherwise from what the scorer's drafts find.
@@ -99,11 +115,13 @@ fn search_from(
     for (((start, _), given), found) in starts.iter_mut().zip(given).zip(rough.into_iter().flatten()) {
         *start = given.or(Some(found.graph));
     }
-    starts
+    let mut found: Vec<Found> = starts
         .par_iter_mut()
         .with_max_len(1)
         .map(|(start, random)| search(scorer, start.as_deref(), hints, effort, random, clock))
-        .collect()
+        .collect();
+    stand_ins(found.iter()).into_iter().for_each(|(index, graph)| found[index].graph = graph);
+    found
 }
 
 /// One short search on behalf of all the chains, and the surrogate scores that come of it.

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rand::RngExt;
 
@@ -10,13 +11,15 @@ use rustc_hash::FxHashMap;
 use super::archive::Archive;
 use super::chain::{Chain, Imputed};
 use super::proposals::{Doubt, Proposals};
+use super::start::{Target, starts};
 use crate::data::{Dataset, MISSING, Variable};
 use crate::family::{Counts, Likelihood, Neighbourhood, Scorer, TableScorer, Visitor};
 use crate::graph::{FamilyWeights, NodeSet, every_dag};
 use crate::math::{log_sum_exp, normalise_logs, pick, stream};
 use crate::missing::{Augmentation, Completion, Gaps, MissingData};
-use crate::monitor::Clock;
+use crate::monitor::{Clock, Monitor};
 use crate::spec::{Belief, GraphPrior, Knowledge, ParameterPrior, Score, StructurePrior, TablePrior};
+use crate::structure::search::Effort;
 
 const TRIALS: usize = 60_000;
 
@@ -324,4 +327,32 @@ fn with_a_latent_variable_and_an_experts_prior_the_chain_sums_over_its_values_an
     let mut case = case(8, &Vec::from_iter((0..8).map(|row| (row, 0))), &Knowledge::default(), Score::Bdeu);
     case.data.variables[0].latent = true;
     assert!(surprise_of_sweeps(&case.with_expert(), true) < 4.0);
+}
+
+#[test]
+fn chains_whose_searches_had_no_time_start_from_one_that_had() {
+    /// Interrupts once it has been asked this often.
+    struct Countdown(AtomicUsize, usize);
+    impl Monitor for Countdown {
+        fn interrupted(&self) -> bool {
+            self.0.fetch_add(1, Ordering::Relaxed) >= self.1
+        }
+    }
+    let [whole, gapped] = [&[][..], &[(0, 1), (5, 2)]].map(|gaps| case(300, gaps, &Knowledge::default(), Score::Bdeu));
+    let scorer = TableScorer::new(whole.data.rows.clone(), &whole.structure, &whole.likelihood);
+    let gaps = Gaps::new(&gapped.data, &gapped.structure, &gapped.likelihood, Default::default()).unwrap();
+    let effort = Effort { patience: 0.5, work: 1e8, stall: 1e7, interactions: 1.0, parities: 0.0, wander: 0.0 };
+    let one_core = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    for target in [Target::Complete(Arc::new(scorer)), Target::Incomplete(&gaps)] {
+        let graphs = |chains: usize, monitor: &Countdown| {
+            one_core.install(|| {
+                let (_, starts) = starts(&target, &[], chains, effort, 1, Clock::new(monitor, None)).unwrap();
+                Vec::from_iter(starts.into_iter().map(|start| start.found.graph))
+            })
+        };
+        let patient = Countdown(0.into(), usize::MAX);
+        let first = graphs(1, &patient).remove(0);
+        assert_eq!(first.iter().map(NodeSet::len).sum::<usize>(), 3);
+        assert_eq!(graphs(4, &Countdown(0.into(), patient.0.into_inner())), vec![first; 4]);
+    }
 }
